@@ -1,0 +1,20 @@
+# @package _global_
+# Four short PDFs and 32 questions; needs no key and no network.
+defaults:
+  - override /scenario: symmetric-cheap
+  - override /ingest: ocr
+  - override /model: extractive
+
+benchmark:
+  _target_: evalkit.benchmarks.Demo
+  name: demo
+  prompt: |
+    Question: {{ question }}
+
+    Reply with "Answer: " and the shortest complete answer. If the document does not hold it, reply "Answer: Not answerable".
+  top_k: 3
+  metric: accuracy
+  retrieval_metric: page_hit@1
+  scorers:
+    rules: {_target_: evalkit.scoring.MMLongBenchRules}
+    pages: {_target_: evalkit.scoring.Pages, k: [1, 3]}

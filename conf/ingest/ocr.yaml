@@ -1,0 +1,3 @@
+# The text layer, and OCR of scanned pages and embedded pictures.
+name: ocr
+ocr: true

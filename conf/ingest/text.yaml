@@ -1,0 +1,2 @@
+# The text layer only.
+name: text

@@ -1,0 +1,4 @@
+# The RAG system alone.
+name: single
+arms:
+  rag: {system: system}

@@ -1,0 +1,3 @@
+# Long PDFs with tables, charts and scans.
+name: multimodal_doc
+benchmarks: [mmlongbench]

@@ -1,0 +1,159 @@
+"""What all benchmarks share: selection, missing documents, clusters and the prompt."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec.structs import replace
+from pydantic import Field
+
+from evalkit.calls import RetryPolicy
+from evalkit.calls.download import download
+from evalkit.errors import ConfigError, suggest
+from evalkit.records import Case, Corpus, Document
+from evalkit.settings import Component, Names, UserPath
+from evalkit.store.data import Store
+from evalkit.store.files import digest, file_sha256
+from evalkit.templates import question_values, render
+from evalkit.words import fold
+
+
+@dataclass
+class Loading:
+    """What a loader may use, and what it reports."""
+
+    store: Store
+    policy: RetryPolicy = field(default_factory=RetryPolicy)
+    facts: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def fetch(self, url: str, *name: str, checksum: str | None = None) -> Path:
+        return download(url, self.store.path("downloads", *name), self.policy, checksum)
+
+
+def corpus_of(documents: Iterable[Document]) -> Corpus:
+    """A corpus that fits in memory."""
+    listed = list(documents)
+    contents = [(d.id, d.title, file_sha256(d.path) if d.path else d.text) for d in listed]
+    return Corpus(digest(contents), lambda: listed, {d.id: d.path for d in listed if d.path})
+
+
+def seeded_order(seed: int, name: str) -> str:
+    """A sort key that is the same on any machine, and whatever else is in the list."""
+    return digest(seed, name)
+
+
+class Benchmark(Component):
+    """Subclasses give `cases`, and `corpus` if there are documents."""
+
+    name: str
+    path: UserPath | None = None
+    limit: int | None = Field(None, ge=1)
+    seed: int = 0
+    where: dict[str, Names | bool] = {}
+    missing_documents: Literal["error", "skip"] = "error"
+    cluster: str = "auto"
+    prompt: str = "{{ question }}"
+    scorers: dict[str, dict[str, Any] | None] = {}
+    metric: str | None = None
+    retrieval_metric: str | None = None
+    top_k: int = Field(10, ge=1)  # for a system that sets none
+
+    def cases(self, loading: Loading) -> Iterable[Case]:
+        raise NotImplementedError
+
+    def corpus(self, cases: list[Case], loading: Loading) -> Corpus:
+        return corpus_of([])
+
+    def absent(self, names: set[str]) -> set[str]:
+        """Those of the named documents that a local copy lacks."""
+        return set()
+
+    def sample(self, cases: list[Case], loading: Loading) -> list[Case]:
+        if self.limit is None or self.limit >= len(cases):
+            return cases
+        units = Counter(case.question.conversation or case.id for case in cases)
+        chosen, count = set(), 0
+        for unit in sorted(units, key=lambda name: seeded_order(self.seed, name)):
+            if count < self.limit:  # a conversation stays whole
+                chosen.add(unit)
+                count += units[unit]
+        return [case for case in cases if (case.question.conversation or case.id) in chosen]
+
+    def select(self, loading: Loading, needs_documents: bool) -> list[Case]:
+        if self.path and not self.path.exists():
+            raise ConfigError(f"benchmark.path: {self.path} does not exist.")
+        cases = list(self.cases(loading))
+        loading.facts["available"] = len(cases)
+        if repeated := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
+            raise ConfigError(f"Case ids must be unique, but '{repeated[0]}' is given more than once.")
+        for key, wanted in self.where.items():
+            cases = _filtered(cases, key, [str(wanted)] if isinstance(wanted, bool) else wanted)
+        if self.missing_documents == "skip":
+            cases = self._with_documents(cases, loading)
+        cases = self.sample(cases, loading)
+        if needs_documents and self.missing_documents == "error":
+            self._with_documents(cases, loading)
+        if not cases:
+            raise ConfigError("No case is left to ask. Check benchmark.path and the benchmark's filters.")
+        if self.cluster not in ("auto", "none"):
+            _require_field(cases, self.cluster, "benchmark.cluster")
+        return [self._finish(case) for case in cases]
+
+    def _with_documents(self, cases: list[Case], loading: Loading) -> list[Case]:
+        needed = {name for case in cases for name in case.question.scope}
+        absent = self.absent(needed)
+        if not absent:
+            return cases
+        kept = [case for case in cases if absent.isdisjoint(case.question.scope)]
+        problem = f"{len(absent)} of {len(needed)} PDFs are missing"
+        if self.missing_documents == "error":
+            raise ConfigError(
+                f"{problem} from {self.path} ({', '.join(sorted(absent)[:3])}{', ...' * (len(absent) > 3)}). "
+                f"Add them, or run the {len(kept)} cases that have theirs with benchmark.missing_documents=skip."
+            )
+        loading.facts["skipped_for_missing_documents"] = len(cases) - len(kept)
+        loading.notes.append(f"{problem}, so {len(cases) - len(kept)} cases were left out.")
+        return kept
+
+    def _finish(self, case: Case) -> Case:
+        question = case.question
+        if self.cluster == "auto":
+            cluster = case.cluster or question.conversation or "|".join(question.scope) or None
+        else:
+            cluster = None if self.cluster == "none" else "|".join(_values(case, self.cluster)) or None
+        prompt = question.text
+        if self.prompt != "{{ question }}":
+            prompt = render(self.prompt, question_values(question), "benchmark.prompt").strip()
+        return replace(case, question=replace(question, prompt=prompt), cluster=cluster)
+
+
+def _fields(case: Case) -> dict[str, Any]:
+    question = case.question
+    fixed = {"id": case.id, "document": list(question.scope), "conversation": question.conversation}
+    return {**fixed, **(case.gold.fields or {}), **(question.inputs or {}), **(case.slices or {})}
+
+
+def _values(case: Case, key: str) -> list[str]:
+    value = _fields(case).get(key)
+    return [] if value is None else [str(item) for item in value] if isinstance(value, list) else [str(value)]
+
+
+def _require_field(cases: list[Case], key: str, where: str) -> None:
+    known = {name for case in cases for name in _fields(case)}
+    if cases and key not in known:
+        raise ConfigError(f"{where}: the cases have no field '{key}'. {suggest(key, known)}")
+
+
+def _filtered(cases: list[Case], key: str, wanted: list[str]) -> list[Case]:
+    _require_field(cases, key, "benchmark.where")
+    present = {fold(value): value for case in cases for value in _values(case, key)}
+    for value in wanted:
+        if fold(value) not in present:
+            raise ConfigError(
+                f"benchmark.where.{key}: no case has '{value}'. {suggest(value, present.values())}"
+            )
+    folded = set(map(fold, wanted))
+    return [case for case in cases if not folded.isdisjoint(map(fold, _values(case, key)))]

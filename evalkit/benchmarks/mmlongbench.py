@@ -1,0 +1,104 @@
+"""MMLongBench-Doc (Ma et al., 2024): questions about long PDFs."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from pydantic import Field
+
+from evalkit.benchmarks.base import Benchmark, Loading, corpus_of, seeded_order
+from evalkit.benchmarks.files import expecting, first_existing, load_json
+from evalkit.errors import ConfigError, suggest
+from evalkit.records import Case, Corpus, Document, Gold, Question
+from evalkit.settings import Names
+from evalkit.store.files import digest, file_sha256
+
+_FORMATS = ("int", "float", "str", "list", "none")
+
+
+class MMLongBench(Benchmark):
+    url: str
+    checksum: str | None = None
+    documents: Names = []
+    max_documents: int | None = Field(None, ge=1)
+    formats: Names = []
+    unanswerable: bool = True
+
+    def cases(self, loading: Loading) -> list[Case]:
+        if self.path:
+            path = first_existing(self.path, "data/samples.json", "samples.json")
+        else:
+            path = self._fetch(loading, "samples.json", checksum=self.checksum)
+        loading.facts["questions_sha256"] = file_sha256(path)
+        with expecting(path, "MMLongBench-Doc's samples.json"):
+            cases = list(_cases(load_json(path)))
+        names = {case.question.scope[0] for case in cases}
+        formats = [name.lower() for name in self.formats]
+        for key, given, valid in (("documents", self.documents, names), ("formats", formats, _FORMATS)):
+            if unknown := [name for name in given if name not in valid]:
+                raise ConfigError(
+                    f"benchmark.{key}: there is no '{unknown[0]}'. {suggest(unknown[0], valid)}"
+                )
+        return [
+            case
+            for case in cases
+            if (not self.documents or case.question.scope[0] in self.documents)
+            and (not formats or str(case.gold.format).lower() in formats)
+            and (self.unanswerable or not case.gold.unanswerable)
+        ]
+
+    def sample(self, cases: list[Case], loading: Loading) -> list[Case]:
+        names = sorted(
+            {case.question.scope[0] for case in cases}, key=lambda name: seeded_order(self.seed, name)
+        )
+        kept = set(names[: self.max_documents])
+        return super().sample([case for case in cases if case.question.scope[0] in kept], loading)
+
+    def _fetch(self, loading: Loading, *parts: str, checksum: str | None = None) -> Path:
+        url = "/".join([self.url, *map(quote, parts)])
+        return loading.fetch(url, f"mmlongbench-{digest(self.url)[:8]}", *parts, checksum=checksum)
+
+    def _local_folder(self) -> Path | None:
+        return (
+            self.path and first_existing(self.path, "data/samples.json", "samples.json").parent / "documents"
+        )
+
+    def absent(self, names: set[str]) -> set[str]:
+        folder = self._local_folder()
+        return {name for name in names if folder and not (folder / name).is_file()}
+
+    def corpus(self, cases: list[Case], loading: Loading) -> Corpus:
+        folder = self._local_folder()
+        return corpus_of(
+            Document(name, path=folder / name if folder else self._fetch(loading, "documents", name))
+            for name in sorted({case.question.scope[0] for case in cases})
+        )
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(ast.literal_eval(value) if isinstance(value, str) else value)
+
+
+def _cases(rows: list[dict[str, Any]]) -> Iterator[Case]:
+    seen: Counter[str] = Counter()
+    for row in rows:
+        name = row["doc_id"]
+        if Path(name).name != name or "\\" in name:
+            raise ValueError(f"the doc_id {name!r} is not a plain file name")
+        pages = tuple(int(page) for page in _listed(row["evidence_pages"]))
+        unanswerable = row["answer"] == "Not answerable"
+        reach = "unanswerable" if unanswerable else "single-page" if len(pages) == 1 else "cross-page"
+        yield Case(
+            Question(f"{name}::Q{seen[name]:03d}", row["question"], scope=(name,)),
+            Gold((str(row["answer"]),), row["answer_format"], unanswerable, pages=pages),
+            slices={
+                "evidence": reach,
+                "evidence_sources": [str(source) for source in _listed(row["evidence_sources"])],
+                "doc_type": row["doc_type"],
+                "answer_format": row["answer_format"],
+            },
+        )
+        seen[name] += 1

@@ -1,0 +1,82 @@
+"""Experiment records: resolved configs as YAML, with no secret in them."""
+
+import re
+from pathlib import Path
+from typing import Any, cast
+
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from evalkit.engine.experiment import flatten
+from evalkit.errors import ConfigError
+from evalkit.store.files import write_file
+from evalkit.store.run_folder import FORMAT, check_format
+
+_SECRET_VARIABLE = re.compile(r"\$\{oc\.env:\s*(\w*(?:KEY|TOKEN|SECRET|PASSWORD|JWT)\w*)", re.IGNORECASE)
+_LARGEST_RECORD = 2**20
+
+
+def _given(value: Any) -> Any:
+    """Leave out `???`, so that validation names the key as missing."""
+    return (
+        {key: _given(item) for key, item in value.items() if item != "???"}
+        if isinstance(value, dict)
+        else value
+    )
+
+
+def plain_config(config: DictConfig) -> dict[str, Any]:
+    plain = {}
+    for name in map(str, config):
+        if name == "hydra":
+            continue
+        if not OmegaConf.is_config(section := config[name]):
+            plain[name] = section
+            continue
+        for key, value in flatten(OmegaConf.to_container(section), name):
+            if secret := _SECRET_VARIABLE.search(str(value)):
+                raise ConfigError(
+                    f"{key} would copy {secret[1]} into experiment.yaml. Name the variable instead: "
+                    f"api_key_env: {secret[1]}, or {{{{ env.{secret[1]} }}}} in a request."
+                )
+        plain[name] = _given(OmegaConf.to_container(section, resolve=True))
+    return plain
+
+
+def _literal(value: Any) -> Any:
+    """Text that looks like an interpolation stays text when the record is read back."""
+    if isinstance(value, dict):
+        return {key: _literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_literal, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def record_text(record: dict[str, Any]) -> str:
+    return OmegaConf.to_yaml({"format": FORMAT, **_literal(record)})
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    write_file(path, record_text(record))
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Its sections, unresolved."""
+    if not path.is_file():
+        raise ConfigError(
+            f"{path} is not a file. An experiment record is the experiment.yaml of a run folder."
+        )
+    if path.stat().st_size > _LARGEST_RECORD:
+        raise ConfigError(f"{path} is over 1 MB, which no experiment record is.")
+    try:
+        record = OmegaConf.to_container(OmegaConf.load(path))
+    except (YAMLError, OmegaConfBaseException, ValueError, OSError, RecursionError) as error:
+        raise ConfigError(f"{path} is not YAML in UTF-8: {error}") from None
+    if not isinstance(record, dict) or "defaults" in record or not isinstance(record.get("benchmark"), dict):
+        raise ConfigError(
+            f"{path} is not an experiment record, as a run's experiment.yaml is. "
+            "A file with `defaults:` goes in conf/experiment/, and runs by +experiment=NAME."
+        )
+    check_format(record.pop("format", FORMAT), path)
+    return cast(dict[str, Any], record)

@@ -1,0 +1,101 @@
+"""Sweeps: jobs launched by Hydra, then one report over them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig, open_dict
+
+from evalkit.cli.compose import Composed, Composer
+from evalkit.cli.jobs import Ended, advise, carry_out, claim
+from evalkit.cli.records import plain_config
+from evalkit.engine.experiment import Experiment
+from evalkit.engine.interrupts import INTERRUPTED
+from evalkit.engine.stages import Sweep
+from evalkit.errors import BAD_INPUT, INCOMPLETE, ConfigError, EvalkitError
+from evalkit.progress import say
+from evalkit.secrets import redact
+from evalkit.settings import relative_path
+from evalkit.store.files import read_json, write_json
+from evalkit.store.run_folder import FORMAT, RunFolder, check_format
+
+MANIFEST = "sweep.json"
+
+
+def job_folders(directory: Path) -> list[Path]:
+    """The run folders of a sweep, or the folder itself."""
+    if not (directory / MANIFEST).exists():
+        return [directory]
+    manifest = read_json(directory / MANIFEST)
+    check_format(manifest["format"], directory / MANIFEST)
+    return [directory / name for name in manifest["jobs"]]
+
+
+@dataclass
+class SweepJobs:
+    """Hydra's task function. It is pickled, and returns a job's failure, so that the sweep goes on."""
+
+    sweep: Sweep
+    bases: list[Path]
+    interrupted: bool = field(default=False, init=False)
+
+    def __call__(self, config: DictConfig) -> Ended:
+        directory = Path(HydraConfig.get().runtime.output_dir)
+        return self.run(Experiment(plain_config(config), self.bases), directory)
+
+    def run(self, experiment: Experiment, directory: Path, **options: Any) -> Ended:
+        if self.interrupted:
+            return Ended(directory, INCOMPLETE, INTERRUPTED)
+        say(f"\nJob {directory.name}")
+        try:
+            ended = carry_out(experiment, directory, sweep=self.sweep, **options)
+        except EvalkitError as error:
+            ended = Ended(directory, error.status, redact(str(error)))
+        except Exception as error:  # a fault in a user's own class
+            ended = Ended(directory, BAD_INPUT, redact(f"{type(error).__name__}: {error}"))
+        self.interrupted = ended.interrupted
+        return ended
+
+
+def launch_sweep(
+    composer: Composer,
+    config: DictConfig,
+    overrides: list[str],
+    directory: Path,
+    jobs: list[tuple[Composed, Experiment]],
+    bases: list[Path],
+) -> Ended:
+    names = [relative_path(job.directory, directory) for job, _ in jobs]
+    if len(set(names)) < len(names):
+        raise ConfigError("hydra.sweep.subdir gives two jobs the same folder. Put ${hydra.job.num} in it.")
+    with RunFolder(directory).exclusive():
+        for job, experiment in jobs:  # so that `resume` can finish jobs that never started
+            claim(RunFolder(job.directory), experiment)
+        write_json(directory / MANIFEST, {"format": FORMAT, "jobs": names})
+        with open_dict(config.hydra.sweeper):
+            config.hydra.sweep.dir = str(directory.resolve())
+            config.hydra.sweeper.params = None
+        parallel = not config.hydra.launcher._target_.endswith("BasicLauncher")
+        callbacks = Callbacks(config)
+        callbacks.on_multirun_start(config=config)
+        sweeper = Plugins.instance().instantiate_sweeper(
+            config=config,
+            hydra_context=HydraContext(composer.hydra.config_loader, callbacks),
+            task_function=SweepJobs(Sweep(directory.resolve(), parallel), bases),
+        )
+        try:
+            batches = sweeper.sweep(overrides)
+        except KeyboardInterrupt:
+            return advise(Ended(directory, INCOMPLETE, INTERRUPTED))
+        callbacks.on_multirun_end(config=config)
+        return conclude(directory, [job.return_value for batch in batches for job in batch])
+
+
+def conclude(directory: Path, jobs: list[Ended]) -> Ended:
+    for job in jobs:
+        print(f"{job.directory}: exit status {job.status}. {job.problem or ''}")
+    return advise(Ended(directory, max(job.status for job in jobs)))

@@ -1,0 +1,116 @@
+"""Finding a page's pictures: scans, embedded images and vector charts."""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pymupdf
+from PIL import Image
+
+from evalkit.documents.ingest import Ingest
+from evalkit.store.files import write_file
+
+_LITTLE_TEXT = 100  # characters; a page with fewer is read as one picture
+_MANY_PIECES = 12  # images on one page; more than this are tiles of something larger
+_SMALLEST_SHOWN = 20  # points
+_SMALLEST_CHART = 60  # points
+_ZOOM = 2  # 144 dots an inch
+_LARGEST_PNG = 2**20
+
+
+class Found(NamedTuple):
+    kind: str
+    area: Any
+    file: str
+    needs_ocr: bool = True
+
+
+def _large_enough(image: dict[str, Any], page: Any, ingest: Ingest) -> bool:
+    shown = pymupdf.Rect(image["bbox"]) & page.rect
+    pixels = min(image["width"], image["height"])
+    return pixels >= ingest.min_picture_px and min(shown.width, shown.height) >= _SMALLEST_SHOWN
+
+
+def shows_picture(page: Any, ingest: Ingest) -> bool:
+    return any(_large_enough(image, page, ingest) for image in page.get_image_info())
+
+
+def find_pictures(page: Any, ingest: Ingest, folder: Path) -> Iterator[Found]:
+    def rendered(area: Any) -> str:
+        zoom = min(_ZOOM, ingest.max_picture_px / max(area.width, area.height))
+        return _save(
+            page.get_pixmap(matrix=pymupdf.Matrix(zoom, zoom), clip=area).pil_image(), ingest, folder
+        )
+
+    placed, drawings = page.get_image_info(xrefs=True), page.get_drawings()
+    images = [image for image in placed if _large_enough(image, page, ingest)]
+    words = page.get_text("words")
+    covered = sum((pymupdf.Rect(image["bbox"]) & page.rect).get_area() for image in placed)
+    drawn = covered > page.rect.get_area() / 2 or sum(len(path["items"]) for path in drawings) > 200
+    if (drawn and sum(len(word[4]) for word in words) < _LITTLE_TEXT) or len(images) > _MANY_PIECES:
+        yield Found("Scan", page.rect, rendered(page.rect))
+        return
+    for image in images:
+        area = pymupdf.Rect(image["bbox"]) & page.rect
+        stored = _stored_image(page.parent, image)
+        yield Found("Picture", area, _save(stored, ingest, folder) if stored else rendered(area))
+    for area in page.cluster_drawings(drawings=drawings, x_tolerance=20, y_tolerance=20):
+        inside = [word for word in words if area.contains(pymupdf.Rect(word[:4]))]
+        if _is_chart(area, [path for path in drawings if area.contains(path["rect"])], inside):
+            with_labels = (area + pymupdf.Rect(-20, -20, 20, 20)) & page.rect
+            if not with_labels.is_empty:
+                yield Found("Chart", area, rendered(with_labels), needs_ocr=len(inside) < 3)
+
+
+def _stored_image(document: Any, image: dict[str, Any]) -> Image.Image | None:
+    """The image's own pixels, which are the same on every page; None if only the page shows it right."""
+    a, b, c, d = image["transform"][:4]
+    if not image["xref"] or image["has-mask"] or not image["colorspace"] or b or c or a < 0 or d < 0:
+        return None
+    pixmap = pymupdf.Pixmap(document, image["xref"])
+    return None if pixmap.alpha else pymupdf.Pixmap(pymupdf.csRGB, pixmap).pil_image()
+
+
+def _is_chart(area: Any, paths: list[dict[str, Any]], words: list[Any]) -> bool:
+    """Curves, slanted lines or bars of several sizes, with little text. A ruled table has none of these."""
+    if min(area.width, area.height) < _SMALLEST_CHART:
+        return False
+    if sum(pymupdf.Rect(word[:4]).get_area() for word in words) > 0.25 * area.get_area():
+        return False
+    items = [item for path in paths for item in path["items"]]
+    curves = sum(item[0] == "c" for item in items)
+    slants = sum(
+        item[0] == "l" and min(abs(item[1].x - item[2].x), abs(item[1].y - item[2].y)) > 1 for item in items
+    )
+    boxes = [
+        box
+        for path in paths
+        if path.get("fill") and min(path["fill"]) < 0.75
+        for box in [item[1] for item in path["items"] if item[0] == "re"] or [path["rect"]]
+    ]
+    bars = {(round(box.width), round(box.height)) for box in boxes if min(box.width, box.height) > 3}
+    return curves > 8 or slants >= 3 or len(bars) >= 3
+
+
+def _save(image: Image.Image, ingest: Ingest, folder: Path) -> str:
+    image.thumbnail((ingest.max_picture_px, ingest.max_picture_px))
+    name = hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()[:32]
+    for suffix in ("png", "jpeg"):
+        if (folder / f"{name}.{suffix}").exists():
+            return f"{name}.{suffix}"
+    for suffix in ("png", "jpeg"):
+        encoded = io.BytesIO()
+        image.save(encoded, suffix, quality=88, compress_level=3)
+        if encoded.tell() <= _LARGEST_PNG:
+            break
+    write_file(folder / f"{name}.{suffix}", encoded.getvalue())
+    return f"{name}.{suffix}"
+
+
+def render_page(path: Path, number: int, longest_px: int, suffix: str) -> bytes:
+    with pymupdf.open(path, filetype="pdf") as document:
+        page = document[number - 1]
+        zoom = min(_ZOOM, longest_px / max(page.rect.width, page.rect.height))
+        return page.get_pixmap(matrix=pymupdf.Matrix(zoom, zoom)).tobytes(suffix)

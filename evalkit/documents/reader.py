@@ -1,0 +1,156 @@
+"""Reading a corpus's PDFs, each step cached by content and settings."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Collection, Iterable
+from functools import lru_cache, partial
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+import msgspec
+
+from evalkit import progress
+from evalkit.calls import Calls, run_all
+from evalkit.documents import workers
+from evalkit.documents.ingest import Ingest
+from evalkit.documents.pages import Extracted, Page, Picture
+from evalkit.errors import missing_extra
+from evalkit.models.base import Attachment
+from evalkit.records import Failure
+from evalkit.store.files import digest, file_sha256, write_file
+
+_REVISION = 1  # raise it when extraction gives different text
+_PAGES_PER_TASK = 12
+_PAGE_IMAGE_PX = 1400
+_version = lru_cache(version)
+
+
+def check_extras(ingest: Ingest) -> None:
+    if ingest.mode == "premium" and not find_spec("pymupdf4llm"):
+        raise missing_extra("premium", "ingest.mode=premium")
+
+
+class Reader:
+    def __init__(self, pdfs: dict[str, Path], calls: Calls) -> None:
+        self.pdfs = pdfs
+        self.unreadable: dict[str, str] = {}
+        self.work: Counter[str] = Counter()  # what was done now, not found in the store
+        self._calls, self._store = calls, calls.store
+        self._workers = workers.Workers()
+        self._extracted: dict[tuple[str, str], Extracted] = {}
+
+    async def extract(self, ingest: Ingest, names: Iterable[str] | None = None) -> dict[str, list[Page]]:
+        """The pages of each readable PDF. The others are noted in `unreadable`."""
+        names = [name for name in (self.pdfs if names is None else names) if name in self.pdfs]
+        settings = self.settings_key(ingest) if names else ""
+        wanted = [name for name in names if (name, settings) not in self._extracted]
+        missing = sum(not self._cache(name, settings).exists() for name in wanted)
+        if wanted:
+            with progress.bar("extract", len(wanted), "pdf", disable=not missing) as bar:
+
+                async def one(name: str) -> None:
+                    self._calls.go_on()
+                    self._extracted[name, settings] = await self._extract(name, ingest, settings)
+                    bar.update()
+
+                await run_all(wanted, one, 2 * self._workers.count)
+        found = {name: self._extracted[name, settings] for name in names}
+        self.unreadable |= {name: document.error for name, document in found.items() if document.error}
+        return {name: document.pages for name, document in found.items() if not document.error}
+
+    def is_extracted(self, ingest: Ingest) -> bool:
+        settings = self.settings_key(ingest)
+        return all(self._cache(name, settings).exists() for name in self.pdfs)
+
+    def settings_key(self, ingest: Ingest) -> str:
+        sizes = (ingest.min_picture_px, ingest.reads_pictures and ingest.max_picture_px)
+        return digest(_REVISION, ingest.parser, _version(ingest.parser), ingest.mode, sizes)
+
+    def _cache(self, name: str, settings: str) -> Path:
+        return self._store.path("extracted", f"{digest(file_sha256(self.pdfs[name]), settings)}.json")
+
+    async def _extract(self, name: str, ingest: Ingest, settings: str) -> Extracted:
+        cache = self._cache(name, settings)
+        if not cache.exists():
+            async with self._store.lock(cache.stem):
+                if not cache.exists():
+                    write_file(cache, msgspec.json.encode(await self._parse(self.pdfs[name], ingest)))
+                    self.work["documents_extracted"] += 1
+        return msgspec.json.decode(cache.read_bytes(), type=Extracted)
+
+    async def _parse(self, path: Path, ingest: Ingest) -> Extracted:
+        async def part(start: int) -> tuple[Extracted, int]:
+            arguments = (start, start + _PAGES_PER_TASK, ingest.model_dump(), self._store.path("pictures"))
+            return await self._workers.run(workers.parse, path, *arguments)
+
+        first, count = await part(0)
+        rest = await asyncio.gather(*map(part, range(_PAGES_PER_TASK, count, _PAGES_PER_TASK)))
+        parts = [first, *(extracted for extracted, _ in rest)]
+        broken = next((extracted for extracted in parts if extracted.error), None)
+        return broken or Extracted([page for extracted in parts for page in extracted.pages])
+
+    def _ocr_caches(self, pictures: Iterable[Picture]) -> dict[str, Path]:
+        files = (picture.file for picture in pictures if picture.needs_ocr)
+        return {file: self._store.path("ocr", _version("rapidocr"), f"{file}.txt") for file in files}
+
+    def lacks_ocr(self, pictures: Iterable[Picture]) -> bool:
+        return not all(cache.exists() for cache in self._ocr_caches(pictures).values())
+
+    async def recognise(self, pictures: Iterable[Picture]) -> dict[str, str]:
+        """OCR text, by picture file."""
+        caches = self._ocr_caches(pictures)
+        if missing := [file for file, cache in caches.items() if not cache.exists()]:
+            with progress.bar("ocr", len(missing), "picture") as bar:
+
+                async def one(file: str) -> None:
+                    self._calls.go_on()
+                    async with self._store.lock(f"ocr-{file[:3]}"):
+                        if not caches[file].exists():
+                            text = await self._workers.run(
+                                workers.recognise, self._store.path("pictures", file)
+                            )
+                            write_file(caches[file], text)
+                            self.work["pictures_recognised"] += 1
+                    bar.update()
+
+                await run_all(missing, one, self._workers.count + 1)
+        return {file: cache.read_text(encoding="utf-8") for file, cache in caches.items()}
+
+    def failure(self, names: Collection[str]) -> Failure | None:
+        """Why a question about these documents cannot be answered, if one of them is unreadable."""
+        for name in names:
+            if name in self.unreadable:
+                return Failure(f"{name} cannot be read: {self.unreadable[name]}.", permanent=True)
+        return None
+
+    def picture(self, picture: Picture) -> Attachment:
+        path = self._store.path("pictures", picture.file)
+        return Attachment(f"image/{path.suffix[1:]}", picture.file, path.read_bytes)
+
+    def page_image(self, name: str, number: int) -> Attachment:
+        key = digest(file_sha256(self.pdfs[name]), number, _PAGE_IMAGE_PX)
+        return Attachment("image/jpeg", key, partial(self.render, name, number, "jpeg"))
+
+    def render(self, name: str, number: int, suffix: str) -> bytes:
+        from evalkit.documents.pictures import render_page
+
+        cache = self._store.path(
+            "pages", f"{file_sha256(self.pdfs[name])}-{number}-{_PAGE_IMAGE_PX}.{suffix}"
+        )
+        if not cache.exists():
+            write_file(cache, render_page(self.pdfs[name], number, _PAGE_IMAGE_PX, suffix))
+        return cache.read_bytes()
+
+    def close(self) -> None:
+        self._workers.close()
+
+
+def splice(page: Page, recognised: dict[str, str], described: dict[str, str]) -> str:
+    """The page's text, with each picture's name, OCR text and description where it stands."""
+    parts, position = [], 0
+    for picture in page.pictures:
+        read = [text for text in (recognised.get(picture.file), described.get(picture.file)) if text]
+        parts += [page.text[position : picture.offset].strip(), f"[{picture.name}]", *read]
+        position = picture.offset
+    return "\n\n".join(filter(None, [*parts, page.text[position:].strip()]))

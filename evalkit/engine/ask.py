@@ -1,0 +1,83 @@
+"""The one loop: each conversation, through every arm, then scored."""
+
+import time
+import uuid
+from contextlib import nullcontext
+
+from evalkit import progress
+from evalkit.calls import run_all
+from evalkit.calls.budget import Hold
+from evalkit.engine.experiment import Arm
+from evalkit.engine.job import Conversation, Job
+from evalkit.engine.score import Scoreboard
+from evalkit.records import Case, Entry, Failure, Reply
+
+Unit = tuple[Conversation, int]
+
+
+class Loop:
+    def __init__(self, job: Job, board: Scoreboard) -> None:
+        self._job, self._board = job, board
+        self._shown_at = 0.0
+
+    def _units(self) -> list[Unit]:
+        job = self._job
+        return [
+            (c, r)
+            for c in job.conversations
+            for r in range(job.state.repeats)
+            if not self._board.has(c[0], r)
+        ]
+
+    async def run(self, *, ask: bool, quiet: bool = False) -> None:
+        """Without `ask`, only saved replies are scored."""
+        job, units = self._job, self._units()
+        calls = job.calls
+        with progress.bar(
+            "ask" if ask else "score", sum(len(c) for c, _ in units), "case", disable=quiet
+        ) as bar:
+
+            async def work(unit: Unit) -> None:
+                conversation, repeat = unit
+                if ask:
+                    calls.go_on()
+                arms = [arm for arm in job.arms if ask and not job.is_settled(arm, conversation, repeat)]
+                # The whole unit is reserved at once, so that a budget stops the arms evenly.
+                budget = calls.budget if ask else None
+                async with budget.hold(await self._bound(arms, unit)) if budget else nullcontext() as hold:
+                    for arm in arms:
+                        await self._converse(arm, conversation, repeat, hold)
+                    for case in conversation:
+                        await self._board.score(case, repeat, hold)
+                if time.monotonic() - self._shown_at > 0.2:
+                    self._shown_at = time.monotonic()
+                    bar.set_postfix_str(self._board.running(), refresh=False)
+                bar.update(len(conversation))
+
+            try:
+                await run_all(units, work, calls.concurrency)
+            finally:
+                bar.set_postfix_str(self._board.running(), refresh=False)
+
+    async def _bound(self, arms: list[Arm], unit: Unit) -> float:
+        answers = [await self._job.estimate(arm, *unit) for arm in arms]
+        verdicts = [self._job.estimate_judging(arm, *unit) for arm in self._job.arms]
+        return sum(estimate.bound_usd for estimate in answers + verdicts)
+
+    async def _converse(self, arm: Arm, conversation: Conversation, repeat: int, hold: Hold | None) -> None:
+        case = conversation[0]
+        turn = self._job.turn(arm, case, repeat, hold)
+        turn.session = uuid.uuid4().hex
+        system = arm.system
+        outcome = await (system.answer if arm.settings.task == "answer" else system.search)(
+            case.question, turn
+        )
+        self._save(arm, case, repeat, None, outcome)
+
+    def _save(self, arm: Arm, case: Case, repeat: int, session: str | None, outcome: Reply | Failure) -> None:
+        if isinstance(outcome, Reply):
+            entry = Entry("answer", arm.name, case.id, repeat, session=session, reply=outcome)
+        else:
+            entry = Entry("answer", arm.name, case.id, repeat, session=session, failure=outcome)
+        self._job.journal.append(entry)
+        self._job.answers[arm.name, case.id, repeat] = entry

@@ -1,0 +1,174 @@
+"""A composed config, validated once into components."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from evalkit.benchmarks import Benchmark
+from evalkit.documents import Ingest
+from evalkit.engine.settings import ArmSettings, RunSettings, Scenario, Suite
+from evalkit.errors import ConfigError, suggest
+from evalkit.models import Model
+from evalkit.records import Metric
+from evalkit.scoring import Scorer
+from evalkit.settings import Settings, build, validate
+from evalkit.systems import System
+from evalkit.systems.base import ModelUses, Role
+from evalkit.systems.direct import Direct
+
+_MODELS = ("model", "native_model", "vision_model", "judge_model")
+_SYSTEMS = ("system", "baseline_system")
+_PLAIN: dict[str, type[Settings]] = {
+    "suite": Suite,
+    "scenario": Scenario,
+    "ingest": Ingest,
+    "run": RunSettings,
+}
+SECTIONS = ("suite", "benchmark", "scenario", "ingest", *_MODELS, *_SYSTEMS, "run")
+# Keys that change how a run is carried out, and not what it measures.
+_OPERATIONAL = re.compile(
+    r"run\.(label|concurrency|budget_usd|retry\..*)|.*\.(api_key_env|price(\..*)?)|suite\.benchmarks"
+)
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    settings: ArmSettings
+    system: System
+
+
+def flatten(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping) and value:
+        for key, item in value.items():
+            yield from flatten(item, f"{prefix}.{key}" if prefix else str(key))
+    else:
+        yield prefix, value
+
+
+def measured_keys(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in flatten(record) if not _OPERATIONAL.fullmatch(key)}
+
+
+class Experiment:
+    def __init__(self, config: Mapping[str, Any], bases: Sequence[Path]) -> None:
+        """Relative paths are looked for under each of `bases`; the first is the project's folder."""
+        self.base, self._bases, self._config = bases[0], bases, config
+        if not config.get("benchmark"):
+            raise ConfigError(
+                "Choose a benchmark, such as +benchmark=demo. `evalkit list benchmark` shows all."
+            )
+        self._sections: dict[str, Any] = {
+            name: validate(cls, config.get(name) or {}, name, bases) for name, cls in _PLAIN.items()
+        }
+        self.suite: Suite = self._sections["suite"]
+        self.scenario: Scenario = self._sections["scenario"]
+        self.ingest: Ingest = self._sections["ingest"]
+        self.run: RunSettings = self._sections["run"]
+        self.benchmark: Benchmark = self._component("benchmark", Benchmark)
+        self.arms = [self._arm(name, settings) for name, settings in self.scenario.arms.items()]
+        for names, base in ((_MODELS, Model), (_SYSTEMS, System)):
+            for name in filter(config.get, names):
+                self._component(name, base)
+        if unknown := [name for name in config if name not in (*SECTIONS, *self._sections)]:
+            raise ConfigError(f"Unknown key {unknown[0]}. {suggest(unknown[0], SECTIONS)}")
+        self.answers = any(arm.settings.task == "answer" for arm in self.arms)
+        self.scorers = [scorer for scorer in self._scorers() if self.answers or not scorer.reads_answer]
+        self.metrics: dict[str, Metric] = {}
+        for scorer in self.scorers:
+            self.metrics |= scorer.metrics()
+        self.primary = self._primary()
+
+    def _component(self, name: str, base: type[Settings]) -> Any:
+        if name not in self._sections:
+            self._sections[name] = self._build(name, base)
+        return self._sections[name]
+
+    def _build(self, name: str, base: type[Settings]) -> Any:
+        if not self._config.get(name):
+            group = base.__name__.lower()
+            raise ConfigError(
+                f"Scenario {self.scenario.name} needs {name}. Add {name}=NAME; see `evalkit list {group}`."
+            )
+        return build(base, self._config[name], name, self._bases)
+
+    def _arm(self, name: str, settings: ArmSettings) -> Arm:
+        system: System = Direct(context=settings.context)
+        if settings.system:
+            self._component(settings.system, System)
+            system = self._build(settings.system, System)  # its own copy: a system holds its arm's state
+        if not system.can(settings.task):
+            raise ConfigError(
+                f"Arm {name} must {settings.task}, which {type(system).__name__} cannot. Choose another scenario."
+            )
+        model, vision, text = (
+            self._component(n, Model) for n in (settings.model, "vision_model", self.ingest.text_model)
+        )
+        system.assign(
+            Role(settings.task, self.suite.name, self.ingest, model, vision, text, self.benchmark.top_k)
+        )
+        return Arm(name, settings, system)
+
+    def _scorers(self) -> Iterator[Scorer]:
+        for where, sections in (
+            ("benchmark.scorers", self.benchmark.scorers),
+            ("scenario.scorers", self.scenario.scorers),
+        ):
+            for name, section in sections.items():
+                if section is not None:
+                    yield build(Scorer, section, f"{where}.{name}", self._bases)
+
+    def _primary(self) -> str:
+        key = "metric" if self.answers else "retrieval_metric"
+        if not self.metrics:
+            raise ConfigError(
+                f"Benchmark {self.benchmark.name} has no scorer for scenario {self.scenario.name}."
+            )
+        name = getattr(self.benchmark, key) or next(iter(self.metrics))
+        if name not in self.metrics:
+            raise ConfigError(f"benchmark.{key}: no scorer gives '{name}'. {suggest(name, self.metrics)}")
+        if self.metrics[name].ratio or not self.metrics[name].higher_is_better:
+            raise ConfigError(
+                f"benchmark.{key}: verdicts need a score per case, higher being better; '{name}' is not one."
+            )
+        return name
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        compare = self.scenario.compare
+        return list(combinations(self.scenario.arms, 2)) if compare is None else compare
+
+    def models(self) -> ModelUses:
+        return [use for arm in self.arms for use in arm.system.models()]
+
+    def preflight(self) -> None:
+        """Everything that can be checked with no network and no dataset, API keys included."""
+        for arm in self.arms:
+            arm.system.preflight()
+        for model, _ in self.models():
+            model.preflight()
+
+    def warnings(self) -> list[str]:
+        values = dict(flatten(self.record()))
+        return [
+            expectation.warn
+            for expectation in self.scenario.defeated_by
+            if values.get(expectation.key)
+            == (values.get(expectation.same_as) if expectation.same_as else expectation.equals)
+        ]
+
+    def record(self) -> dict[str, Any]:
+        """The resolved experiment, defaults filled in and paths relative to the project's folder."""
+        record = {}
+        for name in dict.fromkeys((*SECTIONS, *self._sections)):
+            if name in self._sections:
+                target = {
+                    key: value for key, value in (self._config.get(name) or {}).items() if key == "_target_"
+                }
+                record[name] = target | self._sections[name].model_dump(
+                    mode="json", context={"base": self.base}
+                )
+        return record

@@ -1,0 +1,45 @@
+"""Ctrl-C and SIGTERM: stop sending, and give calls in flight a moment to be saved."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from evalkit import progress
+from evalkit.calls import Calls
+
+INTERRUPTED = "Interrupted."
+_GRACE_S = 5.0
+
+
+@contextmanager
+def handling(handler: Callable[[int, Any], Any]) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = {number: signal.signal(number, handler) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)
+
+
+@contextmanager
+def winding_down(calls: Calls, work: asyncio.Task[None]) -> Iterator[None]:
+    loop = asyncio.get_running_loop()
+
+    def wind_down(again: bool) -> None:
+        calls.halt(INTERRUPTED)
+        loop.call_later(0 if again else _GRACE_S, work.cancel)
+        if not again:
+            progress.say(f"Stopping. Calls in flight get {_GRACE_S:.0f} s to end; Ctrl-C again drops them.")
+
+    def on_signal(number: int, frame: Any) -> None:
+        loop.call_soon_threadsafe(wind_down, calls.stopped == INTERRUPTED)
+        calls.stopped = INTERRUPTED  # work that never yields to the event loop sees this
+
+    with handling(on_signal):
+        yield

@@ -1,0 +1,63 @@
+"""The sections of an experiment that are not components."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from evalkit.calls import RetryPolicy
+from evalkit.errors import suggest
+from evalkit.settings import Names, Settings
+
+CONTEXTS = ("none", "file", "pages", "text")
+
+
+class Suite(Settings):
+    name: str
+    benchmarks: Names = []
+
+
+class ArmSettings(Settings):
+    """`system` and `model` name sections of the experiment. With no system, the model is handed `context`."""
+
+    system: str | None = None
+    model: str = "model"
+    context: str = "none"
+    task: Literal["answer", "search"] = "answer"
+
+
+class Expectation(Settings):
+    """Warn when `key` is, or is not, a value."""
+
+    key: str
+    equals: Any = None
+    same_as: str | None = None
+    warn: str
+
+
+class Scenario(Settings):
+    name: str
+    arms: dict[str, ArmSettings] = Field(min_length=1)
+    compare: list[tuple[str, str]] | None = None  # default: every pair
+    defeated_by: list[Expectation] = []
+    scorers: dict[str, dict[str, Any] | None] = {}
+
+    @model_validator(mode="after")
+    def _arms_exist(self) -> Self:
+        for name in (name for pair in self.compare or () for name in pair):
+            if name not in self.arms:
+                raise ValueError(f"compare names no arm '{name}'. {suggest(name, self.arms)}")
+        for name, arm in self.arms.items():
+            if arm.context not in CONTEXTS:
+                raise ValueError(
+                    f"arms.{name}.context cannot be '{arm.context}'. {suggest(arm.context, CONTEXTS)}"
+                )
+        return self
+
+
+class RunSettings(Settings):
+    label: str = ""
+    concurrency: int = Field(8, ge=1, le=4096)
+    repeats: int = Field(1, ge=1, le=1000)
+    budget_usd: float | None = Field(None, ge=0)
+    reuse: bool = True
+    retry: RetryPolicy = RetryPolicy()

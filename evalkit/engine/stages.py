@@ -1,0 +1,146 @@
+"""A run from start to scores: load, plan, ingest, ask. Each stage does only what is still needed."""
+
+import asyncio
+import platform
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from evalkit.calls import Budget
+from evalkit.engine.ask import Loop
+from evalkit.engine.experiment import Experiment
+from evalkit.engine.interrupts import winding_down
+from evalkit.engine.job import Job
+from evalkit.engine.plan import Plan, plan
+from evalkit.engine.score import Scoreboard
+from evalkit.errors import ConfigError, Stopped
+from evalkit.settings import relative_path
+from evalkit.store.journal import Journal
+from evalkit.store.run_folder import Run, RunFolder, State
+from evalkit.store.scores import score_table, write_scores
+
+T = TypeVar("T")
+_PACKAGES = ("evalkit", "hydra-core", "httpx", "pymupdf", "pypdf", "rapidocr", "bm25s", "scipy")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What a job shares with the others of its sweep."""
+
+    directory: Path
+    parallel: bool = False
+
+
+def run_async(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # a notebook's loop is already running
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, work).result()
+    return asyncio.run(work)
+
+
+def execute(
+    experiment: Experiment,
+    folder: RunFolder,
+    show_plan: Callable[[Plan], None],
+    *,
+    ask: bool = True,
+    sweep: Sweep | None = None,
+) -> Run:
+    """Without `ask`, saved replies are scored again and no system is called."""
+    with closing(Journal(folder.journal)) as journal:
+        job = Job(experiment, journal, folder.path, parallel=bool(sweep and sweep.parallel))
+        stages = _Stages(job, folder, folder.read_state() if folder.has_replies else None)
+        stages.load(ask)
+        if experiment.run.budget_usd is not None:
+            ledger, account = (sweep.directory, folder.path.name) if sweep else (folder.path, "run")
+            job.calls.budget = Budget(experiment.run.budget_usd, ledger, account, job.calls.spent_usd)
+        run_async(stages.run(show_plan, ask))
+    table = score_table(job.state, job.cases, stages.board.outcomes)
+    write_scores(folder, table)
+    folder.write_state(job.state)
+    return Run(folder.path, job.state, job.cases, journal.entries, table)
+
+
+class _Stages:
+    def __init__(self, job: Job, folder: RunFolder, earlier: State | None) -> None:
+        self.job, self.folder, self.earlier = job, folder, earlier
+        self.board = Scoreboard(job)
+        state = job.state
+        state.project = relative_path(job.experiment.base, folder.path)
+        state.started = earlier.started if earlier else datetime.now(UTC).isoformat(timespec="seconds")
+        state.stages = earlier.stages if earlier else {}
+        state.versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+
+    @contextmanager
+    def _stage(self, name: str) -> Iterator[dict[str, Any]]:
+        record = self.job.state.stages.setdefault(name, {"seconds": 0.0})
+        record["status"] = "unfinished"
+        started = time.perf_counter()
+        try:
+            yield record
+            record["status"] = "done"
+        finally:
+            record["seconds"] = round(record["seconds"] + time.perf_counter() - started, 3)
+
+    def load(self, ask: bool) -> None:
+        job, earlier = self.job, self.earlier
+        with self._stage("load"):
+            job.load()
+        for part in ("questions", "corpus") if earlier else ():
+            if earlier and earlier.fingerprints[part] != job.state.fingerprints[part]:
+                raise ConfigError(
+                    f"The {part} changed after {self.folder.path} was started, so its replies no longer fit. "
+                    f"Restore the files, or start afresh: evalkit run {self.folder.experiment}"
+                )
+        if earlier:
+            for name, arm in job.state.arms.items():
+                arm.facts |= earlier.arms[name].facts
+            job.state.notes[:0] = [note for note in earlier.notes if note not in job.state.notes]
+        self.folder.write_cases(job.cases)
+        self.folder.write_state(job.state)
+
+    async def run(self, show_plan: Callable[[Plan], None], ask: bool) -> None:
+        job = self.job
+        try:
+            await job.prepare_scorers()
+            work = asyncio.create_task(self._ask(show_plan) if ask else self._rescore())
+            with winding_down(job.calls, work):
+                try:
+                    await work
+                except (Stopped, asyncio.CancelledError) as stop:
+                    job.calls.halt(str(stop))
+                except OSError as error:
+                    job.calls.halt(
+                        f"Cannot read or write a file: {error}. If the disk is full, free some space."
+                    )
+            job.state.stopped = job.calls.stopped
+            await Loop(job, self.board).run(ask=False, quiet=True)  # replies that the stop left unscored
+        finally:
+            await job.close()
+
+    async def _ask(self, show_plan: Callable[[Plan], None]) -> None:
+        job = self.job
+        with self._stage("plan"):
+            await job.connect()
+            show_plan(await plan(job))
+        with self._stage("ingest") as record:
+            await job.ingest()
+            for name, count in job.reader.work.items():
+                record[name] = record.get(name, 0) + count
+        self.folder.write_state(job.state)
+        with self._stage("ask"):
+            await Loop(job, self.board).run(ask=True)
+
+    async def _rescore(self) -> None:
+        with self._stage("rescore"):
+            await Loop(self.job, self.board).run(ask=False)

@@ -1,0 +1,44 @@
+"""Errors that reach the user as a message and an exit status, never as a traceback."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+DONE, GATE_FAILED, BAD_INPUT, INCOMPLETE = 0, 1, 2, 3
+
+
+class EvalkitError(Exception):
+    status = BAD_INPUT
+
+
+class ConfigError(EvalkitError):
+    """Bad config or input. The message names the fix."""
+
+
+class Stopped(EvalkitError):
+    """The run cannot go on now, and can be resumed."""
+
+    status = INCOMPLETE
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that names the nearest valid name, or all of them when none is near."""
+    names = sorted(set(valid))
+    near = difflib.get_close_matches(name, names, n=1) or [n for n in names if name.lower() in n.lower()]
+    if near:
+        return f"Did you mean '{near[0]}'?"
+    return f"Choose from: {', '.join(names[:25])}{', ...' * (len(names) > 25)}." if names else ""
+
+
+def missing_extra(extra: str, purpose: str) -> ConfigError:
+    return ConfigError(
+        f"{purpose} needs the '{extra}' extra. In evalkit's checkout, run: pip install \".[{extra}]\""
+    )
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise missing_extra(extra, purpose) from None

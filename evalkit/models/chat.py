@@ -1,0 +1,253 @@
+"""One client for OpenRouter and any OpenAI-compatible server."""
+
+import asyncio
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from msgspec.structs import replace
+from pydantic import Field
+
+from evalkit.calls import Call, Caller, CallError, Calls, Estimate, Wire
+from evalkit.errors import ConfigError, suggest
+from evalkit.models.base import Attachment, Modality, Model, Prompt
+from evalkit.models.catalogue import Listing, Price, fetch_catalogue
+from evalkit.models.completions import read_completion
+from evalkit.models.messages import Body, chat_messages, count_tokens, identity
+from evalkit.models.remote import BaseUrl, Remote, check_url
+from evalkit.records import Failure, Reply, Usage
+from evalkit.store.files import digest
+
+_SHORT_REPLY_TOKENS = 50
+_OCR_USD_PER_PAGE = 0.002
+
+
+@dataclass
+class _Connection:
+    listing: Listing
+    parameters: dict[str, Any] = field(default_factory=dict)
+    first_calls: dict[str, asyncio.Event] = field(default_factory=dict)
+    estimated: set[str] = field(default_factory=set)
+
+
+class OpenAICompatible(Remote, Model):
+    base_url: BaseUrl | None = Field()
+    temperature: float | None = Field(0.0, ge=0)
+    top_p: float | None = Field(None, gt=0, le=1)
+    seed: int | None = None
+    max_tokens: int = Field(4096, ge=1)
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    extra_body: dict[str, Any] = {}
+    modalities: list[Modality] | None = None  # for a server that does not list them
+    context_tokens: int | None = Field(None, ge=1)
+
+    catalogue_is_optional: ClassVar[bool] = True
+
+    @cached_property
+    def _connection(self) -> _Connection:
+        return _Connection(Listing(self.name))
+
+    def preflight(self) -> None:
+        if not self.url:
+            raise ConfigError(
+                f"{self.name} has no base_url. Add, say, model.base_url=http://127.0.0.1:8000/v1"
+            )
+        _ = self.headers
+
+    async def catalogue(self, calls: Calls) -> dict[str, Listing]:
+        return await fetch_catalogue(calls, self.url, self.headers, self.catalogue_is_optional)
+
+    async def connect(self, calls: Calls, sends: set[Modality]) -> list[str]:
+        catalogue = await self.catalogue(calls)
+        listing = catalogue.get(self.name) or catalogue.get(self.name.partition(":")[0])
+        if listing is None and any(entry.modalities for entry in catalogue.values()):
+            raise ConfigError(
+                f"{self.url} lists no model '{self.name}'. {suggest(self.name, catalogue)} "
+                "Search with: evalkit models --grep TEXT"
+            )
+        listing = self._connection.listing = listing or Listing(self.name)
+        warnings = []
+        for modality in sorted(sends):
+            if self.takes(modality):
+                continue
+            if self.modalities or listing.modalities:
+                raise ConfigError(self._refusal(modality))
+            warnings.append(
+                f"The server does not say whether {self.name} takes {modality} input. "
+                f"If it does, state it: modalities=[text,{modality}]."
+            )
+        if calls.budget and not self._price(0):
+            raise ConfigError(
+                f"run.budget_usd needs a price for {self.name}, and none is known. Give it in dollars per "
+                "million tokens: model.price.input=... model.price.output=..."
+            )
+        sampling = {"temperature": self.temperature, "top_p": self.top_p, "seed": self.seed}
+        sampling = {name: value for name, value in sampling.items() if value is not None}
+        listed = listing.parameters or [*sampling, self.max_tokens_field]
+        cap = next((n for n in ("max_completion_tokens", "max_tokens") if n in listed), self.max_tokens_field)
+        taken = {name: value for name, value in sampling.items() if name in listed}
+        self._connection.parameters = {"model": self.name, **taken, cap: self.max_tokens}
+        dropped = (name for name in sampling if name not in taken)
+        return warnings + [f"{self.name} does not take {name}, so it is not sent." for name in dropped]
+
+    def takes(self, modality: Modality) -> bool:
+        return modality in (self.modalities or self._connection.listing.modalities or ["text"])
+
+    def _refusal(self, modality: Modality) -> str:
+        other = "send page images or text (scenario.arms.native.context=pages or text), " * (
+            modality == "file"
+        )
+        return (
+            f"{self.name} takes no {'PDF files' if modality == 'file' else 'images'}. Choose another "
+            f"model, {other}or, if it does take them, set its modalities=[text,{modality}]."
+        )
+
+    def _price(self, input_tokens: int) -> Price | None:
+        return self._connection.listing.price(input_tokens) or self.price
+
+    def _fee(self, prompt: Prompt) -> float:
+        return 0.0
+
+    def _payload(self, prompt: Prompt) -> dict[str, Any]:
+        return {**self._connection.parameters, "messages": chat_messages(prompt, False), **self.extra_body}
+
+    def _bound(self, prompt: Prompt, most_tokens: int) -> float:
+        price = self._price(most_tokens)
+        return (
+            price.cost(most_tokens, self.max_tokens, written=most_tokens) + self._fee(prompt)
+            if price
+            else 0.0
+        )
+
+    def estimate(self, prompt: Prompt, caller: Caller) -> Estimate:
+        if caller.reusable(self.shelf, digest(self.shelf, identity(prompt), caller.repeat)):
+            return Estimate(paid=1)
+        tokens, most_tokens = count_tokens(prompt)
+        estimate = Estimate(calls=1, input_tokens=tokens, output_tokens=self.max_tokens)
+        price = self._price(tokens)
+        if price is None:
+            estimate.unpriced = 1
+            return estimate
+        cached = tokens if prompt.shared and prompt.shared in self._connection.estimated else 0
+        self._connection.estimated.add(prompt.shared)
+        fee, brief = self._fee(prompt), min(_SHORT_REPLY_TOKENS, self.max_tokens)
+        estimate.bound_usd = self._bound(prompt, most_tokens)
+        estimate.low_usd = price.cost(0.7 * tokens, brief, cached=0.7 * cached) + fee
+        estimate.high_usd = price.cost(1.5 * tokens, self.max_tokens) + fee
+        return estimate
+
+    async def complete(self, prompt: Prompt, caller: Caller) -> Reply | Failure:
+        key = digest(self.shelf, identity(prompt), caller.repeat)
+        tokens, most_tokens = count_tokens(prompt)
+        window = self.context_tokens or self._connection.listing.context
+        # A stated window is enforced on the estimate, since such a server may cut the prompt silently.
+        if window and tokens > window * (1 if self.context_tokens else 1.5):
+            reason = f"The prompt has about {tokens:,} tokens, and {self.name} takes {window:,}."
+            return Failure(reason, permanent=True)
+
+        async def attempt(wire: Wire) -> Reply:
+            body = Body(self._payload(prompt), prompt)
+            headers = {**self.headers, "Content-Length": str(body.size)}
+            url = f"{self.url}/chat/completions"
+            response = await wire.request("POST", url, headers=headers, content=body.content())
+            try:
+                reply = read_completion(response)
+                self._verify(prompt, reply, tokens)
+            except CallError as error:
+                error.usage = error.usage and self._priced(error.usage, prompt)
+                raise
+            return replace(reply, usage=self._priced(reply.usage, prompt))
+
+        call = Call(self.url, attempt, self.shelf, key, self._bound(prompt, most_tokens), prompt.shared)
+        if not prompt.shared or caller.reusable(self.shelf, key):
+            return await caller.send(call)
+        # One call per document goes first, so that the rest read it from the provider's cache.
+        first_calls = self._connection.first_calls
+        if prompt.shared in first_calls:
+            await first_calls[prompt.shared].wait()
+        ended = first_calls.setdefault(prompt.shared, asyncio.Event())
+        try:
+            return await caller.send(call)
+        finally:
+            ended.set()
+
+    def _verify(self, prompt: Prompt, reply: Reply, expected_tokens: int) -> None:
+        """Ollama cuts a long prompt to its window and still answers 200."""
+        read = reply.usage.input_tokens or 0
+        at_a_window = read >= 2000 and -read % 2048 <= 8
+        if (
+            at_a_window
+            and expected_tokens > 1.3 * read
+            and not any(isinstance(i, Attachment) for i in prompt.context)
+        ):
+            reason = (
+                f"The server read {read:,} of about {expected_tokens:,} tokens. Raise its context length."
+            )
+            raise CallError(reason, "stop", usage=reply.usage)
+
+    def _priced(self, usage: Usage, prompt: Prompt) -> Usage:
+        if usage.cost_usd is not None or usage.input_tokens is None or usage.output_tokens is None:
+            return usage
+        if not (price := self._price(usage.input_tokens)):
+            return usage
+        cost = price.cost(usage.input_tokens, usage.output_tokens, cached=usage.cached_tokens or 0)
+        return replace(usage, cost_usd=cost + self._fee(prompt))
+
+
+class OpenRouter(OpenAICompatible):
+    base_url: BaseUrl | None = None
+    api_key_env: str | None = "OPENROUTER_API_KEY"
+    pdf_engine: Literal["native", "mistral-ocr", "cloudflare-ai"] = "native"
+    provider: str | None = None
+    prompt_cache: bool = True
+
+    catalogue_is_optional: ClassVar[bool] = False
+
+    @cached_property
+    def url(self) -> str:
+        try:
+            return self.base_url or check_url(
+                os.environ.get("OPENROUTER_BASE_URL") or "https://openrouter.ai/api/v1"
+            )
+        except ValueError as error:
+            raise ConfigError(f"OPENROUTER_BASE_URL: {error}.") from None
+
+    def takes(self, modality: Modality) -> bool:
+        return (modality == "file" and self.pdf_engine != "native") or super().takes(modality)
+
+    def describe_pdf(self) -> str:
+        return f"the PDF (engine: {self.pdf_engine})"
+
+    def _refusal(self, modality: Modality) -> str:
+        parse = " To have OpenRouter parse the file instead, set pdf_engine=cloudflare-ai."
+        return super()._refusal(modality) + parse * (modality == "file")
+
+    def _fee(self, prompt: Prompt) -> float:
+        if self.pdf_engine != "mistral-ocr":
+            return 0.0
+        return _OCR_USD_PER_PAGE * sum(
+            i.pages for i in prompt.context if isinstance(i, Attachment) and i.is_pdf
+        )
+
+    def _payload(self, prompt: Prompt) -> dict[str, Any]:
+        caching = self.prompt_cache and bool(prompt.shared)
+        plugins: list[dict[str, Any]] = [{"id": "context-compression", "enabled": False}]
+        if any(isinstance(item, Attachment) and item.is_pdf for item in prompt.context):
+            plugins.insert(0, {"id": "file-parser", "pdf": {"engine": self.pdf_engine}})
+        messages = chat_messages(prompt, mark_cache=caching and self.name.startswith("anthropic/"))
+        payload = {**self._connection.parameters, "messages": messages, "plugins": plugins}
+        if caching:
+            payload["session_id"] = digest(prompt.shared)
+        if self.provider:
+            payload["provider"] = {
+                "order": [self.provider],
+                "allow_fallbacks": False,
+                "require_parameters": True,
+            }
+        return payload | self.extra_body
+
+    def _verify(self, prompt: Prompt, reply: Reply, expected_tokens: int) -> None:
+        if self.pdf_engine == "native" and reply.fields and reply.fields.get("pdf_parsed"):
+            reason = "It parsed the PDF instead of passing it on, so the arm is not native. Set pdf_engine."
+            raise CallError(reason, "stop", usage=reply.usage)

@@ -1,0 +1,95 @@
+"""A keyless baseline: the span of the context that best matches the question."""
+
+import math
+import re
+import time
+from collections import Counter
+from functools import lru_cache
+
+from pydantic import Field
+
+from evalkit.calls import Caller, Calls
+from evalkit.errors import ConfigError
+from evalkit.models.base import Modality, Model, Prompt, Source
+from evalkit.records import NOT_ANSWERABLE, Failure, Reply, Usage
+from evalkit.words import UNSPACED_RUN, terms
+
+_SENTENCE_END = re.compile(r"\n\s*\n|(?<=[.!?])\s+|(?<=[。！？])")
+_TOKEN = re.compile(rf"\$?\d[\d,.:-]*\d%?|\$?\d%?|{UNSPACED_RUN.pattern[:-1]}|\w[\w'-]*")
+_WANTS_NUMBER = re.compile(r"how (many|much|long|high|old)|what (year|percent|share)|多少|几", re.IGNORECASE)
+_LONGEST_SENTENCE = 400
+
+
+@lru_cache(maxsize=64)
+def _sentences(text: str) -> list[tuple[str, frozenset[str]]]:
+    pieces = [piece for piece in _SENTENCE_END.split(text) if piece.strip()]
+    lines = [line for piece in pieces if "\n" in piece for line in piece.split("\n")]
+    kept = [" ".join(piece.split()) for piece in pieces + lines if len(piece) <= _LONGEST_SENTENCE]
+    return [(sentence, frozenset(terms(sentence))) for sentence in kept]
+
+
+def _new_span(sentence: str, asked: set[str], wants_number: bool) -> str | None:
+    """The words that the sentence adds to the question: a number if one is wanted, else the longest run."""
+    runs: list[list[re.Match[str]]] = [[]]
+    for token in _TOKEN.finditer(sentence):
+        own = set(terms(token[0]))
+        if not own or own <= asked:
+            runs.append([])
+        elif wants_number and token[0].lstrip("$")[:1].isdigit():
+            return token[0]
+        else:
+            runs[-1].append(token)
+    spans = [sentence[run[0].start() : run[-1].end()] for run in runs if run]
+    return None if wants_number else max(spans, key=lambda s: (not s.islower(), len(s)), default=None)
+
+
+class Extractive(Model):
+    name: str = "extractive"
+    min_overlap: float = Field(0.6, ge=0, le=1)  # of the question's weight; under it, abstain
+
+    @property
+    def label(self) -> str:
+        return "the extractive baseline (no language model)"
+
+    def takes(self, modality: Modality) -> bool:
+        return modality != "image"
+
+    def describe_pdf(self) -> str:
+        return "the PDF, of which it reads the text layer"
+
+    async def connect(self, calls: Calls, sends: set[Modality]) -> list[str]:
+        if "image" in sends:
+            raise ConfigError(
+                "The extractive baseline cannot see pictures. Choose a model that takes images."
+            )
+        return []
+
+    async def complete(self, prompt: Prompt, caller: Caller) -> Reply | Failure:
+        started = time.perf_counter()
+        text = self._answer(prompt)
+        return Reply(text, usage=Usage(0, 0, cost_usd=0.0), latency_s=time.perf_counter() - started)
+
+    def _answer(self, prompt: Prompt) -> str:
+        query = prompt.query
+        if not query:  # nothing is asked, so the best that it can do is the opening
+            return " ".join(sentence for item in prompt.context for sentence, _ in _sentences(item.text)[:5])
+        asked = set(terms(query))
+        candidates = [(item, s, own & asked) for item in prompt.context for s, own in _sentences(item.text)]
+        frequency = Counter(term for _, _, shared in candidates for term in shared)
+        weight = {term: 1 / math.log(3 + frequency[term]) for term in asked}
+        needed = self.min_overlap * math.fsum(weight.values())
+        ranked = sorted(
+            (
+                (math.fsum(weight[term] for term in shared), item, s)
+                for item, s, shared in candidates
+                if shared
+            ),
+            key=lambda candidate: (-candidate[0], len(candidate[2])),
+        )
+        for overlap, item, sentence in ranked:
+            if overlap < needed:
+                break
+            if span := _new_span(sentence, asked, bool(_WANTS_NUMBER.search(query))):
+                citation = f" [{item.label.partition(':')[0]}]" if isinstance(item, Source) else ""
+                return f"{sentence}{citation}\nAnswer: {span}"
+        return f"Answer: {NOT_ANSWERABLE}"

@@ -1,0 +1,134 @@
+"""The values that pass between benchmarks, systems, scorers and the run folder."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+NOT_ANSWERABLE = "Not answerable"
+
+
+class Record(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Stored without its defaults, so that a field can be added without a new format."""
+
+
+class Question(Record, frozen=True):
+    """All that a system may know about a case. It holds no gold."""
+
+    id: str
+    text: str
+    prompt: str = ""  # the text inside the benchmark's instructions
+    scope: tuple[str, ...] = ()  # the documents that the question is about
+    options: dict[str, str] | None = None
+    inputs: dict[str, Any] | None = None
+    conversation: str | None = None
+
+
+class Gold(Record, frozen=True):
+    answers: tuple[str, ...] = ()
+    format: str | None = None
+    unanswerable: bool = False
+    documents: dict[str, int] | None = None  # relevance grades; empty when no evidence should be found
+    pages: tuple[int, ...] = ()
+    fields: dict[str, Any] | None = None  # further expected values, by column
+
+
+class Case(Record, frozen=True):
+    question: Question
+    gold: Gold
+    slices: dict[str, str | list[str]] | None = None
+    cluster: str | None = None  # cases that share one are not independent
+
+    @property
+    def id(self) -> str:
+        return self.question.id
+
+    @property
+    def evidence_documents(self) -> tuple[str, ...]:
+        if self.gold.documents is None:
+            return self.question.scope
+        return tuple(name for name, grade in self.gold.documents.items() if grade > 0)
+
+
+class Document(Record, frozen=True):
+    """A PDF at `path`, or plain `text`."""
+
+    id: str
+    text: str = ""
+    title: str = ""
+    path: Path | None = None
+
+
+class Corpus(Struct, frozen=True):
+    fingerprint: str
+    documents: Callable[[], Iterable[Document]]  # a fresh pass, streamed
+    pdfs: dict[str, Path] = {}  # those of the documents that are PDFs, by id
+
+
+class Passage(Record, frozen=True):
+    document: str
+    text: str = ""
+    page: int | None = None  # from 1
+    score: float | None = None
+    fields: dict[str, Any] | None = None
+
+
+class Usage(Record, frozen=True):
+    """None means that nobody reported the figure."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class Reply(Record, frozen=True):
+    text: str = ""
+    passages: list[Passage] | None = None  # retrieved, best first; None when that cannot be observed
+    citations: list[Passage] | None = None
+    fields: dict[str, Any] | None = None
+    usage: Usage = Usage()
+    latency_s: float | None = None
+    truncated: bool = False
+    reused: bool = False
+    model: str | None = None
+    provider: str | None = None
+    request_id: str | None = None
+    response: Any = None  # a live service's whole response
+
+
+class Failure(Record, frozen=True):
+    reason: str
+    permanent: bool = False
+
+
+class Score(Record, frozen=True):
+    value: float | None  # None: it applies to the case, but could not be measured
+    reason: str = ""
+    weight: float = 1.0  # the case's share of a ratio's denominator
+    answer: str | None = None  # what was read out of the reply
+    unparsed: bool = False
+
+
+class Metric(Record, frozen=True):
+    """How a metric's scores add up: a weighted mean of cases (so a ratio too), or a mean of groups."""
+
+    groups: str | None = None  # the slice whose values count equally
+    ratio: bool = False
+    share: bool = True  # between 0 and 1
+    higher_is_better: bool = True
+    required: bool = False  # anything under 1 fails the run's checks
+
+
+class Entry(Record, frozen=True):
+    """A row of the journal. A `search` call serves an answer; a `retry` was billed and discarded."""
+
+    kind: Literal["ingest", "search", "answer", "judge", "retry"]
+    arm: str
+    case: str | None = None
+    repeat: int = 0
+    key: str | None = None
+    session: str | None = None
+    reply: Reply | None = None
+    failure: Failure | None = None

@@ -1,0 +1,1 @@
+"""Terminal, Markdown, JSON and HTML: views of one summary."""

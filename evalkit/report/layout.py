@@ -1,0 +1,173 @@
+"""What a run's report says, in order."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evalkit.calls import Estimate
+from evalkit.report.blocks import (
+    UNKNOWN,
+    Block,
+    Heading,
+    Lines,
+    Table,
+    count,
+    duration,
+    money,
+    score,
+    with_interval,
+)
+from evalkit.report.summary import Summary
+from evalkit.report.verdicts import comparison_table, headline
+
+
+def title(summary: Summary) -> str:
+    return " · ".join(filter(None, (summary["benchmark"], summary["scenario"], summary["label"])))
+
+
+def cautions(summary: Summary) -> list[str]:
+    """What a reader must know before trusting any figure."""
+    lines = [
+        f"Check failed: {name}. {check['detail']}"
+        for name, check in summary["checks"].items()
+        if not check["passed"]
+    ]
+    if not summary["complete"]:
+        left = {key: sum(arm[key] for arm in summary["arms"].values()) for key in ("pending", "retryable")}
+        lines.append(
+            f"INCOMPLETE: {left['pending']:,} answers were not asked for, and {left['retryable']:,} failures "
+            f"can be retried. {summary['stopped'] or ''}"
+        )
+    return lines
+
+
+def run_blocks(summary: Summary) -> Iterator[Block]:
+    yield Heading(title(summary))
+    yield Lines([f"{name}: {arm['description']}." for name, arm in summary["arms"].items()])
+    yield Heading("Verdict")
+    yield Lines(cautions(summary) + headline(summary))
+    yield from detail_blocks(summary)
+
+
+def detail_blocks(summary: Summary) -> Iterator[Block]:
+    arms, primary = summary["arms"], summary["primary_metric"]
+    share = summary["metrics"][primary]["share"]
+    yield Heading("Scores")
+    yield _scores(summary)
+    if summary["comparisons"]:
+        yield Heading("Paired differences")
+        yield comparison_table(summary["comparisons"], share)
+    if others := [
+        m for m in summary["metrics"] if m != primary and any(m in arm["metrics"] for arm in arms.values())
+    ]:
+        yield Heading("Other metrics")
+        rows = [
+            [m, *(_cell(arm["metrics"].get(m), summary["metrics"][m]["share"]) for arm in arms.values())]
+            for m in others
+        ]
+        yield Table(["metric", *arms], rows)
+    yield Heading("Cost and speed")
+    yield _costs(summary)
+    if summary["slices"]:
+        yield Heading(f"Slices of {primary} (exploratory)")
+        rows = [
+            [field, label, *(_cell(figure, share) for figure in figures.values())]
+            for field, labels in summary["slices"].items()
+            for label, figures in labels.items()
+        ]
+        yield Table(["slice", "value", *arms], rows, "Not tested, and not corrected for their number.")
+    if failures := [
+        f"{name}, {n}×: {reason[:300]}" for name, arm in arms.items() for reason, n in arm["failures"].items()
+    ]:
+        yield Heading("Commonest failures")
+        yield Lines(failures)
+    if summary["checks"]:
+        yield Heading("Checks")
+        yield Lines(
+            [
+                f"{n}: {'passed' if c['passed'] else 'FAILED'}. {c['detail']}"
+                for n, c in summary["checks"].items()
+            ]
+        )
+    if summary["warnings"]:
+        yield Heading("Notes")
+        yield Lines(summary["warnings"])
+
+
+def _cell(figure: dict[str, Any] | None, share: bool) -> str:
+    if not figure or not figure["n"]:
+        return "–"
+    text = f"{with_interval(figure, share)} n={figure['n']:,}"
+    if figure["n"] != figure["n_with_failures"] and figure["failures_as_wrong"] is not None:
+        text += (
+            f"; {score(figure['failures_as_wrong'], share)} of {figure['n_with_failures']:,} with failures"
+        )
+    return text
+
+
+def _scores(summary: Summary) -> Table:
+    primary = summary["primary_metric"]
+    share, arms = summary["metrics"][primary]["share"], summary["arms"]
+    counts = ["cases", "answered", "failed", "truncated", "unparsed"]
+    counts += [key for key in ("pending", "skipped") if any(arm.get(key) for arm in arms.values())]
+    rows = []
+    for name, arm in arms.items():
+        figure = arm["metrics"][primary]
+        cells = [with_interval(figure, share), count(figure["n"]), score(figure["failures_as_wrong"], share)]
+        rows.append([name, *cells, *(count(arm[key]) for key in counts)])
+    clusters = max(arm["metrics"][primary].get("clusters") or 0 for arm in arms.values())
+    note = "95% intervals" + f", allowing for {clusters} clusters" * bool(clusters) + "."
+    if summary["repeats"] > 1:
+        note += f" Each case's {summary['repeats']} repeats are averaged; the counts are of replies."
+    return Table(["arm", primary, "n", "failures as wrong", *counts], rows, note)
+
+
+def _costs(summary: Summary) -> Table:
+    judged = any(arm["judge_cost_usd"] != 0 for arm in summary["arms"].values())
+    rows = []
+    for name, arm in summary["arms"].items():
+        answers = money(arm["cost_usd"])
+        if arm["cost_usd"] is None and arm["cost_known_usd"]:
+            answers = f"over {money(arm['cost_known_usd'])} ({arm['cost_unknown']} unknown)"
+        latency = arm["latency_s"]
+        rows.append(
+            [
+                name,
+                answers,
+                money(arm["cost_per_question_usd"]),
+                money(arm["ingest_cost_usd"]),
+                *[money(arm["judge_cost_usd"])] * judged,
+                money(arm["spent_usd"]),
+                count(arm["reused"]),
+                f"{count(arm['input_tokens'])} / {count(arm['output_tokens'])}",
+                f"{duration(latency['p50'])} / {duration(latency['p95'])}" if latency else UNKNOWN,
+            ]
+        )
+    return Table(
+        [
+            "arm",
+            "answers",
+            "per question",
+            "ingest",
+            *["judge"] * judged,
+            "spent now",
+            "reused",
+            "tokens in / out",
+            "latency p50 / p95",
+        ],
+        rows,
+        "Answers and ingest show what they cost, whichever run paid. Reused replies keep their first latency.",
+    )
+
+
+def plan_blocks(plan: dict[str, Estimate], heading: str) -> list[Block]:
+    total = Estimate()
+    rows = []
+    for name, line in [*plan.items(), ("total", total)]:
+        cost = f"{money(line.low_usd)} to {money(line.high_usd)}" if line.high_usd else money(0)
+        if line.unpriced:
+            cost = f"{cost}, and {line.unpriced:,} calls unpriced" if line.high_usd else UNKNOWN
+        rows.append([name, *map(count, (line.calls, line.paid, line.input_tokens, line.output_tokens)), cost])
+        if line is not total:
+            total.add(line)
+    header = ["", "calls to make", "already paid", "input tokens", "output tokens, at most", "estimated cost"]
+    return [Heading(heading), Table(header, rows)]

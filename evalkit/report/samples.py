@@ -1,0 +1,101 @@
+"""One arm's scores on one metric, as arrays with one entry per case."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalkit.records import Case, Metric
+from evalkit.stats.intervals import is_binary, share_interval, spread, t_interval
+from evalkit.store.run_folder import Run
+from evalkit.store.scores import weight_column
+
+
+def codes(labels: list[Any]) -> np.ndarray:
+    numbers: dict[Any, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], dtype=np.int64)
+
+
+def cluster_codes(cases: list[Case]) -> np.ndarray | None:
+    return (
+        codes([case.cluster or (case.id,) for case in cases]) if any(case.cluster for case in cases) else None
+    )
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Repeats are averaged. A weight of 0 means that the case has no score in that view."""
+
+    ids: list[str]
+    values: np.ndarray  # over the repeats that were answered
+    weights: np.ndarray
+    strict_values: np.ndarray  # with failures as wrong
+    strict_weights: np.ndarray
+    clusters: np.ndarray | None
+    groups: np.ndarray | None
+    metric: Metric
+
+    def view(self, strict: bool) -> tuple[np.ndarray, np.ndarray]:
+        return (self.strict_values, self.strict_weights) if strict else (self.values, self.weights)
+
+    def balanced(self, weights: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """The kept cases' weights; in a mean of groups, each group's add up to the same."""
+        weights = weights[kept] if self.metric.ratio else np.ones(int(kept.sum()))
+        if self.groups is None:
+            return weights
+        return weights / np.bincount(self.groups[kept], weights)[self.groups[kept]]
+
+    def clusters_of(self, kept: np.ndarray) -> np.ndarray | None:
+        return None if self.clusters is None else self.clusters[kept]
+
+    def take(self, positions: np.ndarray | list[int]) -> "Sample":
+        names = ("values", "weights", "strict_values", "strict_weights", "clusters", "groups")
+        arrays = {name: array[positions] for name in names if (array := getattr(self, name)) is not None}
+        return replace(self, ids=[self.ids[position] for position in positions], **arrays)
+
+    def mean(self, strict: bool) -> float | None:
+        values, weights = self.view(strict)
+        kept = weights > 0
+        return float(np.average(values[kept], weights=self.balanced(weights, kept))) if kept.any() else None
+
+    def figure(self) -> dict[str, Any]:
+        kept = self.weights > 0
+        figure: dict[str, Any] = {"value": self.mean(False), "low": None, "high": None, "n": int(kept.sum())}
+        counts_failures = self.metric.share and self.metric.higher_is_better
+        figure["failures_as_wrong"] = self.mean(True) if counts_failures else None
+        figure["n_with_failures"] = int((self.strict_weights > 0).sum())
+        if not kept.any():
+            return figure
+        values, weights = self.values[kept], self.balanced(self.weights, kept)
+        found = spread(values, weights, self.clusters_of(kept))
+        binary = is_binary(values) and np.ptp(weights) == 0
+        low, high = share_interval(found, binary) if self.metric.share else t_interval(found)
+        return figure | {"low": low, "high": high, "se": found.usual_se, "clusters": found.clusters}
+
+
+class Samples:
+    """Relies on the score table's order: by case, then repeat, within an arm."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._ids = [case.id for case in run.cases]
+        self._clusters = cluster_codes(run.cases)
+        self.tables = {arm: run.scores.filter(pl.col("arm") == arm) for arm in run.state.arms}
+
+    def of(self, arm: str, name: str) -> Sample:
+        run, table = self._run, self.tables[arm]
+        metric, shape = run.state.metrics[name], (len(run.cases), run.state.repeats)
+        values = table[name].to_numpy().reshape(shape)
+        applies = np.nan_to_num(table[weight_column(name)].to_numpy().reshape(shape))
+        answered = np.where(np.isnan(values), 0, applies)
+        totals = (np.nan_to_num(values) * answered).sum(axis=1)
+
+        def averaged(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            summed = weights.sum(axis=1)
+            return totals / np.where(summed > 0, summed, 1), summed / run.state.repeats
+
+        groups = None
+        if metric.groups:
+            groups = codes([str((case.slices or {}).get(metric.groups)) for case in run.cases])
+        return Sample(self._ids, *averaged(answered), *averaged(applies), self._clusters, groups, metric)

@@ -1,0 +1,120 @@
+"""A run's summary: `report.json`, from which every other view is drawn."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from evalkit.errors import DONE, GATE_FAILED, INCOMPLETE
+from evalkit.records import Entry
+from evalkit.report.comparisons import compare
+from evalkit.report.samples import Sample, Samples
+from evalkit.report.usage import arm_usage, spent
+from evalkit.stats.intervals import MIN_CLUSTERS
+from evalkit.store.journal import latest_answers
+from evalkit.store.run_folder import FORMAT, Run
+
+Summary = dict[str, Any]
+_MOST_SLICE_VALUES = 40
+
+
+def summarise(run: Run) -> Summary:
+    state, samples = run.state, Samples(run)
+    answers = list(latest_answers(run.entries).values())
+    arms = {
+        name: _arm(run, samples, name, [entry for entry in answers if entry.arm == name])
+        for name in state.arms
+    }
+    primary = {name: samples.of(name, state.primary) for name in state.arms}
+    summary = {
+        "format": FORMAT,
+        "complete": all(
+            arm["answered"] and not arm["pending"] and not arm["retryable"] for arm in arms.values()
+        ),
+        "stopped": state.stopped,
+        "benchmark": state.benchmark,
+        "scenario": state.scenario,
+        "label": state.label,
+        "primary_metric": state.primary,
+        "repeats": state.repeats,
+        "arms": arms,
+        "comparisons": compare([(a, primary[a], b, primary[b]) for a, b in state.pairs], state.primary),
+        "slices": _slices(run, primary),
+        "checks": msgspec.to_builtins(state.checks),
+        "spent_usd": spent(run.entries),
+        "metrics": {name: msgspec.structs.asdict(metric) for name, metric in state.metrics.items()},
+        "provenance": {
+            "started": state.started,
+            "dataset": state.dataset,
+            "fingerprints": state.fingerprints,
+            "stages": state.stages,
+            "versions": state.versions,
+        },
+    }
+    return summary | {"warnings": state.notes + _warnings(run, arms)}
+
+
+def exit_status(summary: Summary) -> int:
+    if not summary["complete"]:
+        return INCOMPLETE
+    return DONE if all(check["passed"] for check in summary.get("checks", {}).values()) else GATE_FAILED
+
+
+def _arm(run: Run, samples: Samples, name: str, answers: list[Entry]) -> dict[str, Any]:
+    state, table = run.state, samples.tables[name]
+    statuses = Counter(table["status"].to_list())
+    figures = {metric: samples.of(name, metric).figure() for metric in state.metrics}
+    entries = [entry for entry in run.entries if entry.arm == name]
+    return {
+        "description": state.arms[name].description,
+        "cases": len(run.cases),
+        "answered": statuses["ok"] + statuses["unparsed"] + statuses["truncated"],
+        **{status: statuses[status] for status in ("failed", "truncated", "unparsed", "pending")},
+        "retryable": sum(not entry.failure.permanent for entry in answers if entry.failure),
+        "failures": dict(Counter(table["failure"].drop_nulls().to_list()).most_common(5)),
+        **arm_usage(
+            entries, [entry.reply for entry in answers if entry.reply], state.arms[name].ingest_metered
+        ),
+        "metrics": {
+            metric: figure for metric, figure in figures.items() if figure["n"] or metric == state.primary
+        },
+        "facts": state.arms[name].facts,
+    }
+
+
+def _slices(run: Run, primary: dict[str, Sample]) -> dict[str, Any]:
+    members: dict[str, dict[str, list[int]]] = {}
+    for position, case in enumerate(run.cases):
+        for field, value in (case.slices or {}).items():
+            for label in [value] if isinstance(value, str) else dict.fromkeys(value):
+                members.setdefault(field, {}).setdefault(label, []).append(position)
+    return {
+        field: {
+            label: {arm: sample.take(labels[label]).figure() for arm, sample in primary.items()}
+            for label in sorted(labels)
+        }
+        for field, labels in members.items()
+        if 1 < len(labels) <= _MOST_SLICE_VALUES
+    }
+
+
+def _warnings(run: Run, arms: dict[str, Any]) -> list[str]:
+    warnings = []
+    clusters = {case.cluster for case in run.cases if case.cluster}
+    documents = {case.question.scope for case in run.cases if case.question.scope}
+    if 0 < len(clusters) < min(MIN_CLUSTERS, len(run.cases)) or (
+        not clusters and 0 < len(documents) < len(run.cases)
+    ):
+        cause = f"There are only {len(clusters)} clusters, so cases" if clusters else "Cases"
+        warnings.append(f"{cause} are treated as independent: the result holds for these documents only.")
+    for name, arm in arms.items():
+        if permanent := arm["failed"] - arm["retryable"]:
+            warnings.append(f"{name}: {permanent} failures are permanent, and a resume does not retry them.")
+        for kind in ("providers", "models"):
+            if len(arm[kind]) > 1:
+                warnings.append(
+                    f"{name} was served by several {kind}: {', '.join(arm[kind])}. Pin one with model.provider."
+                )
+        if not arm["metrics"][run.state.primary]["n_with_failures"] and arm["answered"]:
+            warnings.append(f"{name}: {run.state.primary} applies to none of its replies.")
+    return warnings

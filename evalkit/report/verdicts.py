@@ -1,0 +1,85 @@
+"""Comparisons in words, and as a table."""
+
+from evalkit.report.blocks import Table, p_value, points, with_interval
+from evalkit.report.comparisons import Comparison
+from evalkit.report.summary import Summary
+
+
+def _gap(view: Comparison, share: bool) -> str:
+    if not view["n"]:
+        return "–"
+    return f"{points(view['delta'], share)} [{points(view['low'], share)}, {points(view['high'], share)}]"
+
+
+def _size(delta: float, share: bool) -> str:
+    return points(abs(delta), share)[1:] + " points" * share
+
+
+def sentence(comparison: Comparison, share: bool = True) -> str:
+    a, b, strict = comparison["a"], comparison["b"], comparison["failures_as_wrong"]
+    if not comparison["n"]:
+        return f"No verdict between {a} and {b}: no case has a score from both."
+    leader, other = (a, b) if comparison["delta"] > 0 else (b, a)
+    size, cases = _size(comparison["delta"], share), f"{comparison['n']:,} cases"
+    if comparison["verdict"] != "undecided":
+        p = p_value(max(comparison["p_adjusted"], strict["p_adjusted"]))
+        return f"{leader} beats {other} on {comparison['metric']} by {size}, over {cases} (adjusted p {p})."
+    lead = f"{leader} leads by {size}" if abs(comparison["delta"]) > 1e-12 else "they are level"
+    text = (
+        f"No winner between {a} and {b} on {comparison['metric']}: {lead} on the {cases} that both answered"
+    )
+    if comparison["sign_flips"]:
+        text += f", but the sign flips with failures as wrong, where {other} leads by {_size(strict['delta'], share)}"
+    elif strict["n"] != comparison["n"]:
+        text += f", and with failures as wrong the difference ({a} − {b}) is {points(strict['delta'], share)}"
+    if comparison.get("withheld"):
+        return f"{text}. {comparison['withheld']}"
+    gap = comparison["detectable_gap"]
+    reach = f"a gap of about {_size(gap, share)}" if gap < 1 or not share else "no gap at all"
+    needed = f"; a 5-point gap would need about {comparison['cases_for_5_points']:,} cases" * share
+    return f"{text}. This run could have detected {reach}{needed}."
+
+
+def headline(summary: Summary) -> list[str]:
+    metric, comparisons = summary["primary_metric"], summary["comparisons"]
+    share = summary["metrics"][metric]["share"]
+    if not comparisons:
+        return [
+            f"{name}: {metric} {with_interval(figure, share)} over {figure['n']:,} cases."
+            if (figure := arm["metrics"][metric])["n"]
+            else f"{name} has no score."
+            for name, arm in summary["arms"].items()
+        ]
+    return verdict_lines(comparisons, share)
+
+
+def verdict_lines(comparisons: list[Comparison], share: bool) -> list[str]:
+    if len(comparisons) <= 4:
+        return [sentence(comparison, share) for comparison in comparisons]
+    decided = [c for c in comparisons if c["verdict"] != "undecided"]
+    flipped = [c for c in comparisons if c["sign_flips"]]
+    opening = f"{len(decided) or 'None'} of the {len(comparisons)} comparisons has a winner after correction."
+    return [
+        opening.replace(" has ", " have " if len(decided) > 1 else " has "),
+        *(sentence(c, share) for c in (decided + flipped)[:6]),
+    ]
+
+
+def comparison_table(comparisons: list[Comparison], share: bool) -> Table:
+    rows = []
+    for c in comparisons:
+        strict = c["failures_as_wrong"]
+        undecided = "undecided" + ", sign flips" * c["sign_flips"]
+        verdict = {"a_better": f"{c['a']} better", "b_better": f"{c['b']} better"}.get(
+            c["verdict"], undecided
+        )
+        views = [
+            cell for v in (c, strict) for cell in (_gap(v, share), f"{v['n']:,}", p_value(v["p_adjusted"]))
+        ]
+        rows.append([f"{c['a']} − {c['b']}", *views, verdict])
+    tests = ", ".join(sorted({c["test"] for c in comparisons if c["n"]})) or "none"
+    return Table(
+        ["difference", "both answered", "n", "p", "failures as wrong", "n", "p", "verdict"],
+        rows,
+        f"Paired by case; test: {tests}. p is Holm-adjusted; the 95% intervals are unadjusted.",
+    )

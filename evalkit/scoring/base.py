@@ -1,0 +1,60 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import PrivateAttr
+
+from evalkit.calls import Caller, Estimate
+from evalkit.documents import Ingest, Reader
+from evalkit.records import Case, Corpus, Metric, Reply, Score
+from evalkit.settings import Component
+
+Scores = dict[str, Score]
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What a scorer may look at besides the case and the reply."""
+
+    cases: list[Case]
+    corpus: Corpus
+    reader: Reader
+    ingest: Ingest
+    folder: Path
+
+
+class Scorer(Component):
+    """Subclasses give `metrics` and `score`. A metric left out of a case's scores does not apply to it."""
+
+    reads_answer: ClassVar[bool] = True  # False: it also serves arms that only rank
+
+    _bench: Bench = PrivateAttr()
+
+    @property
+    def bench(self) -> Bench:
+        return self._bench
+
+    def attach(self, bench: Bench) -> None:
+        self._bench = bench
+
+    async def prepare(self) -> None:
+        """Check the cases, before any money is spent."""
+
+    def metrics(self) -> dict[str, Metric]:
+        raise NotImplementedError
+
+    def score(self, case: Case, reply: Reply) -> Scores:
+        """Also called with an empty reply for a failed case, to learn which metrics it missed."""
+        raise NotImplementedError
+
+    async def assess(self, case: Case, reply: Reply, caller: Caller) -> Scores:
+        """`score`, for a scorer that makes calls."""
+        return self.score(case, reply)
+
+    def estimate(self, case: Case, reply: Reply | None, caller: Caller) -> Estimate | None:
+        return None
+
+
+def unread(reply: Reply) -> Score:
+    reason = "Cut off before its answer." if reply.truncated else "No answer could be read in the reply."
+    return Score(0.0, reason, unparsed=True)

@@ -1,0 +1,113 @@
+"""Validated settings, and components built from `_target_`."""
+
+import importlib
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    SerializationInfo,
+    ValidationError,
+    ValidationInfo,
+)
+from pydantic_core import ErrorDetails
+
+from evalkit.errors import ConfigError, suggest
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True, allow_inf_nan=False
+    )
+
+
+class Component(Settings):
+    """Settings with behaviour. `_target_` in the config names the class."""
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def relative_path(path: Path, base: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, base)).as_posix()
+    except ValueError:  # another drive
+        return path.as_posix()
+
+
+def _locate(path: Path, info: ValidationInfo) -> Path:
+    bases = info.context["bases"] if info.context else [Path.cwd()]
+    candidates = [Path(os.path.normpath(base / path.expanduser())) for base in bases]
+    return next((candidate for candidate in candidates if candidate.exists()), candidates[0])
+
+
+def _portable(path: Path, info: SerializationInfo) -> str:
+    return relative_path(path, info.context["base"]) if info.context else path.as_posix()
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+UserPath = Annotated[Path, AfterValidator(_locate), PlainSerializer(_portable)]
+"""Absolute in memory, relative in an experiment record."""
+
+Names = Annotated[list[str], BeforeValidator(as_list)]
+"""One name or a list of them."""
+
+
+def validate(cls: type[S], data: Any, where: str, bases: Sequence[Path] = ()) -> S:
+    try:
+        return cls.model_validate(data, context={"bases": bases or [Path.cwd()]})
+    except ValidationError as error:
+        raise ConfigError("\n".join(_explain(cls, where, item) for item in error.errors())) from None
+
+
+def build(base: type[S], section: Any, where: str, bases: Sequence[Path] = ()) -> S:
+    """The component that a config section describes."""
+    if not isinstance(section, Mapping) or "_target_" not in section:
+        raise ConfigError(f"{where} has no _target_. Name its class, or extend an option with `defaults:`.")
+    cls = import_object(str(section["_target_"]), f"{where}._target_", bases)
+    if not (isinstance(cls, type) and issubclass(cls, base)):
+        raise ConfigError(f"{where}._target_: {section['_target_']} must be a subclass of {base.__name__}.")
+    return validate(cls, {key: value for key, value in section.items() if key != "_target_"}, where, bases)
+
+
+def import_object(dotted: str, where: str, bases: Sequence[Path] = ()) -> Any:
+    """Import `module.name`; a user's module may sit in the project's folder."""
+    sys.path.extend(str(base) for base in bases if str(base) not in sys.path)
+    module_name, _, name = dotted.replace(":", ".").rpartition(".")
+    try:
+        module = importlib.import_module(module_name)
+    except (ImportError, ValueError, SyntaxError) as error:
+        raise ConfigError(f"{where}: cannot import {dotted} ({error}). Write it as module.name.") from None
+    if not hasattr(module, name):
+        public = (item for item in dir(module) if not item.startswith("_"))
+        raise ConfigError(f"{where}: {module_name} has no '{name}'. {suggest(name, public)}")
+    return getattr(module, name)
+
+
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [model for argument in get_args(annotation) for model in _models_in(argument)]
+
+
+def _explain(cls: type[BaseModel], where: str, error: ErrorDetails) -> str:
+    location = [str(part) for part in error["loc"] if "[" not in str(part)]
+    key = ".".join(filter(None, [where, *location]))
+    if error["type"] == "extra_forbidden":
+        for part in location[:-1]:
+            if part in cls.model_fields:
+                cls = next(iter(_models_in(cls.model_fields[part].annotation)), cls)
+        return f"Unknown key {key}. {suggest(location[-1], cls.model_fields)}"
+    if error["type"] == "missing" or error["input"] in (None, "???"):
+        return f"{key} is required. Add {key}=... to the command, or set it in the YAML file."
+    return f"{key}: {error['msg'].removeprefix('Value error, ').rstrip('.')}."

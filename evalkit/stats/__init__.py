@@ -1,0 +1,1 @@
+"""Intervals and paired tests. Pure functions of arrays."""

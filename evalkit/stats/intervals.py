@@ -1,0 +1,87 @@
+"""The mean of some cases, with an interval that holds up when they come in few, unequal clusters."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+ALPHA = 0.05
+MIN_CLUSTERS = 5
+
+
+class Spread(NamedTuple):
+    """A weighted mean and how uncertain it is."""
+
+    mean: float
+    n: int
+    variance: float
+    df: float
+    usual_se: float | None  # the usual standard error, clustered if the cases are
+    clusters: int | None  # None: the cases were treated as independent
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+def spread(values: np.ndarray, weights: np.ndarray, clusters: np.ndarray | None) -> Spread:
+    """`clusters` holds small integers. The variance is CR2, with Bell and McCaffrey's degrees of freedom."""
+    n, shares = len(values), weights / weights.sum()
+    mean = float(shares @ values)
+    residuals = shares * (values - mean)
+    alone = _cr2(shares, residuals)
+    if clusters is not None:
+        sizes = np.bincount(clusters, shares)
+        totals, sizes = np.bincount(clusters, residuals)[sizes > 0], sizes[sizes > 0]
+        if MIN_CLUSTERS <= len(sizes) < n:
+            variance, df = _cr2(sizes, totals)
+            # With few clusters the estimate is often too small by luck, so independence is its floor.
+            return Spread(mean, n, max(variance, alone[0]), df, _usual_se(totals), len(sizes))
+    return Spread(mean, n, *alone, _usual_se(residuals), None)
+
+
+def _usual_se(totals: np.ndarray) -> float | None:
+    return math.sqrt(len(totals) / (len(totals) - 1) * float(totals @ totals)) if len(totals) > 1 else None
+
+
+def _cr2(shares: np.ndarray, totals: np.ndarray) -> tuple[float, float]:
+    if len(shares) < 2:
+        return 0.0, 1.0
+    inflated = shares**2 / (1 - shares)
+    df = 1 / (shares @ shares + inflated.sum() ** 2 - inflated @ inflated)
+    return float((totals**2 / (1 - shares)).sum()), float(df)
+
+
+def is_binary(values: np.ndarray) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
+
+
+def wilson(p: float, n: float, z: float) -> Interval:
+    centre, scale = p + z * z / (2 * n), 1 + z * z / n
+    half = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n))
+    return Interval(max(0.0, min(p, (centre - half) / scale)), min(1.0, max(p, (centre + half) / scale)))
+
+
+def share_interval(found: Spread, binary: bool) -> Interval:
+    """For scores from 0 to 1: Wilson's interval, at the sample size that independent cases would need."""
+    p = min(1.0, max(0.0, found.mean))
+    if binary and found.clusters is None:
+        return wilson(p, found.n, float(ndtri(1 - ALPHA / 2)))
+    if found.variance < 1e-18 or p in (0, 1):
+        # Equal scores say nothing of how alike a cluster's cases are, so take a middling correlation.
+        size = found.n / (1 + 0.2 * (found.n / (found.clusters or found.n) - 1))
+    else:
+        size = p * (1 - p) / found.variance
+    return wilson(p, size, float(stdtrit(found.df, 1 - ALPHA / 2)))
+
+
+def standard_error(found: Spread) -> float:
+    """Never zero: it allows for one unseen case that is a whole point away from the rest."""
+    return math.sqrt(found.variance + 1 / found.n**2)
+
+
+def t_interval(found: Spread) -> Interval:
+    half = float(stdtrit(found.df, 1 - ALPHA / 2)) * standard_error(found)
+    return Interval(found.mean - half, found.mean + half)

@@ -1,0 +1,116 @@
+"""Fingerprints, and writes that are safe beside other processes and hosts."""
+
+import asyncio
+import hashlib
+import re
+import shutil
+import uuid
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock, Timeout
+
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(_canonical(values)).hexdigest()[:32]
+
+
+def hash_file(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+@cache
+def _sha256(path: Path, size: int, modified_ns: int) -> str:
+    return hash_file(path)
+
+
+def file_sha256(path: Path) -> str:
+    status = path.stat()
+    return _sha256(path, status.st_size, status.st_mtime_ns)
+
+
+def safe_name(text: str) -> str:
+    """Text as part of a file name on any system. Distinct texts may give the same name."""
+    return re.sub(r"[^\w.-]+", "-", text).strip("-.")[:60] or "x"
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A unique name to write a file or folder under; it becomes `path` if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield draft
+        if draft.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        draft.replace(path)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: bytes | str) -> None:
+    with staged(path) as draft:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_file(path, msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
+
+
+def read_json(path: Path) -> Any:
+    return msgspec.json.decode(path.read_bytes())
+
+
+def file_lock(path: Path) -> FileLock:
+    """A lock that the operating system releases when its process dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path, thread_local=False, poll_interval=0.005)
+
+
+@asynccontextmanager
+async def locked(path: Path) -> AsyncIterator[None]:
+    """Hold a file lock without blocking the event loop while waiting for it."""
+    lock = file_lock(path)
+    while True:
+        try:
+            lock.acquire(blocking=False)
+            break
+        except Timeout:
+            await asyncio.sleep(0.05)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class AppendLog:
+    """A file of JSON lines with one writer. A line is with the system when `append` returns."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = path.open("ab", buffering=0)
+        self._size = self._file.tell()
+        self._encode = msgspec.json.Encoder().encode
+
+    def append(self, value: Any) -> None:
+        line = self._encode(value) + b"\n"
+        try:
+            written = self._file.write(line)
+            while written < len(line):
+                written += self._file.write(line[written:])
+        except OSError:
+            self._file.truncate(self._size)  # a full disk must not tear the next line too
+            raise
+        self._size += len(line)
+
+    def close(self) -> None:
+        self._file.close()

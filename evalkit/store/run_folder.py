@@ -1,0 +1,123 @@
+"""The run folder: all that is needed to resume, rescore, report and replay a run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from filelock import Timeout
+from msgspec import Struct
+
+from evalkit.errors import ConfigError
+from evalkit.records import Case, Entry, Metric
+from evalkit.store.files import file_lock, write_file, write_json
+from evalkit.store.journal import read_entries
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMAT = 1
+
+
+def check_format(found: Any, path: Path) -> None:
+    if found != FORMAT:
+        raise ConfigError(f"{path} has format {found}; this evalkit reads format {FORMAT}. Upgrade evalkit.")
+
+
+class ArmState(Struct):
+    description: str = ""
+    ingest_metered: bool = True  # False: its ingest happens where no cost is reported
+    facts: dict[str, Any] = {}  # what really served the arm: index, server-side ids, PDF engine
+
+
+class Check(Struct):
+    passed: bool
+    detail: str
+
+
+class State(Struct):
+    """`state.json`."""
+
+    format: int = FORMAT
+    project: str = "."  # the folder that the record's paths start from, relative to the run folder
+    started: str = ""
+    benchmark: str = ""
+    scenario: str = ""
+    label: str = ""
+    repeats: int = 1
+    primary: str = ""
+    metrics: dict[str, Metric] = {}
+    arms: dict[str, ArmState] = {}
+    pairs: list[tuple[str, str]] = []
+    fingerprints: dict[str, str] = {}
+    dataset: dict[str, Any] = {}
+    stages: dict[str, dict[str, Any]] = {}
+    checks: dict[str, Check] = {}
+    notes: list[str] = []
+    stopped: str | None = None
+    versions: dict[str, str] = {}
+
+
+class Run(Struct):
+    """A scored run, as reports see it."""
+
+    path: Path
+    state: State
+    cases: list[Case]
+    entries: list[Entry]
+    scores: "pl.DataFrame"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.experiment = path / "experiment.yaml"
+        self.state = path / "state.json"
+        self.journal = path / "replies.jsonl"
+        self.cases = path / "cases.jsonl"
+        self.scores = path / "scores.parquet"
+
+    @property
+    def has_replies(self) -> bool:
+        return self.journal.exists() and self.journal.stat().st_size > 0
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        lock = file_lock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise ConfigError(f"Another process is writing {self.path}. Wait for it, or stop it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def read_state(self) -> State:
+        if not self.state.exists():
+            raise ConfigError(f"{self.path} is not a run folder: it has no state.json. Look under outputs/.")
+        try:
+            stored = msgspec.json.decode(self.state.read_bytes(), type=dict)
+            check_format(stored.get("format"), self.state)
+            return msgspec.convert(stored, State)
+        except msgspec.DecodeError as error:
+            raise ConfigError(f"{self.state} is damaged ({error}). Replay its experiment.yaml.") from None
+
+    def write_state(self, state: State) -> None:
+        write_json(self.state, state)
+
+    def read_cases(self) -> list[Case]:
+        return msgspec.json.Decoder(Case).decode_lines(self.cases.read_bytes())
+
+    def write_cases(self, cases: list[Case]) -> None:
+        write_file(self.cases, msgspec.json.Encoder().encode_lines(cases))
+
+    def read(self) -> Run:
+        import polars as pl
+
+        state = self.read_state()
+        if not self.scores.exists():
+            raise ConfigError(f"{self.path} has no scores yet. Finish it with: evalkit resume {self.path}")
+        scores = pl.read_parquet(self.scores.read_bytes())
+        return Run(self.path, state, self.read_cases(), read_entries(self.journal), scores)

@@ -1,0 +1,70 @@
+"""`scores.parquet`: a row for every case, arm and repeat, asked or not."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import Struct
+
+from evalkit.records import Case, Score
+from evalkit.store.files import staged
+from evalkit.store.run_folder import RunFolder, State
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Outcome(Struct, gc=False):
+    status: Literal["ok", "unparsed", "truncated", "failed", "pending", "skipped"]
+    scores: dict[str, Score] = {}
+    failure: str | None = None
+
+
+Outcomes = dict[tuple[str, int], dict[str, Outcome]]  # by case and repeat, then by arm
+PENDING = Outcome("pending")
+
+
+def weight_column(metric: str) -> str:
+    """Null where the metric does not apply. A weight beside a null value is a failure."""
+    return f"weight:{metric}"
+
+
+def reason_column(metric: str) -> str:
+    return f"reason:{metric}"
+
+
+def score_table(state: State, cases: list[Case], outcomes: Outcomes) -> "pl.DataFrame":
+    import polars as pl
+
+    keys = [(case, arm, repeat) for case in cases for arm in state.arms for repeat in range(state.repeats)]
+    rows = [outcomes.get((case.id, repeat), {}).get(arm, PENDING) for case, arm, repeat in keys]
+    columns: dict[str, pl.Series] = {}
+
+    def add(name: str, values: list[Any], dtype: Any = pl.String) -> None:
+        columns[name] = pl.Series(name, values, dtype)
+
+    add("case", [case.id for case, _, _ in keys])
+    add("arm", [arm for _, arm, _ in keys])
+    add("repeat", [repeat for _, _, repeat in keys], pl.Int32)
+    add("status", [row.status for row in rows])
+    add("failure", [row.failure for row in rows])
+    add(
+        "answer",
+        [next((s.answer for s in row.scores.values() if s.answer is not None), None) for row in rows],
+    )
+    for metric in state.metrics:
+        scores = [row.scores.get(metric) for row in rows]
+        add(metric, [score and score.value for score in scores], pl.Float64)
+        add(weight_column(metric), [score and score.weight for score in scores], pl.Float64)
+        add(reason_column(metric), [(score and score.reason) or None for score in scores])
+    for field in dict.fromkeys(field for case in cases for field in case.slices or ()):
+        values: list[Any] = [(case.slices or {}).get(field) for case, _, _ in keys]
+        name = f"slice:{field}" if field in columns else field
+        if any(isinstance(value, list) for value in values):
+            add(name, [[value] if isinstance(value, str) else value for value in values], pl.List(pl.String))
+        else:
+            add(name, values)
+    return pl.DataFrame(columns)
+
+
+def write_scores(folder: RunFolder, table: "pl.DataFrame") -> None:
+    with staged(folder.scores) as draft, draft.open("wb") as file:
+        table.write_parquet(file)

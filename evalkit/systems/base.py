@@ -1,0 +1,125 @@
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from pydantic import Field, PrivateAttr
+
+from evalkit.calls import Caller, Estimate
+from evalkit.documents import Ingest, Reader
+from evalkit.models import Model
+from evalkit.models.base import Attachment, Modality, Source
+from evalkit.records import Corpus, Failure, Passage, Question, Reply
+from evalkit.settings import Component
+from evalkit.store.run_folder import ArmState
+
+ModelUses = list[tuple[Model, set[Modality]]]
+
+
+@dataclass(frozen=True)
+class Role:
+    """What the experiment asks of a system in one arm."""
+
+    task: Literal["answer", "search"]
+    suite: str
+    ingest: Ingest
+    model: Model
+    vision_model: Model
+    text_model: Model
+    top_k: int
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the engine hands a system once the dataset is loaded."""
+
+    corpus: Corpus
+    reader: Reader
+    caller: Caller  # for ingest
+    state: ArmState
+    warn: Callable[[str], None]
+    scoped: bool  # every question names its documents
+
+
+@dataclass(slots=True)
+class Turn:
+    """What comes with one question."""
+
+    caller: Caller
+    session: str = ""  # new for each attempt at a conversation
+    history: Sequence[tuple[str, str]] = ()  # its earlier prompts and replies
+    parent: Reply | None = None  # the reply of the arm whose passages this arm is given
+    evidence: Sequence[Source | Attachment] = ()  # for the oracle arm only
+
+
+class System(Component):
+    """A system gives `answer`, `search`, or both. The other methods are optional."""
+
+    top_k: int | None = Field(None, ge=1)
+
+    reads_corpus: ClassVar[bool] = False
+    meters_ingest: ClassVar[bool] = False  # all that its ingest costs passes through evalkit
+
+    _role: Role = PrivateAttr()
+    _setup: Setup = PrivateAttr()
+
+    @property
+    def role(self) -> Role:
+        return self._role
+
+    @property
+    def setup(self) -> Setup:
+        return self._setup
+
+    @property
+    def depth(self) -> int:
+        return self.top_k or self.role.top_k
+
+    def assign(self, role: Role) -> None:
+        self._role = role
+
+    def attach(self, setup: Setup) -> None:
+        self._setup = setup
+
+    def describe(self) -> str:
+        """For the report's header: what answers, in words."""
+        return f"{type(self).__name__} {'answers' if self.role.task == 'answer' else 'ranks'}"
+
+    def needs_corpus(self) -> bool:
+        return self.reads_corpus
+
+    def can(self, task: str) -> bool:
+        return getattr(type(self), task) is not getattr(System, task)
+
+    def preflight(self) -> None:
+        """Raise `ConfigError` for what can be seen without the network or the dataset."""
+
+    def models(self) -> ModelUses:
+        """The models that evalkit calls for it, and what each is sent."""
+        return []
+
+    async def survey(self) -> Estimate:
+        """Do what is quick and free, and say what `prepare` would cost."""
+        return Estimate()
+
+    async def prepare(self) -> None:
+        """Ingest the corpus."""
+
+    async def estimate(self, question: Question, turn: Turn) -> Estimate:
+        return Estimate(calls=1, unpriced=1)
+
+    async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
+        raise NotImplementedError
+
+    async def search(self, question: Question, turn: Turn) -> Reply | Failure:
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        """Release what `prepare` holds."""
+
+
+def sources(passages: Sequence[Passage]) -> list[Source]:
+    """Passages labelled for citing. `S1` cannot be mistaken for a list answer, as `[1]` can."""
+    return [
+        Source(f"S{number}: {p.document}{f', page {p.page}' if p.page else ''}", p.text)
+        for number, p in enumerate(passages, 1)
+    ]

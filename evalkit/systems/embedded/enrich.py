@@ -1,0 +1,133 @@
+"""Text that ingest adds to a corpus: OCR, picture descriptions and summaries."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from evalkit import progress
+from evalkit.calls import Estimate, run_all
+from evalkit.documents.pages import Page, Picture
+from evalkit.documents.reader import splice
+from evalkit.errors import Stopped
+from evalkit.models import Model, Prompt
+from evalkit.models.base import Source
+from evalkit.records import Document, Reply
+from evalkit.store.files import digest
+from evalkit.systems.base import Role, Setup
+
+_DESCRIBE = (
+    "Describe this picture for someone who will search for it and cannot see it: what kind of picture it "
+    "is, what it shows, and any trends, comparisons, counts, colours and positions. Do not transcribe its "
+    "text; that is read separately."
+)
+_SUMMARIZE = "Summarise the document above in one paragraph, naming its subject, purpose and main findings."
+_SUMMARY_READS = 100_000  # characters
+
+
+@dataclass
+class Enricher:
+    role: Role
+    setup: Setup
+    pages: dict[str, list[Page]] = field(default_factory=dict)
+    recognised: dict[str, str] = field(default_factory=dict)
+    described: dict[str, str] = field(default_factory=dict)
+    summaries: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def fingerprint(self) -> str:
+        """Models' words are part of it, since asking afresh gives other words."""
+        extraction = self.pages and (self.setup.reader.settings_key(self.role.ingest), self.role.ingest.ocr)
+        return digest(extraction, self.described, self.summaries)
+
+    async def extract(self) -> None:
+        self.pages = await self.setup.reader.extract(self.role.ingest)
+
+    def pictures(self) -> list[Picture]:
+        return [picture for pages in self.pages.values() for page in pages for picture in page.pictures]
+
+    def texts(self, document: Document) -> Iterator[tuple[int | None, str]]:
+        """Each page's number and text, pictures spliced in."""
+        if document.path is None:
+            yield None, document.text
+        for number, page in enumerate(self.pages.get(document.id, ()), 1):
+            yield number, splice(page, self.recognised, self.described)
+
+    def _picture_prompts(self) -> dict[str, Prompt]:
+        pictures = self.pictures() if self.role.ingest.vision else []
+        return {picture.file: Prompt(_DESCRIBE, [self.setup.reader.picture(picture)]) for picture in pictures}
+
+    def _document_prompts(self, instruction: str, wanted: bool) -> dict[str, Prompt]:
+        prompts = {}
+        for document in self.setup.corpus.documents() if wanted else ():
+            text = "\n\n".join([document.title, *(text for _, text in self.texts(document))]).strip()
+            if len(text) > _SUMMARY_READS:
+                self.setup.warn(
+                    f"At ingest, the model reads a document's first {_SUMMARY_READS:,} characters."
+                )
+            if text:
+                prompts[document.id] = Prompt(instruction, [Source("Document", text[:_SUMMARY_READS])])
+        return prompts
+
+    def _estimate(self, model: Model, prompts: Iterable[Prompt]) -> Estimate:
+        total = Estimate()
+        for prompt in prompts:
+            total.add(model.estimate(prompt, self.setup.caller))
+        return total
+
+    async def survey(self) -> Estimate:
+        """What is still to be paid for. If nothing is, and no OCR is left, the text is completed too."""
+        role = self.role
+        await self.extract()
+        total = self._estimate(role.vision_model, self._picture_prompts().values())
+        settled = not total.calls and not (role.ingest.ocr and self.setup.reader.lacks_ocr(self.pictures()))
+        if settled:
+            await self._read_pictures()
+        total.add(
+            self._estimate(
+                role.text_model, self._document_prompts(_SUMMARIZE, role.ingest.summarize).values()
+            )
+        )
+        if settled and not total.calls:
+            await self._read_documents()
+        return total
+
+    async def complete(self) -> None:
+        await self._read_pictures()
+        await self._read_documents()
+
+    async def _read_pictures(self) -> None:
+        ocr = asyncio.ensure_future(
+            self.setup.reader.recognise(self.pictures() if self.role.ingest.ocr else [])
+        )
+        try:
+            self.described = await self._ask("describe", self.role.vision_model, self._picture_prompts())
+            self.recognised = await ocr
+        finally:
+            ocr.cancel()
+
+    async def _read_documents(self) -> None:
+        prompts = self._document_prompts(_SUMMARIZE, self.role.ingest.summarize)
+        self.summaries = await self._ask("summarise", self.role.text_model, prompts)
+
+    async def _ask(self, action: str, model: Model, prompts: dict[str, Prompt]) -> dict[str, str]:
+        caller = self.setup.caller
+        texts: dict[str, str] = {}
+        unfinished: list[str] = []
+        unpaid = self._estimate(model, prompts.values()).calls
+        with progress.bar(action, len(prompts), "call", disable=not unpaid) as bar:
+
+            async def one(name: str) -> None:
+                reply = await model.complete(prompts[name], caller)
+                if isinstance(reply, Reply):
+                    texts[name] = reply.text.strip()
+                elif reply.permanent:
+                    self.setup.warn(f"Ingest could not {action} {name}: {reply.reason}")
+                else:
+                    unfinished.append(reply.reason)
+                bar.set_postfix_str(f"failed {len(unfinished)}, ${caller.calls.spent_usd:.2f}", refresh=False)
+                bar.update()
+
+            await run_all(prompts, one, caller.calls.concurrency)
+        if unfinished:  # answers over a corpus with holes in it would not be this arm's
+            raise Stopped(caller.calls.stopped or f"{len(unfinished)} ingest calls failed. {unfinished[0]}")
+        return texts

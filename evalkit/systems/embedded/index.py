@@ -1,0 +1,113 @@
+"""Chunks on disk, and BM25 over them."""
+
+import mmap
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from evalkit.records import Passage
+from evalkit.store.files import read_json, staged, write_json
+from evalkit.words import terms
+
+_decode = msgspec.json.Decoder(Passage).decode
+
+
+def _bm25(texts: Iterable[str]) -> Any:
+    """None when there is no word to index."""
+    import bm25s
+
+    vocabulary: dict[str, int] = defaultdict(count().__next__)
+    ids = [list(map(vocabulary.__getitem__, terms(text))) for text in texts]
+    if not vocabulary:
+        return None
+    model = bm25s.BM25(k1=1.2, b=0.75)
+    model.index((ids, dict(vocabulary)), create_empty_token=False, show_progress=False)
+    return model
+
+
+def searchable(chunk: Passage) -> str:
+    """A chunk's text, with the words that ingest indexed beside it."""
+    return f"{chunk.text}\n{chunk.fields['also']}" if chunk.fields and "also" in chunk.fields else chunk.text
+
+
+def build_index(directory: Path, chunks: Iterable[Passage]) -> None:
+    """One pass over the chunks, which are never all in memory."""
+    offsets = array("q", [0])
+    starts: dict[str, int] = {}
+    encode = msgspec.json.Encoder().encode
+    with staged(directory) as draft:
+        draft.mkdir()
+        with (draft / "chunks.jsonl").open("wb") as file:
+
+            def written() -> Iterator[str]:
+                for chunk in chunks:
+                    starts.setdefault(chunk.document, len(offsets) - 1)
+                    offsets.append(offsets[-1] + file.write(encode(chunk) + b"\n"))
+                    yield searchable(chunk)
+
+            model = _bm25(written())
+            file.write(b"\n")  # an empty file cannot be mapped
+        if model:
+            model.save(draft / "bm25", show_progress=False)
+        np.save(draft / "offsets.npy", np.array(offsets))
+        write_json(draft / "documents.json", starts)
+
+
+class Index:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self._offsets = np.load(directory / "offsets.npy")
+        with (directory / "chunks.jsonl").open("rb") as file:
+            self._chunks = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._bm25_of = lru_cache(maxsize=64)(self._load_bm25)
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, row: int) -> Passage:
+        return _decode(self._chunks[self._offsets[row] : self._offsets[row + 1]])
+
+    @cached_property
+    def _spans(self) -> dict[str, range]:
+        starts = read_json(self.directory / "documents.json")
+        ends = [*list(starts.values())[1:], len(self)]
+        return {name: range(start, end) for (name, start), end in zip(starts.items(), ends, strict=False)}
+
+    def rows(self, scope: tuple[str, ...]) -> Sequence[int]:
+        return [row for name in scope for row in self._spans.get(name, ())] if scope else range(len(self))
+
+    def _load_bm25(self, scope: tuple[str, ...]) -> Any:
+        if scope:  # how rare a word is then depends on these documents alone
+            return _bm25(searchable(self[row]) for row in self.rows(scope))
+        import bm25s
+
+        saved = self.directory / "bm25"
+        return bm25s.BM25.load(saved, show_progress=False) if saved.exists() else None
+
+    def warm(self, scope: tuple[str, ...]) -> None:
+        self._bm25_of(scope)
+
+    def bm25(self, query: str, scope: tuple[str, ...]) -> np.ndarray:
+        """A score for each of `rows(scope)`; minus infinity where no word matches."""
+        model, words = self._bm25_of(scope), terms(query)
+        scores = model.get_scores(words) if model and words else np.zeros(len(self.rows(scope)))
+        return np.where(scores > 0, scores, -np.inf)
+
+
+def best_first(scores: np.ndarray, head: int) -> Iterator[int]:
+    """Positions by falling score, then by position. Only as many are sorted as are taken."""
+    done = 0
+    while done < len(scores):
+        floor = np.partition(scores, -head)[-head] if head < len(scores) else -np.inf
+        above = np.flatnonzero((scores >= floor) & (scores > -np.inf))
+        yield from above[np.argsort(-scores[above], kind="stable")][done:].tolist()
+        if floor == -np.inf:
+            return
+        done, head = len(above), 4 * max(head, len(above))

@@ -1,0 +1,37 @@
+"""Jinja templates from the config. Values are inserted as text and never rendered again."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from evalkit.errors import ConfigError, suggest
+from evalkit.records import Question
+
+ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True)
+
+
+@cache
+def _compiled(source: str) -> jinja2.Template:
+    return ENVIRONMENT.from_string(source)
+
+
+def render(source: str, values: dict[str, Any], where: str) -> str:
+    try:
+        return _compiled(source).render(values)
+    except (jinja2.TemplateError, TypeError) as error:
+        raise template_error(error, values, where) from None
+
+
+def template_error(error: Exception, values: dict[str, Any], where: str) -> ConfigError:
+    hint = ""
+    if isinstance(error, jinja2.UndefinedError) and str(error).endswith("is undefined"):
+        hint = " " + suggest(str(error).split("'")[1], values)
+    return ConfigError(f"The template in {where} does not work: {str(error).rstrip('.')}.{hint}")
+
+
+def question_values(question: Question) -> dict[str, Any]:
+    inputs = question.inputs or {}
+    fixed = {"id": question.id, "question": question.text, "options": question.options or {}}
+    return {**inputs, **fixed, "inputs": inputs}

@@ -1,0 +1,108 @@
+import itertools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from hypothesis import settings
+
+from evalkit.cli import main
+from tests.support.product import COMMAND, Ran
+from tests.support.router import KEY, Router
+from tests.support.servers import Answer, Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("seeded")
+_MACHINE = dict(os.environ)
+
+
+@pytest.fixture(scope="session")
+def dead_end():
+    server = Server(lambda request: Answer("Tests stay on loopback.", 403))
+    yield server.url
+    server.close()
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch, dead_end):
+    """An empty project folder, from which every default URL leads to a loopback server."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith(("EVAL_", "OPENROUTER_", "SURFSENSE_"))]:
+        monkeypatch.delenv(name)
+    for name in ("OPENROUTER_BASE_URL", "SURFSENSE_API_BASE", "https_proxy", "http_proxy"):
+        monkeypatch.setenv(name, dead_end)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
+    before = set(os.environ)
+    yield tmp_path
+    for name in set(os.environ) - before:  # what a .env file brought in
+        del os.environ[name]
+
+
+@pytest.fixture
+def machine_env():
+    """The machine's own environment, for installing packages and fetching test models."""
+    return dict(_MACHINE)
+
+
+@pytest.fixture
+def serve():
+    servers = []
+    yield lambda respond: servers.append(Server(respond)) or servers[-1]
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def router(monkeypatch):
+    server = Router()
+    monkeypatch.setenv("OPENROUTER_BASE_URL", server.url)
+    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments, folder=None, status=None):
+        capsys.readouterr()
+        ran = Ran(main([str(item) for item in arguments]), *capsys.readouterr(), folder and Path(folder))
+        assert status is None or ran.status == status, ran.err + ran.out
+        return ran
+
+    return call
+
+
+@pytest.fixture
+def run(cli):
+    """Run or sweep into a new folder, with short waits between retries, and expect an exit status."""
+    numbers = itertools.count()
+
+    def call(*arguments, status=0, folder=None):
+        folder = folder or f"outputs/run{next(numbers)}"
+        places = [f"hydra.run.dir={folder}", f"hydra.sweep.dir={folder}"]
+        return cli(*arguments, "run.retry.backoff_s=0.002", *places, folder=folder, status=status)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def common(tmp_path_factory):
+    """A folder that all test processes share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if os.environ.get("PYTEST_XDIST_WORKER") else own
+
+
+@pytest.fixture
+def demo(project, common):
+    """The demo's overrides, with its PDFs already read into this project's store."""
+    with FileLock(common / "demo.lock"):
+        if not (common / "demo").exists():
+            (common / "demo").mkdir()
+            subprocess.run(
+                [*COMMAND, "+benchmark=demo"], cwd=common / "demo", check=True, capture_output=True
+            )
+    shutil.copytree(common / "demo/outputs/store", project / "outputs/store", dirs_exist_ok=True)
+    return ["+benchmark=demo"]

@@ -1,0 +1,110 @@
+import os
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+import httpx
+import polars as pl
+import pymupdf
+import pypdf
+import pytest
+
+from tests.support.product import DEMO, needs, read_lines
+from tests.support.router import kinds
+
+
+def test_pixel_only_values_are_missed_by_native_and_found_by_rag(run, demo):
+    pixels = [row for row in read_lines(DEMO / "questions.jsonl") if row["source"] == "pixels"]
+    assert len(pixels) == 12
+    for row in pixels:
+        path = DEMO / row["document"]
+        layers = [page.get_text() for page in pymupdf.open(path)] + [
+            p.extract_text() for p in pypdf.PdfReader(path).pages
+        ]
+        assert row["answer"].rstrip("%") not in " ".join(layers)
+    ran = run(*demo)
+    scores = ran.scores.filter(pl.col("source") == "pixels")
+    assert scores.filter(arm="native")["accuracy"].to_list() == [0] * 12
+    assert scores.filter(arm="rag")["accuracy"].to_list() == [1] * 12
+    assert ran.report["comparisons"][0]["verdict"] == "b_better"
+    assert "no language model" in ran.out
+    assert {"experiment.yaml", "state.json", "replies.jsonl", "report.md"} <= {
+        p.name for p in ran.folder.iterdir()
+    }
+
+
+def test_answers_cite_their_page_and_scope_is_optional(run, demo):
+    def retrieved(*overrides):
+        row = next(r for r in run(*demo, "scenario=single", *overrides).rows if r["case"] == "ferry-6")[
+            "reply"
+        ]
+        assert row["citations"] == [{"document": "ferry-report.pdf", "page": 3}]
+        return {passage["document"] for passage in row["passages"]}
+
+    assert retrieved() == {"ferry-report.pdf"} != retrieved("system.scoped=false")
+
+
+def test_page_images_for_a_server_that_takes_no_pdf(run, demo, router):
+    run(*demo, "model=openai/gpt-5", "benchmark.where.id=kiln-1", "scenario.arms.native.context=pages")
+    assert [part["type"] for part in router.chats[0]["messages"][0]["content"]] == ["image_url"] * 3 + [
+        "text"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "fix"),
+    [
+        (["scenario=head-to-head", "model.name=small/text-only"], "takes no PDF files"),
+        (["ingest=vision", "vision_model.name=small/text-only"], "takes no images"),
+        (["model.name=openai/gpt5"], "Did you mean 'openai/gpt-5'"),
+    ],
+)
+def test_an_unfit_model_is_refused_before_spending(run, demo, router, overrides, fix):
+    assert fix in run(*demo, "model=openai/gpt-5", *overrides, status=2).err
+    assert router.chats == []
+
+
+def test_a_parsing_engine_lets_a_text_model_take_a_file(run, demo, router):
+    arguments = [
+        "scenario=head-to-head",
+        "model=openai/gpt-5",
+        "model.name=small/text-only",
+        "benchmark.limit=1",
+    ]
+    ran = run(*demo, *arguments, "model.pdf_engine=cloudflare-ai")
+    assert kinds(router.chats[0]) == {"file", "text"}
+    assert "engine: cloudflare-ai" in ran.arm("native")["description"]
+
+
+@pytest.fixture
+def model_server(machine_env, project):
+    program = os.environ.get("EVALKIT_TEST_TRANSFORMERS")
+    needs(program, "set EVALKIT_TEST_TRANSFORMERS to the `transformers` program, as .ci/run does")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    name, url = "HuggingFaceTB/SmolLM2-135M-Instruct", f"http://127.0.0.1:{port}"
+    with (project / "server.log").open("wb") as log:
+        command = [program, "serve", name, "--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
+        quiet = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1", "OMP_NUM_THREADS": "1"}
+        server = subprocess.Popen(command, env=machine_env | quiet, stdout=log, stderr=log)
+    try:
+        for _ in range(300):
+            assert server.poll() is None, (project / "server.log").read_text(encoding="utf-8")
+            with suppress(httpx.TransportError):
+                httpx.get(f"{url}/health")
+                break
+            time.sleep(1)
+        yield ["model=openai-compatible", f"model.name={name}", f"model.base_url={url}/v1"]
+    finally:
+        server.kill()
+        server.wait()
+
+
+def test_demo_on_a_real_model_server(run, demo, model_server):
+    ran = run(*demo, *model_server, "model.max_tokens=32", "run.concurrency=1")
+    print(ran.out)
+    for arm in ran.report["arms"].values():
+        assert (arm["answered"], arm["failed"], arm["cost_usd"]) == (32, 0, None)
+        assert arm["input_tokens"] > 32 * 50
