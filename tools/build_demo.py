@@ -92,7 +92,7 @@ QUESTIONS = {
         ("How many crossings did the Tarn Island route have?", "2875", 2, "table"),
         ("How many passengers were carried?", "612400", 3, "pixels"),
         ("How many tonnes of diesel were burned?", "3180", 3, "pixels"),
-        ("What percent was the punctuality rate?", "93.5%", 3, "pixels"),
+        ("What was the punctuality rate?", "93.5%", 3, "pixels"),
         ("How much does a bicycle ticket cost?", NONE, 0, "none"),
     ],
     "kiln-manual.pdf": [

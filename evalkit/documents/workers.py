@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -69,6 +70,8 @@ class Workers:
         from joblib.externals import loky
 
         if self._pool is None:
+            # OCR's models look like a leak to loky, which replaces the worker and loses no work.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             self._pool = loky.ProcessPoolExecutor(
                 loky.cpu_count(),
                 initializer=_start_worker,
