@@ -9,6 +9,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from evalkit.cli import main
+from tests.support.mock import Mock
 from tests.support.product import COMMAND, Ran
 from tests.support.router import KEY, Router
 from tests.support.servers import Answer, Server
@@ -52,6 +53,14 @@ def serve():
     servers = []
     yield lambda respond: servers.append(Server(respond)) or servers[-1]
     for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def mock():
+    mocks = []
+    yield lambda *flags: mocks.append(Mock(*flags)) or mocks[-1]
+    for server in mocks:
         server.close()
 
 

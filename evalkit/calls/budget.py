@@ -18,6 +18,7 @@ class Estimate(Struct, gc=False):
 
     calls: int = 0
     paid: int = 0
+    shared: int = 0  # unpaid, but counted under another job or arm
     unpriced: int = 0  # of `calls`: those whose price is unknown, and is in none of the sums below
     input_tokens: int = 0
     output_tokens: int = 0  # at most
@@ -25,7 +26,12 @@ class Estimate(Struct, gc=False):
     high_usd: float = 0.0
     bound_usd: float = 0.0  # what a budget sets aside
 
+    @property
+    def is_settled(self) -> bool:
+        return not self.calls and not self.shared
+
     def add(self, other: "Estimate") -> "Estimate":
+        self.shared += other.shared
         self.calls += other.calls
         self.paid += other.paid
         self.unpriced += other.unpriced
@@ -58,6 +64,7 @@ class Budget:
         self._queue = asyncio.Lock()
         self._released = asyncio.Event()
         self._reached = False
+        self._in_flight = self._topping_up = 0
         self._overrun = 1.0  # how far a reported cost has passed its bound
         with self._accounts() as accounts:
             own = accounts.setdefault(account, {"spent": 0.0, "held": 0.0, "in_flight": 0.0})
@@ -117,11 +124,8 @@ class Budget:
             amount *= self._overrun
             if self._reached:
                 raise self._refusal(amount)
-            while not self._reserve(amount):
-                self._released.clear()
-                other_jobs = asyncio.get_running_loop().call_later(0.2, self._released.set)
-                await self._released.wait()
-                other_jobs.cancel()
+            while self._topping_up or not self._reserve(amount):
+                await self._wait_for_money()
         hold = Hold(amount)
         try:
             yield hold
@@ -129,20 +133,34 @@ class Budget:
             self._change(held=-hold.left)
             self._released.set()
 
-    def promise(self, hold: Hold, bound: float) -> None:
+    async def _wait_for_money(self) -> None:
+        self._released.clear()
+        other_jobs = asyncio.get_running_loop().call_later(0.2, self._released.set)
+        await self._released.wait()
+        other_jobs.cancel()
+
+    async def promise(self, hold: Hold, bound: float) -> None:
         """An attempt is about to be sent. After a billed failure, its hold may need topping up."""
         short = bound - (hold.left - hold.promised)
         if short > 1e-12:
-            if not self._reserve(short):
-                raise self._refusal(short)
+            self._topping_up += 1
+            try:
+                while not self._reserve(short):
+                    if not self._in_flight:  # only work that is waiting too holds the rest
+                        raise self._refusal(short)
+                    await self._wait_for_money()
+            finally:
+                self._topping_up -= 1
             hold.left += short
         hold.promised += bound
+        self._in_flight += 1
         self._change(in_flight=bound)
 
     def settle(self, hold: Hold, bound: float, cost: float) -> None:
         covered = min(cost, hold.left)
         hold.left -= covered
         hold.promised -= bound
+        self._in_flight -= 1
         if bound:
             self._overrun = max(self._overrun, 1.1 * cost / bound if cost > bound else 1.0)
         self._change(spent=cost, held=-covered, in_flight=-bound)

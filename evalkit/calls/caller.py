@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 from msgspec.structs import replace as amend
 
-from evalkit.calls.budget import Budget, Hold
+from evalkit.calls.budget import Budget, Estimate, Hold
 from evalkit.calls.endpoint import Endpoint
 from evalkit.calls.faults import CallError, RetryPolicy
 from evalkit.calls.wire import Wire
@@ -50,6 +50,7 @@ class Calls:
         self.reuse = reuse
         self.parallel = parallel  # other jobs may be about to make the same calls
         self.budget: Budget | None = None
+        self.planned: set[str] | None = None  # set while planning, when nothing may be bought
         self.wire = Wire()
         self.stopped: str | None = None
         self.spent_usd = sum(
@@ -159,6 +160,17 @@ class Caller:
         calls = self.calls
         return calls.known.get(key) or (calls.shelf(shelf).get(key) if calls.reuse else None)
 
+    def already_counted(self, shelf: str, key: str | None) -> Estimate | None:
+        """The estimate for a call that is paid for, or that the plan in hand has counted once."""
+        if self.reusable(shelf, key):
+            return Estimate(paid=1)
+        planned = self.calls.planned
+        if key and planned is not None:
+            if key in planned:
+                return Estimate(shared=1)
+            planned.add(key)
+        return None
+
     async def send(self, call: Call) -> Reply | Failure:
         calls, key = self.calls, call.key
         if key is None:
@@ -195,6 +207,8 @@ class Caller:
 
     async def _buy(self, call: Call) -> Reply | Failure:
         calls = self.calls
+        if calls.planned is not None:
+            raise RuntimeError("A system tried to make a paid call while its run was only being planned.")
         if calls.budget and self.hold is None:
             async with calls.budget.hold(call.bound_usd) as hold:
                 return await replace(self, hold=hold)._buy(call)
@@ -217,7 +231,7 @@ class Caller:
     async def _attempt(self, call: Call, wire: Wire) -> Reply:
         calls, hold = self.calls, self.hold
         if calls.budget and hold:
-            calls.budget.promise(hold, call.bound_usd)
+            await calls.budget.promise(hold, call.bound_usd)
         cost: float | None = None  # unless told, the budget assumes the worst
         started = time.perf_counter()
         try:

@@ -19,9 +19,7 @@ from evalkit.engine.stages import Sweep, execute
 from evalkit.errors import INCOMPLETE, ConfigError, Stopped
 from evalkit.progress import say
 from evalkit.report.layout import plan_blocks, run_blocks
-from evalkit.report.summary import exit_status
 from evalkit.report.text import terminal
-from evalkit.report.write import report_run
 from evalkit.settings import relative_path
 from evalkit.store.run_folder import RunFolder, State
 
@@ -79,6 +77,10 @@ def carry_out(
     may_change: tuple[str, ...] = (),
     ask: bool = True,
 ) -> Ended:
+    # Reports need heavy packages, which a config error should not wait for.
+    from evalkit.report.summary import exit_status
+    from evalkit.report.write import report_run
+
     folder = RunFolder(directory)
     is_new = not directory.exists() or not any(directory.iterdir())
 
@@ -101,7 +103,7 @@ def carry_out(
             if is_new and not folder.has_replies:
                 shutil.rmtree(directory, ignore_errors=True)
             raise
-    if sweep is None:
+    if not (sweep and sweep.reports):
         print(f"{terminal(run_blocks(summary))}\n\nRun folder: {directory}", flush=True)
     return Ended(directory, exit_status(summary), run.state.stopped)
 

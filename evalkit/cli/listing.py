@@ -55,12 +55,9 @@ def list_models(arguments: list[str]) -> int:
         "name": "any",
         **composer.resolve(composer.compose(overrides, False), overrides).config["model"],
     }
-    if section.get("_target_") == "evalkit.models.OpenRouter":
-        section["api_key_env"] = None  # its catalogue is public
     model = build(Model, section, "model")
     if not isinstance(model, OpenAICompatible):
         raise ConfigError(f"{model.name} has no catalogue. Leave model= out to see OpenRouter's.")
-    model.preflight()
     rows = []
     for name, listing in sorted(run_async(_catalogue(model)).items()):
         if options.grep.lower() in name.lower():

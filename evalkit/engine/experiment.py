@@ -28,6 +28,11 @@ _PLAIN: dict[str, type[Settings]] = {
     "run": RunSettings,
 }
 SECTIONS = ("suite", "benchmark", "scenario", "ingest", *_MODELS, *_SYSTEMS, "run")
+# Keys that no system sees, so that saved replies stay valid when they change.
+SCORING_KEYS = (
+    *(f"benchmark.{key}" for key in ("scorers", "checks", "metric", "retrieval_metric", "cluster")),
+    *("scenario.scorers", "scenario.compare", "judge", "labels"),
+)
 # Keys that change how a run is carried out, and not what it measures.
 _OPERATIONAL = re.compile(
     r"run\.(label|concurrency|budget_usd|retry\..*)|.*\.(api_key_env|price(\..*)?)|suite\.benchmarks"
@@ -141,14 +146,14 @@ class Experiment:
         compare = self.scenario.compare
         return list(combinations(self.scenario.arms, 2)) if compare is None else compare
 
-    def models(self) -> ModelUses:
-        return [use for arm in self.arms for use in arm.system.models()]
+    def models(self, asking: bool = True) -> ModelUses:
+        return [use for arm in self.arms if asking for use in arm.system.models()]
 
-    def preflight(self) -> None:
+    def preflight(self, asking: bool = True) -> None:
         """Everything that can be checked with no network and no dataset, API keys included."""
-        for arm in self.arms:
+        for arm in self.arms if asking else ():
             arm.system.preflight()
-        for model, _ in self.models():
+        for model, _ in self.models(asking):
             model.preflight()
 
     def warnings(self) -> list[str]:

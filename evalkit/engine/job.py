@@ -66,6 +66,9 @@ class Job:
         for note in (*experiment.warnings(), *loading.notes):
             self.warn(note)
         self.adopt(cases)
+        for arm in self.arms:
+            if problem := self._unsupported(arm):
+                raise ConfigError(f"Arm {arm.name} cannot run: {problem}. Choose another scenario.")
 
     def adopt(self, cases: list[Case]) -> None:
         experiment, state = self.experiment, self.state
@@ -80,8 +83,6 @@ class Job:
         self.reader = Reader(self.corpus.pdfs, self.calls)
         scoped = all(case.question.scope for case in cases)
         for arm in self.arms:
-            if problem := self._unsupported(arm, scoped):
-                raise ConfigError(f"Arm {arm.name} cannot run: {problem}. Choose another scenario.")
             arm_state = state.arms[arm.name] = ArmState(ingest_metered=arm.system.meters_ingest)
             caller = Caller(self.calls, "ingest", arm.name)
             arm.system.attach(Setup(self.corpus, self.reader, caller, arm_state, self.warn, scoped))
@@ -90,8 +91,8 @@ class Job:
         for scorer in experiment.scorers:
             scorer.attach(Bench(cases, self.corpus, self.reader, experiment.ingest, self.folder))
 
-    def _unsupported(self, arm: Arm, scoped: bool) -> str | None:
-        if arm.settings.context in WHOLE_DOCUMENTS and not scoped:
+    def _unsupported(self, arm: Arm) -> str | None:
+        if arm.settings.context in WHOLE_DOCUMENTS and not arm.system.setup.scoped:
             count = sum(
                 1 for _ in zip(range(_MOST_UNSCOPED_DOCUMENTS + 1), self.corpus.documents(), strict=False)
             )

@@ -1,7 +1,11 @@
 """What a job would still have to pay for."""
 
+from pathlib import Path
+
 from evalkit.calls import Estimate
+from evalkit.engine.experiment import Experiment
 from evalkit.engine.job import Job
+from evalkit.store.journal import Journal
 
 Plan = dict[str, Estimate]
 
@@ -20,4 +24,22 @@ async def plan(job: Job) -> Plan:
                     total.paid += len(conversation)
                 else:
                     total.add(await job.estimate(arm, conversation, repeat))
+    if job.experiment.run.budget_usd is not None:
+        for name in (name for name, line in lines.items() if line.unpriced):
+            job.warn(
+                f"The budget cannot cover {name}: its cost is not known before a call. What it reports "
+                "afterwards is counted, so the calls in flight can pass the cap; what it never reports is not."
+            )
     return lines
+
+
+async def plan_only(experiment: Experiment, counted: set[str]) -> tuple[int, Plan]:
+    """The number of cases, and the plan. `counted` holds the calls that earlier jobs' plans include."""
+    job = Job(experiment, Journal(None), Path())
+    job.calls.planned = counted if experiment.run.reuse else set()
+    try:
+        job.load()
+        await job.connect()
+        return len(job.cases), await plan(job)
+    finally:
+        await job.close()

@@ -35,6 +35,7 @@ class Sweep:
 
     directory: Path
     parallel: bool = False
+    reports: bool = True  # the sweep's report is shown, in place of each job's
 
 
 def run_async(work: Coroutine[Any, Any, T]) -> T:
@@ -94,8 +95,17 @@ class _Stages:
 
     def load(self, ask: bool) -> None:
         job, earlier = self.job, self.earlier
+        source = job.experiment.benchmark.path
         with self._stage("load"):
-            job.load()
+            if ask or not (earlier and source) or source.exists():
+                job.load()
+            else:
+                job.warn(f"{source.name} is gone, so the saved cases were scored, without their documents.")
+                job.adopt(self.folder.read_cases())
+                job.state.fingerprints["corpus"], job.state.dataset = (
+                    earlier.fingerprints["corpus"],
+                    earlier.dataset,
+                )
         for part in ("questions", "corpus") if earlier else ():
             if earlier and earlier.fingerprints[part] != job.state.fingerprints[part]:
                 raise ConfigError(
@@ -105,6 +115,7 @@ class _Stages:
         if earlier:
             for name, arm in job.state.arms.items():
                 arm.facts |= earlier.arms[name].facts
+                arm.description = earlier.arms[name].description
             job.state.notes[:0] = [note for note in earlier.notes if note not in job.state.notes]
         self.folder.write_cases(job.cases)
         self.folder.write_state(job.state)

@@ -56,7 +56,9 @@ class OpenAICompatible(Remote, Model):
         _ = self.headers
 
     async def catalogue(self, calls: Calls) -> dict[str, Listing]:
-        return await fetch_catalogue(calls, self.url, self.headers, self.catalogue_is_optional)
+        # Most catalogues are public, so a run can be planned before there is a key.
+        headers = self.headers if os.environ.get(self.api_key_env or "") else {}
+        return await fetch_catalogue(calls, self.url, headers, self.catalogue_is_optional)
 
     async def connect(self, calls: Calls, sends: set[Modality]) -> list[str]:
         catalogue = await self.catalogue(calls)
@@ -121,8 +123,9 @@ class OpenAICompatible(Remote, Model):
         )
 
     def estimate(self, prompt: Prompt, caller: Caller) -> Estimate:
-        if caller.reusable(self.shelf, digest(self.shelf, identity(prompt), caller.repeat)):
-            return Estimate(paid=1)
+        key = digest(self.shelf, identity(prompt), caller.repeat)
+        if settled := caller.already_counted(self.shelf, None if prompt.unseen_chars else key):
+            return settled
         tokens, most_tokens = count_tokens(prompt)
         estimate = Estimate(calls=1, input_tokens=tokens, output_tokens=self.max_tokens)
         price = self._price(tokens)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+Summary = dict[str, Any]  # report.json
+Comparison = dict[str, Any]
 UNKNOWN = "unknown"
 
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from evalkit.report.blocks import Comparison
 from evalkit.report.samples import Sample
 from evalkit.stats.intervals import ALPHA
 from evalkit.stats.paired import Difference, cases_needed, detectable_gap, difference, holm
 
-Comparison = dict[str, Any]
 SMALL_GAP = 0.05
 
 

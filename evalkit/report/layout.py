@@ -9,6 +9,7 @@ from evalkit.report.blocks import (
     Block,
     Heading,
     Lines,
+    Summary,
     Table,
     count,
     duration,
@@ -16,7 +17,6 @@ from evalkit.report.blocks import (
     score,
     with_interval,
 )
-from evalkit.report.summary import Summary
 from evalkit.report.verdicts import comparison_table, headline
 
 
@@ -166,8 +166,21 @@ def plan_blocks(plan: dict[str, Estimate], heading: str) -> list[Block]:
         cost = f"{money(line.low_usd)} to {money(line.high_usd)}" if line.high_usd else money(0)
         if line.unpriced:
             cost = f"{cost}, and {line.unpriced:,} calls unpriced" if line.high_usd else UNKNOWN
-        rows.append([name, *map(count, (line.calls, line.paid, line.input_tokens, line.output_tokens)), cost])
+        rows.append(
+            [
+                name,
+                *map(count, (line.calls, line.paid + line.shared, line.input_tokens, line.output_tokens)),
+                cost,
+            ]
+        )
         if line is not total:
             total.add(line)
-    header = ["", "calls to make", "already paid", "input tokens", "output tokens, at most", "estimated cost"]
+    header = [
+        "",
+        "calls to make",
+        "paid or shared",
+        "input tokens",
+        "output tokens, at most",
+        "estimated cost",
+    ]
     return [Heading(heading), Table(header, rows)]

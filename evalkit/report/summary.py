@@ -7,6 +7,7 @@ import msgspec
 
 from evalkit.errors import DONE, GATE_FAILED, INCOMPLETE
 from evalkit.records import Entry
+from evalkit.report.blocks import Summary
 from evalkit.report.comparisons import compare
 from evalkit.report.samples import Sample, Samples
 from evalkit.report.usage import arm_usage, spent
@@ -14,7 +15,6 @@ from evalkit.stats.intervals import MIN_CLUSTERS
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import FORMAT, Run
 
-Summary = dict[str, Any]
 _MOST_SLICE_VALUES = 40
 
 

@@ -1,8 +1,6 @@
 """Comparisons in words, and as a table."""
 
-from evalkit.report.blocks import Table, p_value, points, with_interval
-from evalkit.report.comparisons import Comparison
-from evalkit.report.summary import Summary
+from evalkit.report.blocks import Comparison, Summary, Table, p_value, points, with_interval
 
 
 def _gap(view: Comparison, share: bool) -> str:

@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from evalkit.report.blocks import Block
+from evalkit.report.blocks import Block, Summary
 from evalkit.report.layout import run_blocks
-from evalkit.report.summary import Summary, summarise
+from evalkit.report.summary import summarise
 from evalkit.report.text import markdown
 from evalkit.store.files import write_file, write_json
 from evalkit.store.run_folder import Run

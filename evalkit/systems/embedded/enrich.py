@@ -79,7 +79,7 @@ class Enricher:
         role = self.role
         await self.extract()
         total = self._estimate(role.vision_model, self._picture_prompts().values())
-        settled = not total.calls and not (role.ingest.ocr and self.setup.reader.lacks_ocr(self.pictures()))
+        settled = total.is_settled and not (role.ingest.ocr and self.setup.reader.lacks_ocr(self.pictures()))
         if settled:
             await self._read_pictures()
         total.add(
@@ -87,7 +87,7 @@ class Enricher:
                 role.text_model, self._document_prompts(_SUMMARIZE, role.ingest.summarize).values()
             )
         )
-        if settled and not total.calls:
+        if settled and total.is_settled:
             await self._read_documents()
         return total
 

@@ -95,7 +95,7 @@ class Embedded(System):
                 "test your own service (system=...), or ask the model alone (scenario=closed-book)."
             )
         estimate = await self._built.enricher.survey()
-        if not estimate.calls and self._directory().exists():
+        if estimate.is_settled and self._directory().exists():
             self._open()
         return estimate
 

@@ -1,0 +1,54 @@
+"""Whole-process measurements. POSIX only."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from statistics import median
+
+
+@dataclass
+class Cost:
+    cpu_s: float
+    wall_s: float
+    peak_mb: float
+
+
+def measure(command, cwd):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("EVAL_")}
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as log:
+        started = time.perf_counter()
+        process = subprocess.Popen([str(word) for word in command], cwd=cwd, env=env, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - started
+        if status:
+            log.seek(0)
+            raise SystemExit(f"{command} failed:\n{log.read()[-2000:]}")
+    return Cost(
+        usage.ru_utime + usage.ru_stime,
+        wall,
+        usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+    )
+
+
+def in_turn(rounds, *commands):
+    """Median costs. The commands alternate, so that all meet the same noise; each starts in an empty folder."""
+    costs = [[] for _ in commands]
+    for _ in range(rounds):
+        for command, found in zip(commands, costs, strict=True):
+            with tempfile.TemporaryDirectory() as folder:
+                found.append(measure(command, folder))
+    return [
+        Cost(*(median(getattr(c, name) for c in found) for name in ("cpu_s", "wall_s", "peak_mb")))
+        for found in costs
+    ]
+
+
+def show(work, measured, target, unit, detail=""):
+    verdict = "met" if measured <= target else "MISSED"
+    print(
+        f"| {work} | {measured:.{2 if unit == '×' else 0}f}{unit} | {target}{unit} | {verdict} | {detail} |",
+        flush=True,
+    )
