@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from evalkit.cli import main
 from tests.support.mock import Mock
-from tests.support.product import COMMAND, Ran
+from tests.support.product import COMMAND, Ran, needs
 from tests.support.router import KEY, Router
 from tests.support.servers import Answer, Server
 
@@ -115,3 +115,27 @@ def demo(project, common):
             )
     shutil.copytree(common / "demo/outputs/store", project / "outputs/store", dirs_exist_ok=True)
     return ["+benchmark=demo"]
+
+
+@pytest.fixture
+def browse(dead_end):
+    """Opens a folder's report in Chromium. A script error, or anything that the page tries to load, fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium")
+    needs(program, "chromium is not on PATH")
+    errors, started = [], []
+
+    def open_report(folder):
+        started.append(sync_playwright().start())
+        browser = started[-1].chromium.launch(executable_path=program, proxy={"server": dead_end})
+        page = browser.new_page(viewport={"width": 1400, "height": 900})
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto((Path(folder) / "report.html").resolve().as_uri())
+        return page
+
+    yield open_report
+    for playwright in started:
+        playwright.stop()
+    assert errors == []

@@ -21,6 +21,10 @@ Commands
   evalkit plan OVERRIDES              calls, tokens and cost; spends nothing
   evalkit resume DIR [OVERRIDES]      finish a run or a sweep, retrying its failures
   evalkit rescore DIR [OVERRIDES]     score the saved replies again
+  evalkit report DIR... [--out DIR]   one report over runs
+  evalkit baseline DIR FILE.json      save a run's scores, to commit
+  evalkit compare BASELINE DIR        the regression gate; takes gate.KEY=VALUE, --markdown, --junit
+  evalkit import FILE DIR             a surfsense_evals raw.jsonl as a run folder
   evalkit list [GROUP]                the options of each config group
   evalkit models [--grep TEXT]        a provider's models, modalities and prices
 
@@ -63,13 +67,13 @@ def _dispatch(arguments: list[str]) -> int:
         print(f"evalkit {version('evalkit')}")
         return DONE
     from evalkit.cli import launch
-    from evalkit.cli.verbs import VERBS
+    from evalkit.cli.verbs import VERBS, command
 
     launch.read_env_file()
     verb = next((item for item in arguments if item not in launch.SWEEP_FLAGS), "")
     if verb in VERBS:
         arguments.remove(verb)
-        return VERBS[verb](arguments)
+        return command(verb)(arguments)
     if verb.isalpha():
         raise ConfigError(f"There is no command '{verb}'. {suggest(verb, VERBS)}")
     return launch.start(arguments).status

@@ -43,7 +43,7 @@ class Composed:
     directory: Path
 
 
-def _folder_name(label: object) -> str:
+def folder_name(label: object) -> str:
     """Unlike Hydra's bare timestamp, this differs between runs that start in the same second."""
     return "-".join(
         [time.strftime("%Y%m%d-%H%M%S"), *[safe_name(str(label))] * bool(label), secrets.token_hex(2)]
@@ -53,7 +53,7 @@ def _folder_name(label: object) -> str:
 class Composer:
     def __init__(self, project: Path) -> None:
         self.folders = [folder for folder in dict.fromkeys([project / "conf", SHIPPED]) if folder.is_dir()]
-        OmegaConf.register_new_resolver("run_name", _folder_name, replace=True, use_cache=True)
+        OmegaConf.register_new_resolver("run_name", folder_name, replace=True, use_cache=True)
         ConfigStore.instance().store(name=_PRIMARY, node=OmegaConf.load(SHIPPED / "config.yaml"))
         search_path = create_config_search_path(None)
         for folder in reversed(self.folders):

@@ -15,7 +15,7 @@ PACKAGES = {
     "judge_model": "model",
     "baseline_system": "system",
 }
-_OVERRIDE = re.compile(r"(\+{0,2}|~)([^=\s]+)(?:=(.*))?", re.DOTALL)
+_OVERRIDE = re.compile(r"(~|\+{0,2})([^=\s]+)(?:=(.*))?", re.DOTALL)
 
 
 def group_key(section: str) -> str:
@@ -68,6 +68,9 @@ def normalise(override: str, groups: Collection[str], sweep: bool) -> str:
             raise ConfigError(
                 f"The command line takes only ASCII keys. Set '{name}' under {parent} in a YAML file."
             )
+        if "@" in key:  # a metric's name, which Hydra would take for a package
+            parent, _, name = key.rpartition(".")
+            return f"++{parent}={{{name}:{value}}}"
         return f"++{key}={value}"
     if "@" in key and key not in map(group_key, PACKAGES):
         return f"+{key}={value}"

@@ -96,6 +96,11 @@ def launch_sweep(
 
 
 def conclude(directory: Path, jobs: list[Ended]) -> Ended:
-    for job in jobs:
-        print(f"{job.directory}: exit status {job.status}. {job.problem or ''}")
+    from evalkit.cli.reporting import show_runs
+
+    show_runs(
+        [job.directory for job in jobs],
+        directory,
+        {job.directory: job.problem for job in jobs if job.problem},
+    )
     return advise(Ended(directory, max(job.status for job in jobs)))

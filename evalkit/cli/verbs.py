@@ -1,14 +1,22 @@
-"""The commands, by name."""
+"""The commands, by name. Each one's module is imported only when it is used."""
 
 from collections.abc import Callable
+from importlib import import_module
 
-from evalkit.cli import listing, preparing, rerunning
-
-VERBS: dict[str, Callable[[list[str]], int]] = {
-    "run": rerunning.replay,
-    "resume": rerunning.resume,
-    "rescore": rerunning.rescore,
-    "plan": preparing.plan,
-    "list": listing.list_options,
-    "models": listing.list_models,
+VERBS = {
+    "run": "rerunning.replay",
+    "resume": "rerunning.resume",
+    "rescore": "rerunning.rescore",
+    "plan": "preparing.plan",
+    "report": "reporting.report",
+    "baseline": "reporting.baseline",
+    "compare": "reporting.compare",
+    "import": "reporting.import_raw",
+    "list": "listing.list_options",
+    "models": "listing.list_models",
 }
+
+
+def command(verb: str) -> Callable[[list[str]], int]:
+    module, _, function = VERBS[verb].partition(".")
+    return getattr(import_module(f"evalkit.cli.{module}"), function)

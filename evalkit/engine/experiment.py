@@ -9,7 +9,7 @@ from typing import Any
 
 from evalkit.benchmarks import Benchmark
 from evalkit.documents import Ingest
-from evalkit.engine.settings import ArmSettings, RunSettings, Scenario, Suite
+from evalkit.engine.settings import ArmSettings, Gate, RunSettings, Scenario, Suite
 from evalkit.errors import ConfigError, suggest
 from evalkit.models import Model
 from evalkit.records import Metric
@@ -26,8 +26,9 @@ _PLAIN: dict[str, type[Settings]] = {
     "scenario": Scenario,
     "ingest": Ingest,
     "run": RunSettings,
+    "gate": Gate,
 }
-SECTIONS = ("suite", "benchmark", "scenario", "ingest", *_MODELS, *_SYSTEMS, "run")
+SECTIONS = ("suite", "benchmark", "scenario", "ingest", *_MODELS, *_SYSTEMS, "run", "gate")
 # Keys that no system sees, so that saved replies stay valid when they change.
 SCORING_KEYS = (
     *(f"benchmark.{key}" for key in ("scorers", "checks", "metric", "retrieval_metric", "cluster")),
@@ -35,7 +36,7 @@ SCORING_KEYS = (
 )
 # Keys that change how a run is carried out, and not what it measures.
 _OPERATIONAL = re.compile(
-    r"run\.(label|concurrency|budget_usd|retry\..*)|.*\.(api_key_env|price(\..*)?)|suite\.benchmarks"
+    r"run\.(label|concurrency|budget_usd|retry\..*)|.*\.(api_key_env|price(\..*)?)|suite\.benchmarks|gate\..*"
 )
 
 
@@ -86,6 +87,8 @@ class Experiment:
         for scorer in self.scorers:
             self.metrics |= scorer.metrics()
         self.primary = self._primary()
+        self.gate: Gate = self._sections["gate"]
+        self.gate.check_names(self.metrics, self.scenario.arms)
 
     def _component(self, name: str, base: type[Settings]) -> Any:
         if name not in self._sections:
@@ -164,6 +167,19 @@ class Experiment:
             if values.get(expectation.key)
             == (values.get(expectation.same_as) if expectation.same_as else expectation.equals)
         ]
+
+    def settings_of(self, arm: Arm) -> dict[str, Any]:
+        """The keys that shape one arm, under the same names whichever sections they come from."""
+        record, settings, system = self.record(), arm.settings, arm.system
+        shaping = {"context": settings.context}
+        if settings.system:
+            shaping["system"] = record[settings.system]
+        if system.reads_corpus:
+            shaping["ingest"] = record["ingest"]
+            shaping |= {"vision_model": record["vision_model"]} if self.ingest.vision else {}
+        if system.uses_model and system.role.task == "answer":
+            shaping["model"] = record[settings.model]
+        return measured_keys(shaping)
 
     def record(self) -> dict[str, Any]:
         """The resolved experiment, defaults filled in and paths relative to the project's folder."""

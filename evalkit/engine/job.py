@@ -42,6 +42,7 @@ class Job:
             repeats=run.repeats,
             primary=experiment.primary,
             metrics=experiment.metrics,
+            gate=experiment.gate.model_dump(exclude_defaults=True),
         )
         self.answers = latest_answers(journal.entries)
         self.arms = experiment.arms
@@ -86,7 +87,7 @@ class Job:
             arm_state = state.arms[arm.name] = ArmState(ingest_metered=arm.system.meters_ingest)
             caller = Caller(self.calls, "ingest", arm.name)
             arm.system.attach(Setup(self.corpus, self.reader, caller, arm_state, self.warn, scoped))
-            arm_state.description = arm.system.describe()
+            arm_state.description, arm_state.settings = arm.system.describe(), experiment.settings_of(arm)
         state.pairs = [(a, b) for a, b in experiment.pairs if a in state.arms and b in state.arms]
         for scorer in experiment.scorers:
             scorer.attach(Bench(cases, self.corpus, self.reader, experiment.ingest, self.folder))

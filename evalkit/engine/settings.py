@@ -1,11 +1,12 @@
 """The sections of an experiment that are not components."""
 
+from collections.abc import Collection
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from evalkit.calls import RetryPolicy
-from evalkit.errors import suggest
+from evalkit.errors import ConfigError, suggest
 from evalkit.settings import Names, Settings
 
 CONTEXTS = ("none", "file", "pages", "text")
@@ -52,6 +53,25 @@ class Scenario(Settings):
                     f"arms.{name}.context cannot be '{arm.context}'. {suggest(arm.context, CONTEXTS)}"
                 )
         return self
+
+
+class Gate(Settings):
+    """Limits for `evalkit compare`. Those that need no baseline also decide a run's own exit status."""
+
+    arms: Names = []  # default: the arms that have a system, or else all
+    tolerance: float | None = Field(None, ge=0, le=1)  # the largest drop allowed, significant or not
+    failure_tolerance: float = Field(0, ge=0, le=1)  # the largest rise in the share of failures
+    floors: dict[str, float] = {}
+    ceilings: dict[str, float] = {}
+    must_pass: Names = []
+    max_cost_per_question_usd: float | None = Field(None, ge=0)
+    max_latency_p95_s: float | None = Field(None, gt=0)
+
+    def check_names(self, metrics: Collection[str], arms: Collection[str]) -> None:
+        for key, known in (("floors", metrics), ("ceilings", metrics), ("arms", arms)):
+            for name in getattr(self, key):
+                if name not in known:
+                    raise ConfigError(f"gate.{key}: the run has no '{name}'. {suggest(name, known)}")
 
 
 class RunSettings(Settings):

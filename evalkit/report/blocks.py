@@ -25,7 +25,17 @@ class Table:
     note: str = ""
 
 
-Block = Heading | Lines | Table
+@dataclass(frozen=True)
+class Chart:
+    """Intervals and costs, for formats that can draw."""
+
+    metric: str
+    options: dict[str, dict[str, Any]]
+    front: list[str]
+    share: bool
+
+
+Block = Heading | Lines | Table | Chart
 
 
 def score(value: float | None, share: bool = True) -> str:

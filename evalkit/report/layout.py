@@ -7,6 +7,7 @@ from evalkit.calls import Estimate
 from evalkit.report.blocks import (
     UNKNOWN,
     Block,
+    Chart,
     Heading,
     Lines,
     Summary,
@@ -52,6 +53,8 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
     arms, primary = summary["arms"], summary["primary_metric"]
     share = summary["metrics"][primary]["share"]
     yield Heading("Scores")
+    options = {name: arm | arm["metrics"][primary] for name, arm in arms.items()}
+    yield Chart(primary, options, summary["pareto_front"], share)
     yield _scores(summary)
     if summary["comparisons"]:
         yield Heading("Paired differences")
@@ -67,6 +70,7 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
         yield Table(["metric", *arms], rows)
     yield Heading("Cost and speed")
     yield _costs(summary)
+    yield Lines(tradeoff_lines(summary))
     if summary["slices"]:
         yield Heading(f"Slices of {primary} (exploratory)")
         rows = [
@@ -91,6 +95,13 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
     if summary["warnings"]:
         yield Heading("Notes")
         yield Lines(summary["warnings"])
+
+
+def tradeoff_lines(found: dict[str, Any]) -> list[str]:
+    return [
+        f"{pair['a']} pays more for ingest than {pair['b']}, and breaks even after {pair['questions']:,} questions."
+        for pair in found["break_even"][:10]
+    ]
 
 
 def _cell(figure: dict[str, Any] | None, share: bool) -> str:
@@ -184,3 +195,30 @@ def plan_blocks(plan: dict[str, Estimate], heading: str) -> list[Block]:
         "estimated cost",
     ]
     return [Heading(heading), Table(header, rows)]
+
+
+def provenance_blocks(summary: Summary) -> Iterator[Block]:
+    def listed(values: dict[str, Any]) -> str:
+        return ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in values.items())
+
+    provenance = summary["provenance"]
+    rows = [
+        ["started", provenance["started"]],
+        ["dataset", listed(provenance["dataset"])],
+        ["fingerprints", listed({name: value[:12] for name, value in provenance["fingerprints"].items()})],
+        [
+            "stages",
+            listed({name: duration(stage["seconds"]) for name, stage in provenance["stages"].items()}),
+        ],
+        ["versions", listed(provenance["versions"])],
+    ]
+    for name, arm in summary["arms"].items():
+        plain = {key: value for key, value in arm["facts"].items() if not isinstance(value, dict | list)}
+        rows.append(
+            [
+                f"{name} was served by",
+                ", ".join(filter(None, [*arm["models"], *arm["providers"], listed(plain)])),
+            ]
+        )
+    yield Heading("Provenance")
+    yield Table(["item", "value"], [row for row in rows if row[1]])

@@ -5,11 +5,14 @@ from typing import Any
 
 import msgspec
 
+from evalkit.engine.settings import Gate
 from evalkit.errors import DONE, GATE_FAILED, INCOMPLETE
 from evalkit.records import Entry
 from evalkit.report.blocks import Summary
 from evalkit.report.comparisons import compare
+from evalkit.report.limits import absolute_rules
 from evalkit.report.samples import Sample, Samples
+from evalkit.report.tradeoffs import tradeoffs
 from evalkit.report.usage import arm_usage, spent
 from evalkit.stats.intervals import MIN_CLUSTERS
 from evalkit.store.journal import latest_answers
@@ -26,7 +29,7 @@ def summarise(run: Run) -> Summary:
         for name in state.arms
     }
     primary = {name: samples.of(name, state.primary) for name in state.arms}
-    summary = {
+    summary: Summary = {
         "format": FORMAT,
         "complete": all(
             arm["answered"] and not arm["pending"] and not arm["retryable"] for arm in arms.values()
@@ -39,6 +42,7 @@ def summarise(run: Run) -> Summary:
         "repeats": state.repeats,
         "arms": arms,
         "comparisons": compare([(a, primary[a], b, primary[b]) for a, b in state.pairs], state.primary),
+        **tradeoffs({name: arm | arm["metrics"][state.primary] for name, arm in arms.items()}),
         "slices": _slices(run, primary),
         "checks": msgspec.to_builtins(state.checks),
         "spent_usd": spent(run.entries),
@@ -51,6 +55,8 @@ def summarise(run: Run) -> Summary:
             "versions": state.versions,
         },
     }
+    for rule in absolute_rules(Gate(**state.gate), run, arms, primary):
+        summary["checks"][rule.name] = {"passed": rule.passed, "detail": rule.detail}
     return summary | {"warnings": state.notes + _warnings(run, arms)}
 
 

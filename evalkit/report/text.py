@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from evalkit.progress import printable
-from evalkit.report.blocks import Block, Heading, Lines
+from evalkit.report.blocks import Block, Heading, Lines, Table
 
 _MARKUP = re.compile(r"[\\`*|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|^[#+-](?=[ #])")
 
@@ -25,7 +25,7 @@ def terminal(blocks: Iterable[Block]) -> str:
             lines += ["", _one_line(block.text), "=" * _width(_one_line(block.text))]
         elif isinstance(block, Lines):
             lines += map(_one_line, block.items)
-        else:
+        elif isinstance(block, Table):
             rows = [list(map(_one_line, row)) for row in (block.header, *block.rows)]
             widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
             for row in rows:
@@ -48,7 +48,7 @@ def markdown(blocks: Iterable[Block]) -> str:
             parts.append(f"{'##' if parts else '#'} {_escaped(block.text)}")
         elif isinstance(block, Lines):
             parts.append("\n".join(f"- {_escaped(item)}" for item in block.items))
-        else:
+        elif isinstance(block, Table):
             rows = [
                 map(_escaped, block.header),
                 ["---"] * len(block.header),

@@ -1,6 +1,8 @@
 """Comparisons in words, and as a table."""
 
-from evalkit.report.blocks import Comparison, Summary, Table, p_value, points, with_interval
+from typing import Any
+
+from evalkit.report.blocks import Comparison, Summary, Table, p_value, points, score, with_interval
 
 
 def _gap(view: Comparison, share: bool) -> str:
@@ -81,3 +83,13 @@ def comparison_table(comparisons: list[Comparison], share: bool) -> Table:
         rows,
         f"Paired by case; test: {tests}. p is Holm-adjusted; the 95% intervals are unadjusted.",
     )
+
+
+def leader_line(board: dict[str, Any]) -> str:
+    """How the top row of a leaderboard stands against the rest."""
+    (name, row), *others = board["rows"].items()
+    beaten = sum(c["a"] == name and c["verdict"] == "a_better" for c in board["comparisons"])
+    text = f"On {board['benchmark']}, {name} has the highest {board['metric']}, {score(row['value'], board['share'])}"
+    if others:
+        text += f", and is a tested winner over {beaten or 'none'} of the {len(others)} others"
+    return f"{text}. {name}: {row['description']}."

@@ -27,31 +27,33 @@ class Interval(NamedTuple):
 
 
 def spread(values: np.ndarray, weights: np.ndarray, clusters: np.ndarray | None) -> Spread:
-    """`clusters` holds small integers. The variance is CR2, with Bell and McCaffrey's degrees of freedom."""
+    """`clusters` holds small integers. Their variance is the jackknife's, with Bell and McCaffrey's degrees of freedom."""
     n, shares = len(values), weights / weights.sum()
     mean = float(shares @ values)
     residuals = shares * (values - mean)
-    alone = _cr2(shares, residuals)
+    alone = float((residuals**2 / (1 - shares)).sum()) if n > 1 else 0.0
     if clusters is not None:
         sizes = np.bincount(clusters, shares)
         totals, sizes = np.bincount(clusters, residuals)[sizes > 0], sizes[sizes > 0]
         if MIN_CLUSTERS <= len(sizes) < n:
-            variance, df = _cr2(sizes, totals)
+            jackknife = float(((totals / (1 - sizes)) ** 2).sum())
             # With few clusters the estimate is often too small by luck, so independence is its floor.
-            return Spread(mean, n, max(variance, alone[0]), df, _usual_se(totals), len(sizes))
-    return Spread(mean, n, *alone, _usual_se(residuals), None)
+            return Spread(
+                mean, n, max(jackknife, alone), _degrees_of_freedom(sizes), _usual_se(totals), len(sizes)
+            )
+    return Spread(mean, n, alone, _degrees_of_freedom(shares), _usual_se(residuals), None)
 
 
 def _usual_se(totals: np.ndarray) -> float | None:
     return math.sqrt(len(totals) / (len(totals) - 1) * float(totals @ totals)) if len(totals) > 1 else None
 
 
-def _cr2(shares: np.ndarray, totals: np.ndarray) -> tuple[float, float]:
+def _degrees_of_freedom(shares: np.ndarray) -> float:
+    """One less than the number of clusters when they are equal; fewer when some outweigh the rest."""
     if len(shares) < 2:
-        return 0.0, 1.0
+        return 1.0
     inflated = shares**2 / (1 - shares)
-    df = 1 / (shares @ shares + inflated.sum() ** 2 - inflated @ inflated)
-    return float((totals**2 / (1 - shares)).sum()), float(df)
+    return float(1 / (shares @ shares + inflated.sum() ** 2 - inflated @ inflated))
 
 
 def is_binary(values: np.ndarray) -> bool:

@@ -28,6 +28,7 @@ def check_format(found: Any, path: Path) -> None:
 class ArmState(Struct):
     description: str = ""
     ingest_metered: bool = True  # False: its ingest happens where no cost is reported
+    settings: dict[str, Any] = {}  # the experiment's keys that shape this arm
     facts: dict[str, Any] = {}  # what really served the arm: index, server-side ids, PDF engine
 
 
@@ -54,6 +55,7 @@ class State(Struct):
     dataset: dict[str, Any] = {}
     stages: dict[str, dict[str, Any]] = {}
     checks: dict[str, Check] = {}
+    gate: dict[str, Any] = {}
     notes: list[str] = []
     stopped: str | None = None
     versions: dict[str, str] = {}

@@ -2,5 +2,6 @@
 
 from evalkit.systems.base import System, Turn
 from evalkit.systems.embedded import Embedded
+from evalkit.systems.recorded import Recorded
 
-__all__ = ["Embedded", "System", "Turn"]
+__all__ = ["Embedded", "Recorded", "System", "Turn"]

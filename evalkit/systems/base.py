@@ -57,6 +57,7 @@ class System(Component):
     top_k: int | None = Field(None, ge=1)
 
     reads_corpus: ClassVar[bool] = False
+    uses_model: ClassVar[bool] = True  # it answers with the experiment's model, not one of its own
     meters_ingest: ClassVar[bool] = False  # all that its ingest costs passes through evalkit
 
     _role: Role = PrivateAttr()

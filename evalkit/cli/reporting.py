@@ -1,0 +1,127 @@
+"""Commands on finished runs: `report`, `compare`, `baseline` and `import`."""
+
+import os
+from pathlib import Path
+
+from omegaconf import OmegaConf
+from yaml import YAMLError
+
+from evalkit.cli.arguments import Parser
+from evalkit.cli.compose import folder_name
+from evalkit.cli.sweeps import MANIFEST, job_folders
+from evalkit.engine.importing import import_run
+from evalkit.engine.settings import Gate
+from evalkit.errors import DONE, GATE_FAILED, ConfigError
+from evalkit.report.baseline import Baseline, baseline_of, read_baseline, write_baseline
+from evalkit.report.combined_layout import combined_blocks
+from evalkit.report.gate import gate_blocks, junit, rule_on
+from evalkit.report.layout import run_blocks
+from evalkit.report.summary import exit_status, summarise
+from evalkit.report.text import markdown, terminal
+from evalkit.report.write import report_run, report_runs
+from evalkit.settings import relative_path, validate
+from evalkit.store.files import write_file
+from evalkit.store.run_folder import Run, RunFolder
+
+
+def _show_run(run: Run) -> int:
+    summary = report_run(run)
+    print(f"{terminal(run_blocks(summary))}\n\nReport: {run.path / 'report.html'}")
+    return exit_status(summary)
+
+
+def show_runs(folders: list[Path], directory: Path, problems: dict[Path, str]) -> int:
+    resolved = {folder.resolve(): folder for folder in folders}
+    root = Path(os.path.commonpath([path.parent for path in resolved]))
+    runs, unfinished = {}, {}
+    for path, folder in resolved.items():
+        name = relative_path(path, root)
+        if RunFolder(folder).scores.exists():
+            runs[name] = RunFolder(folder).read()
+        if folder in problems or name not in runs:
+            unfinished[name] = problems.get(folder, "It has no scores yet.")
+    summary = report_runs(runs, unfinished, directory)
+    print(f"{terminal(combined_blocks(summary))}\n\nReport: {directory / 'report.html'}", flush=True)
+    return exit_status(summary)
+
+
+def _runs_under(directory: Path) -> list[Path]:
+    if (directory / MANIFEST).exists() or RunFolder(directory).state.exists():
+        return job_folders(directory)
+    if found := sorted(path.parent for path in directory.rglob("replies.jsonl")):
+        return found
+    raise ConfigError(f"There is no run folder in or under {directory}.")
+
+
+def report(arguments: list[str]) -> int:
+    parser = Parser("report")
+    parser.add_argument("directories", type=Path, nargs="+", metavar="DIR")
+    parser.add_argument("--out", type=Path, metavar="DIR")
+    options = parser.parse_intermixed_args(arguments)
+    first, *others = options.directories
+    folders = [folder for directory in options.directories for folder in _runs_under(directory)]
+    if folders == [first] and not options.out:
+        return _show_run(RunFolder(first).read())
+    if options.out and RunFolder(options.out).state.exists():
+        raise ConfigError(
+            f"--out {options.out} is a run folder, whose own report would be lost. Name another."
+        )
+    return show_runs(
+        folders, options.out or (Path("outputs/reports", folder_name("")) if others else first), {}
+    )
+
+
+def _finished_baseline(directory: Path) -> Baseline:
+    run = RunFolder(directory).read()
+    if not summarise(run)["complete"]:
+        raise ConfigError(
+            f"{directory} is incomplete, so it is no baseline. Finish it: evalkit resume {directory}"
+        )
+    return baseline_of(run)
+
+
+def baseline(arguments: list[str]) -> int:
+    parser = Parser("baseline")
+    parser.add_argument("directory", type=Path, metavar="DIR")
+    parser.add_argument("file", type=Path, metavar="FILE.json")
+    options = parser.parse_args(arguments)
+    if options.file.exists():
+        read_baseline(options.file)  # only a baseline may be overwritten
+    write_baseline(options.file, _finished_baseline(options.directory))
+    print(f"Wrote {options.file}. Commit it, and gate with: evalkit compare {options.file} DIR")
+    return DONE
+
+
+def compare(arguments: list[str]) -> int:
+    parser = Parser("compare")
+    parser.add_argument("baseline", type=Path, metavar="BASELINE")
+    parser.add_argument("directory", type=Path, metavar="DIR")
+    parser.add_argument("overrides", nargs="*", metavar="gate.KEY=VALUE")
+    parser.add_argument("--markdown", type=Path, metavar="FILE")
+    parser.add_argument("--junit", type=Path, metavar="FILE")
+    options = parser.parse_intermixed_args(arguments)
+    run = RunFolder(options.directory).read()
+    overrides = [override.lstrip("+") for override in options.overrides]
+    try:
+        if not all(override.startswith("gate.") and "=" in override for override in overrides):
+            raise ValueError("it takes only gate.KEY=VALUE")
+        merged = OmegaConf.merge({"gate": run.state.gate}, OmegaConf.from_dotlist(overrides))
+    except (ValueError, TypeError, YAMLError) as error:
+        raise ConfigError(
+            f"compare cannot read its overrides: {error}. An example: gate.tolerance=0.03"
+        ) from None
+    gate = validate(Gate, OmegaConf.to_container(merged["gate"]), "gate")  # type: ignore[index]
+    read = _finished_baseline if options.baseline.is_dir() else read_baseline
+    ruling = rule_on(read(options.baseline), run, gate)
+    write_file(options.markdown or run.path / "gate.md", markdown(gate_blocks(ruling)))
+    write_file(options.junit or run.path / "gate.xml", junit(ruling))
+    print(terminal(gate_blocks(ruling)))
+    return DONE if ruling.passed else GATE_FAILED
+
+
+def import_raw(arguments: list[str]) -> int:
+    parser = Parser("import")
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("directory", type=Path, metavar="DIR")
+    options = parser.parse_args(arguments)
+    return _show_run(import_run(options.file, RunFolder(options.directory)))

@@ -1,0 +1,71 @@
+"""A baseline: per-case scores and no replies, small enough to commit."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from evalkit.errors import ConfigError
+from evalkit.records import Case, Metric
+from evalkit.report.samples import Sample, Samples
+from evalkit.store.files import digest, write_file
+from evalkit.store.run_folder import FORMAT, Run, check_format
+
+
+class Baseline(msgspec.Struct):
+    format: int
+    benchmark: str
+    metric: str
+    arms: list[str]
+    # By id: a fingerprint of question and gold, then for each arm its score and the share of repeats that failed.
+    cases: dict[str, tuple[str, list[tuple[float | None, float]]]]
+
+    def sample(self, arm: str, ids: list[str], metric: Metric) -> tuple[Sample, np.ndarray]:
+        """The arm's scores on these cases, and the share of failures on each."""
+        cells = np.array([self.cases[name][1][self.arms.index(arm)] for name in ids], dtype=float)
+        answered, values, failed = ~np.isnan(cells[:, 0]), np.nan_to_num(cells[:, 0]), cells[:, 1]
+        strict = (values * (1 - failed), (answered | (failed > 0)).astype(float))
+        return Sample(ids, values, answered.astype(float), *strict, None, None, metric), failed
+
+
+def _fingerprint(case: Case) -> str:
+    return digest(case.question.text, case.question.options, case.gold)[:8]
+
+
+def baseline_of(run: Run) -> Baseline:
+    state, samples = run.state, Samples(run)
+    columns = []
+    for arm in state.arms:
+        sample = samples.of(arm, state.primary)
+        failed = (
+            samples.tables[arm].select(pl.col("status") == "failed").to_numpy().reshape(len(run.cases), -1)
+        )
+        scores = [
+            round(v, 6) if w else None for v, w in zip(sample.values.tolist(), sample.weights, strict=True)
+        ]
+        columns.append(list(zip(scores, failed.mean(axis=1).round(6).tolist(), strict=True)))
+    cases = {
+        case.id: (_fingerprint(case), [column[n] for column in columns]) for n, case in enumerate(run.cases)
+    }
+    return Baseline(FORMAT, state.benchmark, state.primary, list(state.arms), cases)
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    """A case a line, so that a diff shows what changed."""
+    encode = msgspec.json.encode
+    head = encode({name: getattr(baseline, name) for name in ("format", "benchmark", "metric", "arms")})
+    lines = (encode(name) + b":" + encode(baseline.cases[name]) for name in sorted(baseline.cases))
+    write_file(path, head[:-1] + b',"cases":{\n' + b",\n".join(lines) + b"\n}}\n")
+
+
+def read_baseline(path: Path) -> Baseline:
+    advice = f"Write one with: evalkit baseline DIR {path}"
+    if not path.exists():
+        raise ConfigError(f"{path} does not exist. {advice}")
+    try:
+        stored = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), type=dict)
+        check_format(stored.get("format", FORMAT), path)
+        return msgspec.convert(stored, Baseline)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not a baseline file ({error}). {advice}") from None

@@ -1,0 +1,58 @@
+"""Run with -s to see the figures in docs/statistics.md."""
+
+import numpy as np
+import pytest
+
+from evalkit.stats.intervals import share_interval, spread
+from evalkit.stats.paired import difference
+
+RUNS = 4000
+
+
+def arm(random, clusters, accuracy, correlation):
+    """Beta-binomial scores: cases of one cluster have the given correlation."""
+    chance = np.full(clusters[-1] + 1, accuracy)
+    if correlation:
+        strength = 1 / correlation - 1
+        chance = random.beta(accuracy * strength, (1 - accuracy) * strength, len(chance))
+    return (random.random(len(clusters)) < chance[clusters]).astype(float)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.2])
+@pytest.mark.parametrize("accuracy", [0.5, 0.9])
+@pytest.mark.parametrize("count", [8, 30, 200])
+def test_coverage_false_winners_width_and_power(count, accuracy, correlation):
+    random, rows = np.random.default_rng(count), []
+    for _ in range(RUNS):
+        clusters = np.repeat(np.arange(count), random.integers(2, 19, count))
+        weights = np.ones(len(clusters))
+        a, equal, worse = (
+            arm(random, clusters, p, correlation) for p in (accuracy, accuracy, accuracy - 0.1)
+        )
+        found = spread(a, weights, clusters)
+        low, high = share_interval(found, True)
+        gap = difference(a, worse, weights, clusters)
+        usual = (
+            2 * 1.972 * max(se, 1e-9) for se in (found.usual_se, gap.spread.usual_se)
+        )  # t at 199 degrees
+        rows.append(
+            (
+                low <= accuracy <= high,
+                gap.interval.low <= 0.1 <= gap.interval.high,
+                difference(a, equal, weights, clusters).p < 0.05,
+                gap.p < 0.05 and gap.spread.mean > 0,
+                (high - low) / next(usual),
+                (gap.interval.high - gap.interval.low) / next(usual),
+            )
+        )
+    covered, gap_covered, false_winners, power, *widths = np.mean(rows, axis=0)
+    print(
+        f"\n{count} {accuracy} {correlation}: cover {covered:.3f} {gap_covered:.3f}, false {false_winners:.3f}",
+        end="",
+    )
+    assert min(covered, gap_covered) >= 0.92
+    assert false_winners <= 0.06
+    if count == 200:
+        print(f", power {power:.3f}, width {max(widths):.3f}", end="")
+        assert max(widths) <= 1.15
+        assert power >= 0.9
