@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote
 
 from msgspec.structs import replace
 from pydantic import Field
 
+from evalkit.benchmarks.files import first_existing
 from evalkit.calls import RetryPolicy
 from evalkit.calls.download import download
 from evalkit.errors import ConfigError, suggest
@@ -20,6 +22,10 @@ from evalkit.templates import question_values, render
 from evalkit.words import fold
 
 
+class NotReady(Exception):
+    """Loading would have to download or build something."""
+
+
 @dataclass
 class Loading:
     """What a loader may use, and what it reports."""
@@ -29,8 +35,17 @@ class Loading:
     facts: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    read_only: bool = False  # only see whether all is there
+
+    def about_to(self, action: str) -> None:
+        if self.read_only:
+            raise NotReady(f"it has yet to {action}")
+
     def fetch(self, url: str, *name: str, checksum: str | None = None) -> Path:
-        return download(url, self.store.path("downloads", *name), self.policy, checksum)
+        target = self.store.path("downloads", *name)
+        if not target.exists():
+            self.about_to(f"download {url}")
+        return download(url, target, self.policy, checksum)
 
 
 def corpus_of(documents: Iterable[Document]) -> Corpus:
@@ -67,8 +82,15 @@ class Benchmark(Component):
     def corpus(self, cases: list[Case], loading: Loading) -> Corpus:
         return corpus_of([])
 
-    def absent(self, names: set[str]) -> set[str]:
-        """Those of the named documents that a local copy lacks."""
+    def dataset_file(self, loading: Loading, url: str, name: str, checksums: dict[str, str]) -> Path:
+        """A file of the dataset: from the local copy if there is one, else downloaded."""
+        if self.path:
+            return first_existing(self.path, name)
+        address = f"{url}/{quote(name)}"
+        return loading.fetch(address, digest(url)[:12], name, checksum=checksums.get(name))
+
+    def absent(self, cases: list[Case], loading: Loading) -> set[str]:
+        """Those of the cases' documents that a local copy lacks."""
         return set()
 
     def sample(self, cases: list[Case], loading: Loading) -> list[Case]:
@@ -104,7 +126,7 @@ class Benchmark(Component):
 
     def _with_documents(self, cases: list[Case], loading: Loading) -> list[Case]:
         needed = {name for case in cases for name in case.question.scope}
-        absent = self.absent(needed)
+        absent = self.absent(cases, loading)
         if not absent:
             return cases
         kept = [case for case in cases if absent.isdisjoint(case.question.scope)]

@@ -66,8 +66,8 @@ class MMLongBench(Benchmark):
             self.path and first_existing(self.path, "data/samples.json", "samples.json").parent / "documents"
         )
 
-    def absent(self, names: set[str]) -> set[str]:
-        folder = self._local_folder()
+    def absent(self, cases: list[Case], loading: Loading) -> set[str]:
+        folder, names = self._local_folder(), {case.question.scope[0] for case in cases}
         return {name for name in names if folder and not (folder / name).is_file()}
 
     def corpus(self, cases: list[Case], loading: Loading) -> Corpus:

@@ -238,7 +238,7 @@ class Caller:
             reply = await call.attempt(wire)
             cost = reply.usage.cost_usd
             calls.spent_usd += cost or 0
-            return amend(reply, latency_s=round(time.perf_counter() - started, 5))
+            return amend(reply, latency_s=round(reply.latency_s or time.perf_counter() - started, 5))
         except CallError as error:
             cost = None if error.maybe_billed else 0.0
             if error.usage and error.usage.cost_usd:

@@ -12,7 +12,10 @@ from evalkit.store.files import file_lock, hash_file
 
 
 def download(url: str, target: Path, policy: RetryPolicy, checksum: str | None = None) -> Path:
-    """Fetch `url` unless `target` is there. `checksum` reads `sha256:...` or `md5:...`."""
+    """Fetch `url` unless `target` is there. `checksum` reads `sha256:...` or `md5:...`.
+
+    Without one, the SHA-256 that a model hub states for a large file is used.
+    """
     if target.exists():
         return target
     partial = target.with_name(f".{target.name}.part")
@@ -21,7 +24,7 @@ def download(url: str, target: Path, policy: RetryPolicy, checksum: str | None =
             return target
         for number in range(1, policy.attempts + 1):
             try:
-                _fetch_rest(url, partial, target.name, policy)
+                stated = _fetch_rest(url, partial, target.name, policy)
                 break
             except CallError as error:
                 message = f"Cannot download {url}: {error.reason}. To use a local copy, set benchmark.path."
@@ -30,7 +33,7 @@ def download(url: str, target: Path, policy: RetryPolicy, checksum: str | None =
                 if number == policy.attempts or (error.unreachable and number >= 3):
                     raise Stopped(message) from None
                 time.sleep(min(policy.delay(number, error.retry_after), policy.deadline_s))
-        if checksum:
+        if checksum := checksum or stated:
             algorithm, _, expected = checksum.partition(":")
             if (found := hash_file(partial, algorithm)) != expected:
                 partial.unlink()
@@ -42,7 +45,7 @@ def download(url: str, target: Path, policy: RetryPolicy, checksum: str | None =
     return target
 
 
-def _fetch_rest(url: str, partial: Path, name: str, policy: RetryPolicy) -> None:
+def _fetch_rest(url: str, partial: Path, name: str, policy: RetryPolicy) -> str | None:
     have = partial.stat().st_size if partial.exists() else 0
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
     try:
@@ -67,6 +70,8 @@ def _fetch_rest(url: str, partial: Path, name: str, policy: RetryPolicy) -> None
             ):
                 for part in response.iter_bytes():
                     bar.update(file.write(part))
+            tags = (hop.headers.get("x-linked-etag", "").strip('"') for hop in (*response.history, response))
+            return next((f"sha256:{tag}" for tag in tags if len(tag) == 64), None)
     except httpx.HTTPError as error:
         refused = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
         raise CallError(f"{type(error).__name__}: {error}", unreachable=refused) from None

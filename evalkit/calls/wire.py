@@ -78,7 +78,13 @@ class Wire:
         return AiohttpTransport(client=session, verify=False)  # the session brings its own TLS settings
 
     async def request(
-        self, method: str, url: str, *, until: Callable[[bytearray], bool] | None = None, **options: Any
+        self,
+        method: str,
+        url: str,
+        *,
+        until: Callable[[bytearray], bool] | None = None,
+        masked: bool = True,
+        **options: Any,
     ) -> Response:
         """`options` are those of `httpx.Request`. Reading ends early once `until(body)` is true."""
         from aiohttp import ClientConnectorError, ClientError
@@ -107,7 +113,7 @@ class Wire:
             reason = f"{type(error).__name__}: {error}"
             raise CallError(reason, unreachable=refused, maybe_billed=not refused) from None
         text = body.decode(response.encoding or "utf-8", "replace")
-        return Response(response.status_code, response.headers, redact(text))
+        return Response(response.status_code, response.headers, redact(text) if masked else text)
 
     async def close(self) -> None:
         if "_transport" in self.__dict__:

@@ -19,6 +19,9 @@ Commands
   evalkit OVERRIDES                   run an experiment; with -m, a sweep
   evalkit run FILE.yaml [OVERRIDES]   replay an experiment record
   evalkit plan OVERRIDES              calls, tokens and cost; spends nothing
+  evalkit warm OVERRIDES              download and ingest only
+  evalkit status OVERRIDES            whether that is done
+  evalkit teardown OVERRIDES [--all]  delete this experiment's spaces on a server, or its whole suite's
   evalkit resume DIR [OVERRIDES]      finish a run or a sweep, retrying its failures
   evalkit rescore DIR [OVERRIDES]     score the saved replies again
   evalkit report DIR... [--out DIR]   one report over runs

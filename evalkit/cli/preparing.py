@@ -2,9 +2,12 @@
 
 from evalkit.cli.launch import understand
 from evalkit.cli.overrides import key_of
+from evalkit.engine import upkeep
 from evalkit.engine.plan import Plan, plan_only
 from evalkit.engine.stages import run_async
-from evalkit.errors import DONE
+from evalkit.errors import DONE, INCOMPLETE
+from evalkit.progress import say
+from evalkit.report.blocks import Heading, Table, money
 from evalkit.report.layout import plan_blocks
 from evalkit.report.text import terminal
 
@@ -27,4 +30,47 @@ def plan(arguments: list[str]) -> int:
     print(
         terminal(plan_blocks(lines, f"Plan for {' or '.join(f'{size:,}' for size in sorted(sizes))} cases"))
     )
+    return DONE
+
+
+def warm(arguments: list[str]) -> int:
+    spent = 0.0
+    for _, experiment in understand(arguments).jobs:
+        cap = experiment.run.budget_usd
+        left = None if cap is None else cap - spent
+        spent += run_async(
+            upkeep.warm(experiment, lambda lines: say(terminal(plan_blocks(lines, "Plan"))), left)
+        )
+    print(f"Ready. evalkit's own model calls cost {money(spent)}.")
+    return DONE
+
+
+def status(arguments: list[str]) -> int:
+    ready = True
+    for _, experiment in understand(arguments).jobs:
+        parts = run_async(upkeep.status(experiment))
+        rows = [[part.part, "ready" if part.ready else "NOT READY", part.detail] for part in parts]
+        print(
+            terminal(
+                [
+                    Heading(f"{experiment.benchmark.name} · {experiment.ingest.name}"),
+                    Table(["part", "state", "detail"], rows),
+                ]
+            )
+        )
+        ready &= all(part.ready for part in parts)
+    if not ready:
+        print("\nTo get ready, run `evalkit warm` with the same overrides.")
+    return DONE if ready else INCOMPLETE
+
+
+def teardown(arguments: list[str]) -> int:
+    jobs = understand([item for item in arguments if item != "--all"]).jobs
+    deleted = [
+        name
+        for _, experiment in jobs
+        for name in run_async(upkeep.teardown(experiment, "--all" in arguments))
+    ]
+    lines = [f"Deleted {name}; the server confirms that it is gone." for name in deleted]
+    say("\n".join(lines) or "Nothing that evalkit made for this experiment is on a server.")
     return DONE

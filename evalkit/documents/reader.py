@@ -32,7 +32,8 @@ def check_extras(ingest: Ingest) -> None:
 
 
 class Reader:
-    def __init__(self, pdfs: dict[str, Path], calls: Calls) -> None:
+    def __init__(self, pdfs: dict[str, Path], calls: Calls, rebuild: bool = False) -> None:
+        self._rebuild = rebuild
         self.pdfs = pdfs
         self.unreadable: dict[str, str] = {}
         self.work: Counter[str] = Counter()  # what was done now, not found in the store
@@ -72,9 +73,9 @@ class Reader:
 
     async def _extract(self, name: str, ingest: Ingest, settings: str) -> Extracted:
         cache = self._cache(name, settings)
-        if not cache.exists():
+        if self._rebuild or not cache.exists():
             async with self._store.lock(cache.stem):
-                if not cache.exists():
+                if self._rebuild or not cache.exists():
                     write_file(cache, msgspec.json.encode(await self._parse(self.pdfs[name], ingest)))
                     self.work["documents_extracted"] += 1
         return msgspec.json.decode(cache.read_bytes(), type=Extracted)

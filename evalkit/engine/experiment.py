@@ -36,7 +36,8 @@ SCORING_KEYS = (
 )
 # Keys that change how a run is carried out, and not what it measures.
 _OPERATIONAL = re.compile(
-    r"run\.(label|concurrency|budget_usd|retry\..*)|.*\.(api_key_env|price(\..*)?)|suite\.benchmarks|gate\..*"
+    r"run\.(label|concurrency|budget_usd|require_ready|rebuild|retry\..*)"
+    r"|.*\.(api_key_env|price(\..*)?|ingest_timeout_s|upload_batch|erase_memory|allow_failed_documents)|suite\.benchmarks|gate\..*"
 )
 
 
@@ -150,7 +151,9 @@ class Experiment:
         return list(combinations(self.scenario.arms, 2)) if compare is None else compare
 
     def models(self, asking: bool = True) -> ModelUses:
-        return [use for arm in self.arms if asking for use in arm.system.models()]
+        return [
+            use for arm in self.arms if asking for use in arm.system.ingest_models() + arm.system.models()
+        ]
 
     def preflight(self, asking: bool = True) -> None:
         """Everything that can be checked with no network and no dataset, API keys included."""
@@ -192,4 +195,5 @@ class Experiment:
                 record[name] = target | self._sections[name].model_dump(
                     mode="json", context={"base": self.base}
                 )
+        record["run"]["rebuild"] = False  # an order for this once, which a resume must not repeat
         return record

@@ -56,9 +56,9 @@ class Job:
             self.state.notes.append(text)
             progress.say(f"Warning: {text}")
 
-    def load(self) -> None:
+    def load(self, read_only: bool = False) -> None:
         experiment, state = self.experiment, self.state
-        loading = Loading(self.store, experiment.run.retry)
+        loading = Loading(self.store, experiment.run.retry, read_only=read_only)
         needs_corpus = any(arm.system.needs_corpus() for arm in self.arms)
         cases = experiment.benchmark.select(loading, needs_corpus)
         if needs_corpus:
@@ -81,12 +81,14 @@ class Job:
         }
         self.cases = cases
         self.conversations = list(self._in_random_order(cases))
-        self.reader = Reader(self.corpus.pdfs, self.calls)
+        self.reader = Reader(self.corpus.pdfs, self.calls, experiment.run.rebuild)
         scoped = all(case.question.scope for case in cases)
         for arm in self.arms:
             arm_state = state.arms[arm.name] = ArmState(ingest_metered=arm.system.meters_ingest)
             caller = Caller(self.calls, "ingest", arm.name)
-            arm.system.attach(Setup(self.corpus, self.reader, caller, arm_state, self.warn, scoped))
+            arm.system.attach(
+                Setup(self.corpus, self.reader, caller, arm_state, self.warn, scoped, experiment.run.rebuild)
+            )
             arm_state.description, arm_state.settings = arm.system.describe(), experiment.settings_of(arm)
         state.pairs = [(a, b) for a, b in experiment.pairs if a in state.arms and b in state.arms]
         for scorer in experiment.scorers:
@@ -113,8 +115,8 @@ class Job:
         for name in sorted(clusters, key=lambda name: seeded_order(seed + 1, name)):
             yield from clusters[name].values()
 
-    async def connect(self) -> None:
-        for model, sends in self.experiment.models():
+    async def connect(self, asking: bool = True) -> None:
+        for model, sends in self.experiment.models(asking):
             for warning in await model.connect(self.calls, sends):
                 self.warn(warning)
 

@@ -80,4 +80,6 @@ class RunSettings(Settings):
     repeats: int = Field(1, ge=1, le=1000)
     budget_usd: float | None = Field(None, ge=0)
     reuse: bool = True
+    require_ready: bool = False
+    rebuild: bool = False
     retry: RetryPolicy = RetryPolicy()

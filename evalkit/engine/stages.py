@@ -19,6 +19,7 @@ from evalkit.engine.interrupts import winding_down
 from evalkit.engine.job import Job
 from evalkit.engine.plan import Plan, plan
 from evalkit.engine.score import Scoreboard
+from evalkit.engine.upkeep import status
 from evalkit.errors import ConfigError, Stopped
 from evalkit.settings import relative_path
 from evalkit.store.journal import Journal
@@ -58,6 +59,11 @@ def execute(
     sweep: Sweep | None = None,
 ) -> Run:
     """Without `ask`, saved replies are scored again and no system is called."""
+    if ask and experiment.run.require_ready:
+        for part in (part for part in run_async(status(experiment)) if not part.ready):
+            raise ConfigError(
+                f"run.require_ready: {part.part} is not ready ({part.detail}). Run `evalkit warm` first."
+            )
     with closing(Journal(folder.journal)) as journal:
         job = Job(experiment, journal, folder.path, parallel=bool(sweep and sweep.parallel))
         stages = _Stages(job, folder, folder.read_state() if folder.has_replies else None)
@@ -115,7 +121,7 @@ class _Stages:
         if earlier:
             for name, arm in job.state.arms.items():
                 arm.facts |= earlier.arms[name].facts
-                arm.description = earlier.arms[name].description
+                arm.description = earlier.arms[name].description or arm.description
             job.state.notes[:0] = [note for note in earlier.notes if note not in job.state.notes]
         self.folder.write_cases(job.cases)
         self.folder.write_state(job.state)

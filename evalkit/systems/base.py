@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field, PrivateAttr
 
@@ -38,6 +38,13 @@ class Setup:
     state: ArmState
     warn: Callable[[str], None]
     scoped: bool  # every question names its documents
+    rebuild: bool = False  # ingest again, even if that was done
+
+
+class Readiness(NamedTuple):
+    part: str
+    ready: bool
+    detail: str
 
 
 @dataclass(slots=True)
@@ -95,7 +102,10 @@ class System(Component):
         """Raise `ConfigError` for what can be seen without the network or the dataset."""
 
     def models(self) -> ModelUses:
-        """The models that evalkit calls for it, and what each is sent."""
+        """The models that evalkit calls to answer for it, and what each is sent."""
+        return []
+
+    def ingest_models(self) -> ModelUses:
         return []
 
     async def survey(self) -> Estimate:
@@ -113,6 +123,14 @@ class System(Component):
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
         raise NotImplementedError
+
+    async def status(self) -> list[Readiness]:
+        """Whether `prepare` has been done, without doing it."""
+        return []
+
+    async def teardown(self, whole_suite: bool) -> list[str]:
+        """Remove what `prepare` made on a server, and name it."""
+        return []
 
     async def close(self) -> None:
         """Release what `prepare` holds."""

@@ -14,7 +14,7 @@ from evalkit.documents.reader import check_extras
 from evalkit.errors import ConfigError
 from evalkit.records import Document, Failure, Passage, Question, Reply, Usage
 from evalkit.store.files import digest
-from evalkit.systems.base import ModelUses, System, Turn
+from evalkit.systems.base import ModelUses, Readiness, System, Turn
 from evalkit.systems.citing import answer_from, cited_prompt
 from evalkit.systems.embedded.chunks import split
 from evalkit.systems.embedded.enrich import Enricher
@@ -53,8 +53,11 @@ class Embedded(System):
         check_extras(self.role.ingest)
 
     def models(self) -> ModelUses:
+        return [(self.role.model, set())] if self.role.task == "answer" else []
+
+    def ingest_models(self) -> ModelUses:
         role = self.role
-        uses: ModelUses = [(role.model, set())] if role.task == "answer" else []
+        uses: ModelUses = []
         if role.ingest.vision:
             uses.append((role.vision_model, {"image"}))
         if role.ingest.summarize:
@@ -95,9 +98,22 @@ class Embedded(System):
                 "test your own service (system=...), or ask the model alone (scenario=closed-book)."
             )
         estimate = await self._built.enricher.survey()
-        if estimate.is_settled and self._directory().exists():
+        if estimate.is_settled and not self.setup.rebuild and self._directory().exists():
             self._open()
         return estimate
+
+    async def status(self) -> list[Readiness]:
+        setup, parts = self.setup, []
+        if setup.corpus.pdfs:
+            converted = setup.reader.is_extracted(self.role.ingest)
+            parts.append(Readiness("conversion", converted, f"{len(setup.corpus.pdfs)} PDFs"))
+        if all(part.ready for part in parts):
+            await self.survey()
+        index = self._built.index
+        return [
+            *parts,
+            Readiness("index", index is not None, "not built" if index is None else f"{len(index):,} chunks"),
+        ]
 
     async def prepare(self) -> None:
         from evalkit.systems.embedded.index import build_index
@@ -105,7 +121,7 @@ class Embedded(System):
         await self._built.enricher.complete()
         directory = self._directory()
         async with self.setup.caller.calls.store.lock(directory.name):
-            if not directory.exists():
+            if self.setup.rebuild or not directory.exists():
                 build_index(directory, self._all_chunks())
                 self.setup.reader.work["indexes_built"] += 1
         self._open()

@@ -1,0 +1,43 @@
+"""What systems that run elsewhere have in common."""
+
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import Any
+
+from evalkit.calls import Call, Estimate, Wire
+from evalkit.records import Failure, Question, Reply
+from evalkit.store.files import digest
+from evalkit.systems.base import System, Turn
+
+
+class Live(System):
+    """It may change at any time, so its replies are reused only under a `version` that the user states."""
+
+    version: str | None = None
+
+    def identity(self) -> Any:
+        """What shapes its replies, besides its settings and the question."""
+        return None
+
+    @cached_property
+    def _shelf(self) -> str:
+        settings = self.model_dump(mode="json", exclude_defaults=True)
+        return digest(type(self).__name__, settings, self.role.task, self.depth, self.identity())
+
+    def _key(self, question: Question, turn: Turn) -> str | None:
+        # A reused turn would be missing from the server's own memory of the conversation.
+        reusable = self.version is not None and question.conversation is None
+        return digest(self._shelf, question, turn.caller.repeat) if reusable else None
+
+    async def estimate(self, question: Question, turn: Turn) -> Estimate:
+        return turn.caller.already_counted(self._shelf, self._key(question, turn)) or Estimate(
+            calls=1, unpriced=1
+        )
+
+    async def call(
+        self, server: str, attempt: Callable[[Wire], Awaitable[Reply]], question: Question, turn: Turn
+    ) -> Reply | Failure:
+        stateful = question.conversation is not None
+        return await turn.caller.send(
+            Call(server, attempt, self._shelf, self._key(question, turn), stateful=stateful)
+        )

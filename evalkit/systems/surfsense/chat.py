@@ -1,0 +1,127 @@
+"""Asking and searching in a space that holds the corpus."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+from evalkit.calls import CallError, Response, Wire
+from evalkit.errors import Stopped
+from evalkit.records import Passage, Question, Reply
+from evalkit.systems.surfsense.client import Client
+from evalkit.systems.surfsense.dialects import same_model
+from evalkit.systems.surfsense.stream import Streamed, cited_chunks, read_stream, stored_text
+from evalkit.systems.surfsense.uploads import Holdings
+
+MEMORY = "/users/me/memory"
+
+
+class Chat:
+    def __init__(self, client: Client, space: int, holdings: Holdings) -> None:
+        self.client, self.space, self.holdings = client, space, holdings
+        self._in_space = {client.dialect.key: space}
+        self._names: dict[int, list[str]] = {}
+        for name, number in holdings.ids.items():
+            self._names.setdefault(number, []).append(name)
+        self._threads: dict[str, int] = {}  # those of conversations, by session
+        self._chunks: dict[int, list[Passage]] = {}
+
+    def _checked(self, response: Response) -> Response:
+        if response.status == 403:
+            raise CallError(f"Space {self.space} is gone, or closed to this token: {response.text}", "stop")
+        if response.status == 404:  # the thread, not the route
+            raise CallError(f"HTTP 404: {response.text}")
+        if response.status == 409 and "TURN_CANCELLING" in response.text:
+            raise CallError(
+                response.text, retry_after=response.json()["detail"].get("retry_after_ms", 0) / 1000
+            )
+        return response.checked()
+
+    async def search(self, wire: Wire, question: Question, top_k: int) -> Reply:
+        body = {**self._in_space, "query": question.text, "top_k": top_k}
+        found = self._checked(
+            await self.client.send(wire, "POST", "/documents/search-semantic", json=body)
+        ).json()
+        return Reply(
+            passages=[
+                Passage(name, "\n\n".join(chunk["content"] for chunk in item["chunks"]))
+                for item in found["items"]
+                for name in self._names.get(item["document_id"], [item["title"]])
+            ]
+        )
+
+    async def ask(
+        self, wire: Wire, question: Question, session: str, model: str, options: dict[str, Any]
+    ) -> Reply:
+        """One attempt. A lone question gets a new thread each time, so that no history leaks into a retry."""
+        client = self.client
+        if client.dialect.rewrites_memory:
+            await self.erase_memory()
+        thread = self._threads.get(session)
+        if thread is None:
+            body = {**self._in_space, "title": "evalkit", "visibility": "PRIVATE"}
+            thread = self._checked(await client.send(wire, "POST", "/threads", json=body)).json()["id"]
+            self._threads[session] = thread
+        try:
+            started = time.perf_counter()
+            body = {"chat_id": thread, **self._in_space, "user_query": question.prompt, **options}
+            streamed = read_stream(self._checked(await client.send(wire, "POST", "/new_chat", json=body)))
+            latency = time.perf_counter() - started
+            served = next((name for name in streamed.models if same_model(name, model)), None)
+            if streamed.models and not served:
+                reason = f"{', '.join(streamed.models)} answered, not the pinned {model}. Was the space's model changed?"
+                raise CallError(reason, "stop", usage=streamed.usage)
+            citations = await self._citations(streamed, thread)
+            return Reply(
+                streamed.text, citations=citations, usage=streamed.usage, latency_s=latency, model=served
+            )
+        finally:
+            if question.conversation is None:
+                await self._end(wire, session)
+
+    async def _citations(self, streamed: Streamed, thread: int) -> list[Passage] | None:
+        """None if they cannot be looked up: the answer is paid for, and is kept all the same."""
+        try:
+            text = streamed.text
+            if not self.client.dialect.streams_chunk_ids:
+                text = stored_text(
+                    await self.client.ask("GET", f"/threads/{thread}/messages"), streamed.message_id
+                )
+            return (
+                [passage for chunk in cited_chunks(text) for passage in await self._chunk(chunk)]
+                if text
+                else None
+            )
+        except (CallError, Stopped):
+            return None
+
+    async def _chunk(self, chunk: int) -> list[Passage]:
+        if chunk not in self._chunks:
+            owner = None
+            try:
+                owner = await self.client.ask(
+                    "GET", f"/documents/by-chunk/{chunk}", params={"chunk_window": 0}, absent=404
+                )
+            except CallError as error:
+                if error.status != 403:  # chunk ids are server-wide, so an invented one may be someone else's
+                    raise
+            self._chunks[chunk] = [Passage(f"chunk {chunk}, not in the corpus")]
+            if owner and owner[self.client.dialect.key] == self.space and owner["id"] in self._names:
+                text = "".join(found["content"] for found in owner["chunks"] if found["id"] == chunk)
+                self._chunks[chunk] = [Passage(name, text) for name in self._names[owner["id"]]]
+        return self._chunks[chunk]
+
+    async def erase_memory(self) -> None:
+        await self.client.ask("PUT", MEMORY, json={"memory_md": ""})
+
+    async def _end(self, wire: Wire, session: str) -> None:
+        with suppress(CallError, TimeoutError):  # a thread left behind harms no result
+            async with asyncio.timeout(10):
+                await self.client.send(wire, "DELETE", f"/threads/{self._threads.pop(session)}")
+
+    async def close(self) -> None:
+        for session in list(self._threads):
+            await self._end(self.client.calls.wire, session)
+        if self.client.dialect.rewrites_memory:
+            with suppress(CallError, Stopped):
+                await self.erase_memory()

@@ -1,0 +1,139 @@
+"""Putting a corpus into a space, one document a file. The server's own list says what is left to do."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from evalkit import progress
+from evalkit.errors import Stopped
+from evalkit.records import Corpus, Document
+from evalkit.store.files import digest, file_sha256, safe_name
+from evalkit.systems.surfsense.client import Client
+
+DUPLICATE = "Duplicate content detected"
+_BATCH_BYTES = 64 * 2**20
+_PAGE = 500
+_STATUS_BATCH = 200
+
+
+@dataclass
+class Holdings:
+    """Where each of our documents stands on the server."""
+
+    ids: dict[str, int] = field(default_factory=dict)  # documents with equal content share one
+    failed: dict[str, str] = field(default_factory=dict)
+    duplicates: list[str] = field(default_factory=list)  # the server has their text, under another document
+    waiting: list[str] = field(default_factory=list)
+
+
+def _text(document: Document) -> str:
+    return f"# {document.title}\n\n{document.text}" if document.title else document.text
+
+
+class Uploader:
+    def __init__(self, client: Client, space: int, corpus: Corpus) -> None:
+        self._client, self._space, self._corpus = client, space, corpus
+        self._listed: dict[str, dict[str, Any]] = {}  # by file name
+
+    def _files(self) -> Iterator[tuple[str, Document]]:
+        """The server knows a file by its name, so the name follows the content."""
+        names: dict[str, str] = {}
+        for document in self._corpus.documents():
+            content = file_sha256(document.path) if document.path else digest(_text(document))
+            stem = safe_name(document.id.removesuffix(".pdf").encode("ascii", "ignore").decode())
+            yield (
+                names.setdefault(content, f"{stem}-{content[:12]}.{'pdf' if document.path else 'md'}"),
+                document,
+            )
+
+    async def survey(self) -> Holdings:
+        self._listed, page, more = {}, 0, True
+        while more:
+            query = {self._client.dialect.key: self._space, "page": page, "page_size": _PAGE}
+            found = await self._client.ask("GET", "/documents", params=query)
+            self._listed |= {row["title"]: row for row in found["items"]}
+            page, more = page + 1, found["has_more"]
+        return self._holdings()
+
+    def _status(self, name: str) -> dict[str, Any]:
+        return self._listed.get(name, {}).get("status") or {}
+
+    def _holdings(self) -> Holdings:
+        holdings = Holdings()
+        for name, document in self._files():
+            status = self._status(name)
+            if status.get("state") == "ready":
+                holdings.ids[document.id] = self._listed[name]["id"]
+            elif status.get("state") != "failed":
+                holdings.waiting.append(document.id)
+            elif DUPLICATE in (status.get("reason") or ""):
+                holdings.duplicates.append(document.id)
+            else:
+                holdings.failed[document.id] = status.get("reason") or "no reason given"
+        return holdings
+
+    async def upload(self, form: dict[str, Any], batch_size: int, patience_s: float) -> Holdings:
+        holdings = await self.survey()
+        wanted = {*holdings.waiting, *holdings.failed}
+        if not wanted:
+            return holdings
+        batch: dict[str, bytes] = {}
+        seen = set()
+        with progress.bar("upload", len(wanted), "doc") as bar:
+            for name, document in self._files():
+                if document.id in wanted:
+                    if name not in seen and self._status(name).get("state") not in ("pending", "processing"):
+                        batch[name] = (
+                            document.path.read_bytes() if document.path else _text(document).encode()
+                        )
+                    seen.add(name)
+                    bar.update()
+                if len(batch) >= batch_size or sum(map(len, batch.values())) >= _BATCH_BYTES:
+                    await self._send(batch, form)
+            await self._send(batch, form)
+        await self._wait(seen, patience_s)
+        return self._holdings()
+
+    async def _send(self, batch: dict[str, bytes], form: dict[str, Any]) -> None:
+        if batch:
+            kinds = {name: "application/pdf" if name.endswith(".pdf") else "text/markdown" for name in batch}
+            files = [("files", (name, content, kinds[name])) for name, content in batch.items()]
+            reply = await self._client.ask(
+                "POST", "/documents/fileupload", data=form, files=files, absent=413
+            )
+            if reply:
+                await self._poll(reply["document_ids"] + reply["duplicate_document_ids"])
+            elif len(batch) > 1:  # find the one that is too large
+                for name, content in batch.items():
+                    await self._send({name: content}, form)
+            else:
+                self._listed |= {
+                    name: {"status": {"state": "failed", "reason": "too large (HTTP 413)"}} for name in batch
+                }
+            batch.clear()
+
+    async def _poll(self, ids: list[int]) -> None:
+        for start in range(0, len(ids), _STATUS_BATCH):
+            some = ",".join(map(str, ids[start : start + _STATUS_BATCH]))
+            query = {self._client.dialect.key: self._space, "document_ids": some}
+            found = await self._client.ask("GET", "/documents/status", params=query)
+            self._listed |= {row["title"]: row for row in found["items"]}
+
+    async def _wait(self, names: set[str], patience_s: float) -> None:
+        calls, moved_at = self._client.calls, time.monotonic()
+        with progress.bar("process", len(names), "doc") as bar:
+            while left := {
+                name for name in names if self._status(name).get("state") not in ("ready", "failed")
+            }:
+                if len(left) < len(names):
+                    bar.update(len(names) - len(left))
+                    names, moved_at = left, time.monotonic()
+                if time.monotonic() - moved_at > patience_s:
+                    raise Stopped(
+                        f"SurfSense finished none of {len(left)} documents in {patience_s:g} s, such as {min(left)}. "
+                        "Check that its background worker runs, or raise system.ingest_timeout_s."
+                    )
+                await calls.pause(8 * calls.policy.backoff_s)
+                await self._poll([self._listed[name]["id"] for name in left if name in self._listed])
+            bar.update(len(names))
