@@ -8,6 +8,7 @@ defaults:
   - model@judge_model: anthropic/claude-sonnet-4.5
   - system: embedded
   - system@baseline_system: null
+  - reranker: null
   - ingest: text
   - scenario: head-to-head
   - benchmark: null

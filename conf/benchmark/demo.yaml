@@ -18,3 +18,5 @@ benchmark:
   scorers:
     rules: {_target_: evalkit.scoring.MMLongBenchRules}
     pages: {_target_: evalkit.scoring.Pages, k: [1, 3]}
+    ranking: {_target_: evalkit.scoring.Ranking, measures: [hit@3]}
+    sources: {_target_: evalkit.scoring.Sources}

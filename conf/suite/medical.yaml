@@ -1,3 +1,3 @@
 # Medical question answering and retrieval.
 name: medical
-benchmarks: [medxpertqa, mirage]
+benchmarks: [medxpertqa, mirage, cure]

@@ -1,9 +1,12 @@
 """A dataset's files, as cases and documents."""
 
 from evalkit.benchmarks.base import Benchmark
+from evalkit.benchmarks.beir import Beir
+from evalkit.benchmarks.cure import Cure
 from evalkit.benchmarks.medxpertqa import MedXpertQA
 from evalkit.benchmarks.mirage import Mirage
 from evalkit.benchmarks.mmlongbench import MMLongBench
+from evalkit.benchmarks.squad import Squad
 from evalkit.benchmarks.table import Demo, Table
 
-__all__ = ["Benchmark", "Demo", "MMLongBench", "MedXpertQA", "Mirage", "Table"]
+__all__ = ["Beir", "Benchmark", "Cure", "Demo", "MMLongBench", "MedXpertQA", "Mirage", "Squad", "Table"]

@@ -37,6 +37,11 @@ class Loading:
 
     read_only: bool = False  # only see whether all is there
 
+    def dropped(self, kind: str, count: int, reason: str) -> None:
+        self.facts[f"dropped_{kind}"] = count
+        if count:
+            self.notes.append(f"{count:,} cases were left out as {kind}: {reason}.")
+
     def about_to(self, action: str) -> None:
         if self.read_only:
             raise NotReady(f"it has yet to {action}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
@@ -45,9 +45,9 @@ def load_json(path: Path) -> Any:
         return msgspec.json.decode(path.read_bytes().removeprefix(_BOM))
 
 
-def json_lines(path: Path) -> Iterator[dict[str, Any]]:
+def json_lines(path: Path, opened: IO[bytes] | None = None) -> Iterator[dict[str, Any]]:
     decode = msgspec.json.Decoder(dict).decode
-    with path.open("rb") as file:
+    with opened or path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if line := line.removeprefix(_BOM).strip():
                 try:

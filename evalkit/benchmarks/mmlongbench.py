@@ -91,9 +91,16 @@ def _cases(rows: list[dict[str, Any]]) -> Iterator[Case]:
         pages = tuple(int(page) for page in _listed(row["evidence_pages"]))
         unanswerable = row["answer"] == "Not answerable"
         reach = "unanswerable" if unanswerable else "single-page" if len(pages) == 1 else "cross-page"
+        pictured = not {"Chart", "Figure"}.isdisjoint(_listed(row["evidence_sources"]))
         yield Case(
             Question(f"{name}::Q{seen[name]:03d}", row["question"], scope=(name,)),
-            Gold((str(row["answer"]),), row["answer_format"], unanswerable, pages=pages),
+            Gold(
+                (str(row["answer"]),),
+                row["answer_format"],
+                unanswerable,
+                pages=pages,
+                fields={"needs_page": pictured},
+            ),
             slices={
                 "evidence": reach,
                 "evidence_sources": [str(source) for source in _listed(row["evidence_sources"])],

@@ -29,7 +29,7 @@ from evalkit.store.files import safe_name
 
 _PACKAGE = Path(__file__).parent.parent
 SHIPPED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-GROUPS = ("benchmark", "scenario", "ingest", "model", "system", "suite", "experiment")
+GROUPS = ("benchmark", "scenario", "ingest", "model", "system", "reranker", "suite", "experiment")
 _RECORD = "_record"
 _PRIMARY = "_evalkit"  # conf/config.yaml, under a name that a project's own config.yaml cannot hide
 

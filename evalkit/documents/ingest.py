@@ -14,7 +14,8 @@ class Ingest(Settings):
     mode: Literal["basic", "premium"] = "basic"
     parser: Literal["pymupdf", "pypdf"] = "pymupdf"
     summarize: bool = False
-    text_model: Literal["model", "native_model", "vision_model"] = "model"  # who writes summaries
+    entities: bool = False
+    text_model: Literal["model", "native_model", "vision_model"] = "model"  # who writes those
     min_picture_px: int = Field(48, ge=1)
     max_picture_px: int = Field(1568, ge=256)
 

@@ -69,10 +69,13 @@ class Loop:
         turn = self._job.turn(arm, case, repeat, hold)
         turn.session = uuid.uuid4().hex
         system = arm.system
+        parent = self._job.saved(arm.settings.context, case, repeat)
+        if parent and parent.failure:
+            return self._save(arm, case, repeat, None, parent.failure)
         outcome = await (system.answer if arm.settings.task == "answer" else system.search)(
             case.question, turn
         )
-        self._save(arm, case, repeat, None, outcome)
+        return self._save(arm, case, repeat, None, outcome)
 
     def _save(self, arm: Arm, case: Case, repeat: int, session: str | None, outcome: Reply | Failure) -> None:
         if isinstance(outcome, Reply):

@@ -20,7 +20,7 @@ from evalkit.systems.base import ModelUses, Role
 from evalkit.systems.direct import Direct
 
 _MODELS = ("model", "native_model", "vision_model", "judge_model")
-_SYSTEMS = ("system", "baseline_system")
+_SYSTEMS = ("system", "baseline_system", "reranker")
 _PLAIN: dict[str, type[Settings]] = {
     "suite": Suite,
     "scenario": Scenario,
@@ -76,14 +76,21 @@ class Experiment:
         self.ingest: Ingest = self._sections["ingest"]
         self.run: RunSettings = self._sections["run"]
         self.benchmark: Benchmark = self._component("benchmark", Benchmark)
-        self.arms = [self._arm(name, settings) for name, settings in self.scenario.arms.items()]
+        scorers = list(self._scorers())
+        # With nothing to score an answer by, as in BEIR, every arm only ranks.
+        task = (
+            {}
+            if self.benchmark.metric or any(scorer.reads_answer for scorer in scorers)
+            else {"task": "search"}
+        )
+        self.arms = [self._arm(name, arm.model_copy(update=task)) for name, arm in self.scenario.arms.items()]
         for names, base in ((_MODELS, Model), (_SYSTEMS, System)):
             for name in filter(config.get, names):
                 self._component(name, base)
         if unknown := [name for name in config if name not in (*SECTIONS, *self._sections)]:
             raise ConfigError(f"Unknown key {unknown[0]}. {suggest(unknown[0], SECTIONS)}")
         self.answers = any(arm.settings.task == "answer" for arm in self.arms)
-        self.scorers = [scorer for scorer in self._scorers() if self.answers or not scorer.reads_answer]
+        self.scorers = [scorer for scorer in scorers if self.answers or not scorer.reads_answer]
         self.metrics: dict[str, Metric] = {}
         for scorer in self.scorers:
             self.metrics |= scorer.metrics()

@@ -91,8 +91,11 @@ class Job:
             )
             arm_state.description, arm_state.settings = arm.system.describe(), experiment.settings_of(arm)
         state.pairs = [(a, b) for a, b in experiment.pairs if a in state.arms and b in state.arms]
+        viewers = sorted({model.name for model, sends in experiment.models() if sends and model.generates})
         for scorer in experiment.scorers:
-            scorer.attach(Bench(cases, self.corpus, self.reader, experiment.ingest, self.folder))
+            scorer.attach(
+                Bench(cases, self.corpus, self.reader, experiment.ingest, self.folder, self.warn, viewers)
+            )
 
     def _unsupported(self, arm: Arm) -> str | None:
         if arm.settings.context in WHOLE_DOCUMENTS and not arm.system.setup.scoped:
@@ -150,7 +153,11 @@ class Job:
         return len(sessions) == 1
 
     def turn(self, arm: Arm, case: Case, repeat: int, hold: Hold | None = None) -> Turn:
-        return Turn(Caller(self.calls, "answer", arm.name, case.id, repeat, hold))
+        parent = self.saved(arm.settings.context, case, repeat)
+        return Turn(
+            Caller(self.calls, "answer", arm.name, case.id, repeat, hold),
+            parent=parent.reply if parent else None,
+        )
 
     async def estimate(self, arm: Arm, conversation: Conversation, repeat: int) -> Estimate:
         """Later turns are priced with earlier ones at the usual length of a reply."""

@@ -26,14 +26,17 @@ class Scoreboard:
 
     async def score(self, case: Case, repeat: int, hold: Hold | None) -> None:
         job = self._job
-        by_arm = {}
+        by_arm, replies = {}, {}
         for arm in job.arms:
             if entry := job.saved(arm.name, case, repeat):
                 if entry.reply:
+                    replies[arm.name] = entry.reply
                     caller = Caller(job.calls, "judge", arm.name, case.id, repeat, hold)
                     by_arm[arm.name] = await self._answered(arm, case, entry.reply, caller)
                 elif entry.failure:
                     by_arm[arm.name] = Outcome("failed", self._missed(arm, case), entry.failure.reason)
+        for scorer in job.experiment.scorers:
+            await scorer.review(case, replies, by_arm)
         self.outcomes[case.id, repeat] = by_arm
         for name, outcome in by_arm.items():
             score = outcome.scores.get(job.state.primary)

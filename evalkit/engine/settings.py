@@ -47,10 +47,11 @@ class Scenario(Settings):
         for name in (name for pair in self.compare or () for name in pair):
             if name not in self.arms:
                 raise ValueError(f"compare names no arm '{name}'. {suggest(name, self.arms)}")
-        for name, arm in self.arms.items():
-            if arm.context not in CONTEXTS:
+        for position, (name, arm) in enumerate(self.arms.items()):
+            contexts = [*CONTEXTS, *list(self.arms)[:position]]  # an earlier arm gives its passages
+            if arm.context not in contexts:
                 raise ValueError(
-                    f"arms.{name}.context cannot be '{arm.context}'. {suggest(arm.context, CONTEXTS)}"
+                    f"arms.{name}.context cannot be '{arm.context}'. {suggest(arm.context, contexts)}"
                 )
         return self
 

@@ -142,6 +142,8 @@ class _Stages:
                     )
             job.state.stopped = job.calls.stopped
             await Loop(job, self.board).run(ask=False, quiet=True)  # replies that the stop left unscored
+            for scorer in job.experiment.scorers:
+                job.state.checks |= scorer.finish()
         finally:
             await job.close()
 

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -43,6 +43,8 @@ class Prompt(Struct, frozen=True, gc=False):
 
 class Model(Component):
     name: str
+
+    generates: ClassVar[bool] = True  # it is a language model
 
     @property
     def label(self) -> str:

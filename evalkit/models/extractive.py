@@ -5,6 +5,7 @@ import re
 import time
 from collections import Counter
 from functools import lru_cache
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -46,6 +47,8 @@ def _new_span(sentence: str, asked: set[str], wants_number: bool) -> str | None:
 class Extractive(Model):
     name: str = "extractive"
     min_overlap: float = Field(0.6, ge=0, le=1)  # of the question's weight; under it, abstain
+
+    generates: ClassVar[bool] = False
 
     @property
     def label(self) -> str:

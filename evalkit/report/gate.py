@@ -83,7 +83,12 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
     ruling = Ruling(share=metric.share)
     detail = "Every case was asked." if summary["complete"] else f"Finish it: evalkit resume {run.path}"
     ruling.rules.append(Rule("the run is complete", summary["complete"], detail))
-    ruling.rules += [Rule(name, check.passed, check.detail) for name, check in state.checks.items()]
+    own = {
+        name: check
+        for name, check in summary["checks"].items()
+        if name in state.checks or name in state.metrics
+    }
+    ruling.rules += [Rule(name, **check) for name, check in own.items()]
     same = _common_cases(baseline, now, ruling)
     primary = {arm: samples.of(arm, state.primary) for arm in state.arms}
     questions = {case.id: case.question.text for case in run.cases}

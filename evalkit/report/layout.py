@@ -68,6 +68,9 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
             for m in others
         ]
         yield Table(["metric", *arms], rows)
+    if any(arm["retrieval"] for arm in arms.values()):
+        yield Heading("Retrieval")
+        yield _retrieval(summary)
     yield Heading("Cost and speed")
     yield _costs(summary)
     yield Lines(tradeoff_lines(summary))
@@ -130,6 +133,28 @@ def _scores(summary: Summary) -> Table:
     if summary["repeats"] > 1:
         note += f" Each case's {summary['repeats']} repeats are averaged; the counts are of replies."
     return Table(["arm", primary, "n", "failures as wrong", *counts], rows, note)
+
+
+def _retrieval(summary: Summary) -> Table:
+    rows = []
+    for name, found in (
+        (name, arm["retrieval"]) for name, arm in summary["arms"].items() if arm["retrieval"]
+    ):
+        latency = " / ".join(map(duration, (found["latency_s"] or {}).values())) or "–"
+        rows.append(
+            [name, count(found["characters"]), count(found["tokens"]), latency, score(found["stable"])]
+        )
+    stages = ", ".join(
+        f"{name} {duration(stage['seconds'])}" for name, stage in summary["provenance"]["stages"].items()
+    )
+    header = [
+        "arm",
+        "characters a query",
+        "tokens, estimated",
+        "search min / p50 / p95 / max",
+        "stable over repeats",
+    ]
+    return Table(header, rows, f"Stages: {stages}.")
 
 
 def _costs(summary: Summary) -> Table:

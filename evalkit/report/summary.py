@@ -11,6 +11,7 @@ from evalkit.records import Entry
 from evalkit.report.blocks import Summary
 from evalkit.report.comparisons import compare
 from evalkit.report.limits import absolute_rules
+from evalkit.report.retrieval import retrieval_figures
 from evalkit.report.samples import Sample, Samples
 from evalkit.report.tradeoffs import tradeoffs
 from evalkit.report.usage import arm_usage, spent
@@ -55,6 +56,19 @@ def summarise(run: Run) -> Summary:
             "versions": state.versions,
         },
     }
+    for name in (name for name, metric in state.metrics.items() if metric.required):
+        failing = run.scores.filter(run.scores[name] < 1)["case"]
+        detail = (
+            f"It fails on {len(failing)} replies, such as {failing[0]}."
+            if len(failing)
+            else "It holds for every reply."
+        )
+        summary["checks"][name] = {"passed": failing.is_empty(), "detail": detail}
+        for comparison in summary["comparisons"] if len(failing) else ():
+            comparison |= {
+                "verdict": "undecided",
+                "withheld": f"No verdict is given, since the check {name} failed.",
+            }
     for rule in absolute_rules(Gate(**state.gate), run, arms, primary):
         summary["checks"][rule.name] = {"passed": rule.passed, "detail": rule.detail}
     return summary | {"warnings": state.notes + _warnings(run, arms)}
@@ -84,6 +98,7 @@ def _arm(run: Run, samples: Samples, name: str, answers: list[Entry]) -> dict[st
         "metrics": {
             metric: figure for metric, figure in figures.items() if figure["n"] or metric == state.primary
         },
+        "retrieval": retrieval_figures(answers, state.repeats),
         "facts": state.arms[name].facts,
     }
 
@@ -116,6 +131,10 @@ def _warnings(run: Run, arms: dict[str, Any]) -> list[str]:
     for name, arm in arms.items():
         if permanent := arm["failed"] - arm["retryable"]:
             warnings.append(f"{name}: {permanent} failures are permanent, and a resume does not retry them.")
+        if arm["retrieval"] and arm["retrieval"]["same_for_nearly_all"]:
+            warnings.append(
+                f"{name} returns the same documents for nearly every query. Does its search get the query?"
+            )
         for kind in ("providers", "models"):
             if len(arm[kind]) > 1:
                 warnings.append(

@@ -11,10 +11,11 @@ from evalkit.report.combined_layout import board_blocks, combined_blocks, combin
 from evalkit.report.grid import grid_data
 from evalkit.report.html import html
 from evalkit.report.layout import cautions, detail_blocks, provenance_blocks, run_blocks, title
+from evalkit.report.retrieval import trec_runs
 from evalkit.report.summary import summarise
 from evalkit.report.text import markdown
 from evalkit.report.verdicts import headline, leader_line
-from evalkit.store.files import write_file, write_json
+from evalkit.store.files import safe_name, write_file, write_json
 from evalkit.store.run_folder import Run
 
 
@@ -36,6 +37,8 @@ def _write(directory: Path, summary: Summary, blocks: Iterable[Block], page: str
 
 def report_run(run: Run) -> Summary:
     summary = summarise(run)
+    for arm, text in trec_runs(run).items():
+        write_file(run.path / f"{safe_name(arm)}.trec", text)
     provenance = list(provenance_blocks(summary))
     arms = {name: arm["description"] for name, arm in summary["arms"].items()}
     body = [*detail_blocks(summary), *provenance]

@@ -1,9 +1,24 @@
 """Reading answers out of replies, and scoring them."""
 
 from evalkit.scoring.base import Scorer
+from evalkit.scoring.candidates import SameCandidates
 from evalkit.scoring.choices import MirageOfficial, MultipleChoice
 from evalkit.scoring.exact import ExactMatch
 from evalkit.scoring.mmlongbench import MMLongBenchRules
 from evalkit.scoring.pages import Pages
+from evalkit.scoring.ranking import Ranking
+from evalkit.scoring.sources import Sources
+from evalkit.scoring.squad import SquadRules
 
-__all__ = ["ExactMatch", "MMLongBenchRules", "MirageOfficial", "MultipleChoice", "Pages", "Scorer"]
+__all__ = [
+    "ExactMatch",
+    "MMLongBenchRules",
+    "MirageOfficial",
+    "MultipleChoice",
+    "Pages",
+    "Ranking",
+    "SameCandidates",
+    "Scorer",
+    "Sources",
+    "SquadRules",
+]

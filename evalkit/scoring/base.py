@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -8,6 +9,8 @@ from evalkit.calls import Caller, Estimate
 from evalkit.documents import Ingest, Reader
 from evalkit.records import Case, Corpus, Metric, Reply, Score
 from evalkit.settings import Component
+from evalkit.store.run_folder import Check
+from evalkit.store.scores import Outcome
 
 Scores = dict[str, Score]
 
@@ -21,6 +24,8 @@ class Bench:
     reader: Reader
     ingest: Ingest
     folder: Path
+    warn: Callable[[str], None]
+    viewers: list[str]  # the models that are sent PDFs or pictures, and can see
 
 
 class Scorer(Component):
@@ -50,6 +55,13 @@ class Scorer(Component):
     async def assess(self, case: Case, reply: Reply, caller: Caller) -> Scores:
         """`score`, for a scorer that makes calls."""
         return self.score(case, reply)
+
+    async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
+        """Called once every arm's reply to a case is scored; it may add to their outcomes."""
+
+    def finish(self) -> dict[str, Check]:
+        """Checks on the run as a whole."""
+        return {}
 
     def estimate(self, case: Case, reply: Reply | None, caller: Caller) -> Estimate | None:
         return None

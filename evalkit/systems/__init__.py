@@ -3,6 +3,7 @@
 from evalkit.systems.base import System, Turn
 from evalkit.systems.embedded import Embedded
 from evalkit.systems.recorded import Recorded
+from evalkit.systems.reranker import Reranker
 from evalkit.systems.surfsense import SurfSense
 
-__all__ = ["Embedded", "Recorded", "SurfSense", "System", "Turn"]
+__all__ = ["Embedded", "Recorded", "Reranker", "SurfSense", "System", "Turn"]

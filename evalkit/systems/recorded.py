@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import msgspec
+from msgspec.structs import replace
 
 from evalkit.benchmarks.files import expecting, json_lines
 from evalkit.calls import Estimate
@@ -11,6 +12,7 @@ from evalkit.errors import ConfigError
 from evalkit.records import Failure, Passage, Question, Reply, Usage
 from evalkit.settings import UserPath
 from evalkit.store.files import file_sha256
+from evalkit.store.trec import read_run, trec_id
 from evalkit.systems.base import System, Turn
 
 
@@ -26,7 +28,7 @@ def _reply(row: dict[str, Any]) -> Reply:
         _optional(row, "cost_usd", float),
     )
     return Reply(
-        "" if row["reply"] is None else str(row["reply"]),
+        "" if (text := row.get("reply", "") if "passages" in row else row["reply"]) is None else str(text),
         _optional(row, "passages", list[Passage]),
         _optional(row, "citations", list[Passage]),
         {key: value for key, value in row.items() if key not in ("id", "reply", "passages", "citations")}
@@ -49,8 +51,16 @@ class Recorded(System):
         if not self.path.is_file():
             raise ConfigError(f"{self.path} is not a file. A recording has rows of id and reply.")
 
+    @property
+    def _is_trec_run(self) -> bool:
+        return self.role.task == "search" and self.path.suffix.lower() not in (".jsonl", ".json", ".parquet")
+
     @cached_property
     def _replies(self) -> dict[tuple[str, int], Reply]:
+        if self._is_trec_run:
+            return {
+                (query, 0): Reply(passages=found, reused=True) for query, found in read_run(self.path).items()
+            }
         replies: dict[tuple[str, int], Reply] = {}
         with expecting(self.path, "a recording, with rows of id and reply"):
             for row in json_lines(self.path):
@@ -63,6 +73,14 @@ class Recorded(System):
                 replies[key] = _reply(row)
                 replies.setdefault((str(row["id"]), key[1]), replies[key])
         return replies
+
+    async def search(self, question: Question, turn: Turn) -> Reply | Failure:
+        reply = self._replies.get((question.id, turn.caller.repeat))
+        if self._is_trec_run:  # a run lists nothing for a query that found nothing
+            reply = self._replies.get((trec_id(question.id), 0), Reply(passages=[], reused=True))
+        if reply is None or reply.passages is None:
+            return Failure(f"{self.path.name} has no passages for this case.", permanent=True)
+        return replace(reply, passages=reply.passages[: self.top_k])
 
     async def survey(self) -> Estimate:
         self.preflight()

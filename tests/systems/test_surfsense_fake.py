@@ -130,6 +130,8 @@ class Replay:
         fake.work()
         fake.now += 47 * name.endswith("47s")
         fake.logins += 5 * (name == "login_rate_limited")
+        if name in ("empty_query", "slow_turn"):  # the first model was pinned again, off the record
+            next(iter(fake.spaces.values()))["roles"]["chat_model_id" if fake.new else "agent_llm_id"] = -1
         if name in ("turn_status_busy", "slow_turn"):
             thread = request["json"]["chat_id"] if "json" in request else int(request["path"].split("/")[-2])
             fake.threads[self.ours("threads", thread)]["busy"] = name == "turn_status_busy"

@@ -1,4 +1,4 @@
-"""Text that ingest adds to a corpus: OCR, picture descriptions and summaries."""
+"""Text that ingest adds to a corpus: OCR, picture descriptions, summaries and entities."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,11 @@ _DESCRIBE = (
     "is, what it shows, and any trends, comparisons, counts, colours and positions. Do not transcribe its "
     "text; that is read separately."
 )
-_SUMMARIZE = "Summarise the document above in one paragraph, naming its subject, purpose and main findings."
+_ADDITIONS = {
+    "Summary": "Summarise the document above in one paragraph, naming its subject, purpose and main findings.",
+    "Entities": "List the people, organisations, places, products and concepts in the document above, one a "
+    "line, each with its other names and a few words on what it is.",
+}
 _SUMMARY_READS = 100_000  # characters
 
 
@@ -31,13 +35,13 @@ class Enricher:
     pages: dict[str, list[Page]] = field(default_factory=dict)
     recognised: dict[str, str] = field(default_factory=dict)
     described: dict[str, str] = field(default_factory=dict)
-    summaries: dict[str, str] = field(default_factory=dict)
+    additions: dict[str, dict[str, str]] = field(default_factory=dict)  # by kind, then by document
 
     @property
     def fingerprint(self) -> str:
         """Models' words are part of it, since asking afresh gives other words."""
         extraction = self.pages and (self.setup.reader.settings_key(self.role.ingest), self.role.ingest.ocr)
-        return digest(extraction, self.described, self.summaries)
+        return digest(extraction, self.described, self.additions)
 
     async def extract(self) -> None:
         self.pages = await self.setup.reader.extract(self.role.ingest)
@@ -56,16 +60,19 @@ class Enricher:
         pictures = self.pictures() if self.role.ingest.vision else []
         return {picture.file: Prompt(_DESCRIBE, [self.setup.reader.picture(picture)]) for picture in pictures}
 
-    def _document_prompts(self, instruction: str, wanted: bool) -> dict[str, Prompt]:
+    def _wanted(self) -> list[str]:
+        return ["Summary"] * self.role.ingest.summarize + ["Entities"] * self.role.ingest.entities
+
+    def _document_prompts(self, kind: str) -> dict[str, Prompt]:
         prompts = {}
-        for document in self.setup.corpus.documents() if wanted else ():
+        for document in self.setup.corpus.documents():
             text = "\n\n".join([document.title, *(text for _, text in self.texts(document))]).strip()
             if len(text) > _SUMMARY_READS:
                 self.setup.warn(
                     f"At ingest, the model reads a document's first {_SUMMARY_READS:,} characters."
                 )
             if text:
-                prompts[document.id] = Prompt(instruction, [Source("Document", text[:_SUMMARY_READS])])
+                prompts[document.id] = Prompt(_ADDITIONS[kind], [Source("Document", text[:_SUMMARY_READS])])
         return prompts
 
     def _estimate(self, model: Model, prompts: Iterable[Prompt]) -> Estimate:
@@ -82,11 +89,8 @@ class Enricher:
         settled = total.is_settled and not (role.ingest.ocr and self.setup.reader.lacks_ocr(self.pictures()))
         if settled:
             await self._read_pictures()
-        total.add(
-            self._estimate(
-                role.text_model, self._document_prompts(_SUMMARIZE, role.ingest.summarize).values()
-            )
-        )
+        for kind in self._wanted():
+            total.add(self._estimate(role.text_model, self._document_prompts(kind).values()))
         if settled and total.is_settled:
             await self._read_documents()
         return total
@@ -106,8 +110,8 @@ class Enricher:
             ocr.cancel()
 
     async def _read_documents(self) -> None:
-        prompts = self._document_prompts(_SUMMARIZE, self.role.ingest.summarize)
-        self.summaries = await self._ask("summarise", self.role.text_model, prompts)
+        for kind in self._wanted():
+            self.additions[kind] = await self._ask("read", self.role.text_model, self._document_prompts(kind))
 
     async def _ask(self, action: str, model: Model, prompts: dict[str, Prompt]) -> dict[str, str]:
         caller = self.setup.caller

@@ -32,11 +32,6 @@ def _bm25(texts: Iterable[str]) -> Any:
     return model
 
 
-def searchable(chunk: Passage) -> str:
-    """A chunk's text, with the words that ingest indexed beside it."""
-    return f"{chunk.text}\n{chunk.fields['also']}" if chunk.fields and "also" in chunk.fields else chunk.text
-
-
 def build_index(directory: Path, chunks: Iterable[Passage]) -> None:
     """One pass over the chunks, which are never all in memory."""
     offsets = array("q", [0])
@@ -50,7 +45,7 @@ def build_index(directory: Path, chunks: Iterable[Passage]) -> None:
                 for chunk in chunks:
                     starts.setdefault(chunk.document, len(offsets) - 1)
                     offsets.append(offsets[-1] + file.write(encode(chunk) + b"\n"))
-                    yield searchable(chunk)
+                    yield chunk.text
 
             model = _bm25(written())
             file.write(b"\n")  # an empty file cannot be mapped
@@ -85,7 +80,7 @@ class Index:
 
     def _load_bm25(self, scope: tuple[str, ...]) -> Any:
         if scope:  # how rare a word is then depends on these documents alone
-            return _bm25(searchable(self[row]) for row in self.rows(scope))
+            return _bm25(self[row].text for row in self.rows(scope))
         import bm25s
 
         saved = self.directory / "bm25"

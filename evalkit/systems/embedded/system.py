@@ -2,8 +2,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from msgspec.structs import replace
 from pydantic import Field, model_validator
@@ -12,15 +13,17 @@ from evalkit import progress
 from evalkit.calls import Estimate
 from evalkit.documents.reader import check_extras
 from evalkit.errors import ConfigError
-from evalkit.records import Document, Failure, Passage, Question, Reply, Usage
+from evalkit.models.encoders import FREE, Embedder
+from evalkit.records import Document, Failure, Passage, Question, Reply
 from evalkit.store.files import digest
 from evalkit.systems.base import ModelUses, Readiness, System, Turn
 from evalkit.systems.citing import answer_from, cited_prompt
 from evalkit.systems.embedded.chunks import split
 from evalkit.systems.embedded.enrich import Enricher
+from evalkit.systems.embedded.fallback import page_advice
 
 if TYPE_CHECKING:
-    from evalkit.systems.embedded.index import Index
+    from evalkit.systems.embedded.retriever import Retriever
 
 _REVISION = 1  # raise it when chunks or search terms change
 
@@ -28,91 +31,130 @@ _REVISION = 1  # raise it when chunks or search terms change
 @dataclass
 class _Built:
     enricher: Enricher
-    index: "Index | None" = None
+    retriever: "Retriever | None" = None
 
 
 class Embedded(System):
     chunk_size: int = Field(2000, ge=50)  # characters
-    chunk_overlap: int = Field(200, ge=0)
+    chunk_overlap: int | None = Field(None, ge=0)  # default: a tenth of a chunk
     scoped: bool = True
+    retriever: Literal["bm25", "dense", "hybrid"] = "bm25"
+    embedder: Embedder = Field(default_factory=Embedder)
 
     reads_corpus: ClassVar[bool] = True
     meters_ingest: ClassVar[bool] = True
 
     @model_validator(mode="after")
     def _overlap_fits(self) -> Self:
-        if self.chunk_overlap >= self.chunk_size:
+        if self._overlap >= self.chunk_size:
             raise ValueError(f"chunk_overlap ({self.chunk_overlap}) must be under chunk_size; lower it")
         return self
+
+    @property
+    def _overlap(self) -> int:
+        return self.chunk_size // 10 if self.chunk_overlap is None else self.chunk_overlap
 
     @cached_property
     def _built(self) -> _Built:
         return _Built(Enricher(self.role, self.setup))
 
     def preflight(self) -> None:
-        check_extras(self.role.ingest)
+        role = self.role
+        check_extras(role.ingest)
+        if role.ingest.entities and not role.text_model.generates:
+            raise ConfigError(
+                "ingest.entities needs a language model. Choose one with model=..., or set ingest.text_model."
+            )
+        if self.retriever != "bm25":
+            self.embedder.preflight()
 
     def models(self) -> ModelUses:
         return [(self.role.model, set())] if self.role.task == "answer" else []
 
     def ingest_models(self) -> ModelUses:
         role = self.role
-        uses: ModelUses = []
-        if role.ingest.vision:
-            uses.append((role.vision_model, {"image"}))
-        if role.ingest.summarize:
-            uses.append((role.text_model, set()))
-        return uses
+        uses: ModelUses = [(role.vision_model, {"image"})] if role.ingest.vision else []
+        return uses + [(role.text_model, set())] * (role.ingest.summarize or role.ingest.entities)
 
     def describe(self) -> str:
         role, ingest = self.role, self.role.ingest
-        found = f"the embedded system's top {self.depth} chunks (BM25)"
-        text = f"{role.model.label} answers from {found}" if role.task == "answer" else f"{found} are scored"
+        method = {"bm25": "BM25", "dense": self.embedder.name, "hybrid": f"BM25 and {self.embedder.name}"}[
+            self.retriever
+        ]
+        text = f"the embedded system ranks {self.depth} results ({method})"
+        if role.task == "answer":
+            text = f"{role.model.label} answers from the embedded system's top {self.depth} chunks ({method})"
         if self.setup.corpus.pdfs:
             readers = ["OCR"] * ingest.ocr + [role.vision_model.label] * ingest.vision
             text += (
                 f"; pictures were read by {' and '.join(readers)}" if readers else "; pictures were not read"
             )
-        return text + f"; {role.text_model.label} wrote summaries" * ingest.summarize
+        added = " and ".join(["summaries"] * ingest.summarize + ["entities"] * ingest.entities)
+        return text + f"; {role.text_model.label} wrote {added}" * bool(added)
 
     def _directory(self) -> Path:
         shape = (
             self.setup.corpus.fingerprint,
             self._built.enricher.fingerprint,
             self.chunk_size,
-            self.chunk_overlap,
+            self._overlap,
         )
         return self.setup.caller.calls.store.path("indexes", digest(_REVISION, shape))
 
-    def _open(self) -> "Index":
-        from evalkit.systems.embedded.index import Index
+    def _open(self) -> "Retriever":
+        from evalkit.systems.embedded.retriever import Retriever
 
-        index = self._built.index = Index(self._directory())
-        self.setup.state.facts |= {"index": index.directory.name, "chunks": len(index)}
-        return index
+        found = Retriever(
+            self._directory(), self.retriever, self.embedder, self.depth, self.role.task == "search"
+        )
+        self.setup.state.facts |= {"index": found.index.directory.name, "chunks": len(found.index)}
+        self._built.retriever = found
+        return found
 
     async def survey(self) -> Estimate:
-        if next(iter(self.setup.corpus.documents()), None) is None:
+        setup = self.setup
+        if next(iter(setup.corpus.documents()), None) is None:
             raise ConfigError(
                 "The embedded system has no documents to search. Set benchmark.documents to a folder, "
                 "test your own service (system=...), or ask the model alone (scenario=closed-book)."
             )
         estimate = await self._built.enricher.survey()
-        if estimate.is_settled and not self.setup.rebuild and self._directory().exists():
-            self._open()
+        retriever = (
+            self._open() if estimate.is_settled and not setup.rebuild and self._directory().exists() else None
+        )
+        if self.retriever != "bm25" and self.embedder.base_url and not (retriever and retriever.is_ready):
+            from evalkit.systems.embedded.vectors import batch_size
+
+            self.embedder.check_budget(setup.caller, "system.embedder")
+            texts = (
+                self.embedder.document_prefix + c.text
+                for d in setup.corpus.documents()
+                for c in self._chunks(d)
+            )
+            while batch := list(islice(texts, batch_size(self.embedder))):
+                estimate.add(self.embedder.estimate(batch, setup.caller))
         return estimate
 
     async def status(self) -> list[Readiness]:
         setup, parts = self.setup, []
         if setup.corpus.pdfs:
-            converted = setup.reader.is_extracted(self.role.ingest)
-            parts.append(Readiness("conversion", converted, f"{len(setup.corpus.pdfs)} PDFs"))
+            parts.append(
+                Readiness(
+                    "conversion",
+                    setup.reader.is_extracted(self.role.ingest),
+                    f"{len(setup.corpus.pdfs)} PDFs",
+                )
+            )
         if all(part.ready for part in parts):
             await self.survey()
-        index = self._built.index
+        found = self._built.retriever
         return [
             *parts,
-            Readiness("index", index is not None, "not built" if index is None else f"{len(index):,} chunks"),
+            Readiness(
+                "index",
+                bool(found and found.is_ready),
+                f"{len(found.index):,} chunks" if found else "not built",
+            ),
         ]
 
     async def prepare(self) -> None:
@@ -124,7 +166,7 @@ class Embedded(System):
             if self.setup.rebuild or not directory.exists():
                 build_index(directory, self._all_chunks())
                 self.setup.reader.work["indexes_built"] += 1
-        self._open()
+            await self._open().prepare(self.setup.caller)
 
     def _all_chunks(self) -> Iterator[Passage]:
         calls = self.setup.caller.calls
@@ -136,56 +178,43 @@ class Embedded(System):
         enricher = self._built.enricher
         heading = f"{document.title}\n\n" if document.title else ""
         for number, text in enricher.texts(document):
-            illustrated = number and enricher.pages[document.id][number - 1].illustrated
-            for piece in list(split(text, self.chunk_size, self.chunk_overlap)) or [""] * bool(heading):
-                yield Passage(
-                    document.id,
-                    heading + piece,
-                    number,
-                    fields={"illustrated": True} if illustrated else None,
-                )
-        if summary := enricher.summaries.get(document.id):
-            yield Passage(document.id, f"Summary of {document.title or document.id}: {summary}")
-
-    def _retrieve(self, question: Question, index: "Index") -> tuple[list[Passage], float]:
-        """The best chunks, and the seconds that it took to find them."""
-        from evalkit.systems.embedded.index import best_first
-
-        scope = question.scope if self.scoped else ()
-        index.warm(scope)
-        started = time.perf_counter()
-        rows, scores = index.rows(scope), index.bm25(question.text, scope)
-        passages: list[Passage] = []
-        seen = set()
-        ranking_only, depth = self.role.task == "search", self.depth
-        for position in best_first(scores, 2 * depth):
-            chunk = index[rows[position]]
-            if ranking_only and (chunk.document, chunk.page) in seen:
-                continue  # a ranking lists each page or plain document once, by its best chunk
-            seen.add((chunk.document, chunk.page))
-            passages.append(replace(chunk, score=float(scores[position])))
-            if len(passages) == depth:
-                break
-        return passages, time.perf_counter() - started
+            for piece in list(split(text, self.chunk_size, self._overlap)) or [""] * bool(heading):
+                yield Passage(document.id, heading + piece, number)
+        for kind, texts in enricher.additions.items():
+            for piece in split(texts.get(document.id, ""), self.chunk_size, 0):
+                yield Passage(document.id, f"{kind} of {document.title or document.id}: {piece}")
 
     async def estimate(self, question: Question, turn: Turn) -> Estimate:
-        index = self._built.index
-        if self.role.task == "search" or self.setup.reader.failure(question.scope):
+        if self.setup.reader.failure(question.scope):
             return Estimate()
-        if index is None:
-            prompt = replace(
-                cited_prompt(question, [], turn), unseen_chars=self.depth * self.chunk_size * 3 // 4
+        query, searcher = [self.embedder.query_prefix + question.text], turn.caller.for_search()
+        total = Estimate() if self.retriever == "bm25" else self.embedder.estimate(query, searcher)
+        if self.role.task == "search":
+            return total
+        retriever = self._built.retriever
+        prompt = replace(cited_prompt(question, [], turn), unseen_chars=self.depth * self.chunk_size)
+        if retriever and retriever.is_ready and total.is_settled:  # the real prompt, which may be paid for
+            found = await self.search(question, turn)
+            prompt = (
+                cited_prompt(question, found.passages or [], turn) if isinstance(found, Reply) else prompt
             )
-        else:
-            prompt = cited_prompt(question, self._retrieve(question, index)[0], turn)
-        return self.role.model.estimate(prompt, turn.caller)
+        return total.add(self.role.model.estimate(prompt, turn.caller))
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
-        assert self._built.index is not None
+        retriever = self._built.retriever
+        assert retriever is not None
         if failure := self.setup.reader.failure(question.scope):
             return failure
-        passages, seconds = self._retrieve(question, self._built.index)
-        return Reply(passages=passages, usage=Usage(0, 0, cost_usd=0.0), latency_s=seconds)
+        scope = question.scope if self.scoped else ()
+        retriever.warm(scope)
+        started = time.perf_counter()
+        passages = await retriever.search(question.text, scope, turn.caller.for_search())
+        if isinstance(passages, Failure):
+            return passages
+        latency, pages = time.perf_counter() - started, self._built.enricher.pages
+        fields: dict[str, Any] = {"retrieval": retriever.fingerprint + ".scoped" * self.scoped}
+        advice = pages and page_advice(question, passages, pages)
+        return Reply("", passages, None, fields | ({"look_at_page": advice} if advice else {}), FREE, latency)
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
         found = await self.search(question, turn)
@@ -194,4 +223,4 @@ class Embedded(System):
         reply = await answer_from(found.passages or [], question, self.role.model, turn)
         if isinstance(reply, Failure):
             return reply
-        return replace(reply, latency_s=(reply.latency_s or 0) + (found.latency_s or 0))
+        return replace(reply, fields=found.fields, latency_s=(reply.latency_s or 0) + (found.latency_s or 0))

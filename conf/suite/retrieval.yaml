@@ -1,0 +1,3 @@
+# Ranking alone: no model, and no key.
+name: retrieval
+benchmarks: [beir-mix-200, squad]

@@ -1,0 +1,69 @@
+"""Searching one index, by words, by vectors or by both."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit.calls import Caller
+from evalkit.models.encoders import Embedder
+from evalkit.records import Failure, Passage
+from evalkit.store.files import digest
+from evalkit.systems.embedded.index import Index, best_first
+from evalkit.systems.embedded.vectors import account_for_stored, build_vectors, fuse, vectors_path
+
+_FUSED = 200  # at least so many chunks from each ranker
+
+
+class Retriever:
+    def __init__(
+        self, directory: Path, method: str, embedder: Embedder, depth: int, one_per_page: bool
+    ) -> None:
+        """`one_per_page`: list each page, or plain document, once, by its best chunk."""
+        self.index = Index(directory)
+        self._words, self._embedder = method != "dense", None if method == "bm25" else embedder
+        self._depth, self._one_per_page = depth, one_per_page
+        self.fingerprint = digest(directory.name, method, self._embedder and embedder.shelf, depth)[:12]
+
+    @property
+    def is_ready(self) -> bool:
+        return self._embedder is None or vectors_path(self.index, self._embedder).exists()
+
+    @cached_property
+    def _vectors(self) -> np.ndarray:
+        assert self._embedder
+        return np.load(vectors_path(self.index, self._embedder), mmap_mode="r")
+
+    async def prepare(self, caller: Caller) -> None:
+        if self._embedder and self.is_ready:
+            account_for_stored(self.index, self._embedder, caller)
+        elif self._embedder:
+            await build_vectors(self.index, self._embedder, caller)
+
+    def warm(self, scope: tuple[str, ...]) -> None:
+        """Load what a search needs, so that its latency is the search's own."""
+        if self._words:
+            self.index.warm(scope)
+        if self._embedder:
+            self._embedder.load()
+
+    async def search(self, query: str, scope: tuple[str, ...], caller: Caller) -> list[Passage] | Failure:
+        rows = self.index.rows(scope)
+        if not rows:
+            return []
+        rankers = [self.index.bm25(query, scope)] if self._words else []
+        if self._embedder:
+            embedded = await self._embedder.embed([self._embedder.query_prefix + query], caller)
+            if isinstance(embedded, Failure):
+                return embedded
+            rankers.append((self._vectors[rows] if scope else self._vectors) @ embedded[0][0])
+        scores = rankers[0] if len(rankers) == 1 else fuse(rankers, max(_FUSED, 4 * self._depth))
+        passages: dict[object, Passage] = {}
+        for position in best_first(scores, 2 * self._depth):
+            chunk = self.index[rows[position]]
+            place = (chunk.document, chunk.page) if self._one_per_page else position
+            passages.setdefault(place, replace(chunk, score=float(scores[position])))
+            if len(passages) == self._depth:
+                break
+        return list(passages.values())

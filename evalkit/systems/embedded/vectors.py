@@ -1,0 +1,82 @@
+"""Dense retrieval: a vector for each chunk of an index."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from evalkit import progress
+from evalkit.calls import Caller, run_all
+from evalkit.errors import Stopped
+from evalkit.models.encoders import Embedder
+from evalkit.records import Failure, Reply, Usage
+from evalkit.store.files import read_json, staged, write_json
+from evalkit.systems.embedded.index import Index, best_first
+
+_RRF_K = 60
+
+
+def batch_size(embedder: Embedder) -> int:
+    return 64 if embedder.base_url else 512
+
+
+def vectors_path(index: Index, embedder: Embedder) -> Path:
+    return index.directory / f"vectors-{embedder.shelf}.npy"
+
+
+def batches(index: Index, embedder: Embedder) -> Iterator[tuple[int, list[str]]]:
+    size = batch_size(embedder)
+    for start in range(0, len(index), size):
+        yield (
+            start,
+            [
+                embedder.document_prefix + index[row].text
+                for row in range(start, min(start + size, len(index)))
+            ],
+        )
+
+
+async def build_vectors(index: Index, embedder: Embedder, caller: Caller) -> None:
+    path = vectors_path(index, embedder)
+    parts: dict[int, np.ndarray] = {}
+    costs: list[float | None] = []
+    with progress.bar("embed", len(index), "chunk") as bar:
+
+        async def one(batch: tuple[int, list[str]]) -> None:
+            caller.calls.go_on()
+            embedded = await embedder.embed(batch[1], caller)
+            if isinstance(embedded, Failure):
+                raise Stopped(
+                    caller.calls.stopped or f"{embedder.name} could not embed the corpus. {embedded.reason}"
+                )
+            parts[batch[0]] = embedded[0].astype(np.float32)
+            costs.append(embedded[1].usage.cost_usd)
+            bar.update(len(batch[1]))
+
+        await run_all(batches(index, embedder), one, caller.calls.concurrency)
+    write_json(path.with_suffix(".json"), None if None in costs else sum(filter(None, costs)))
+    with staged(path) as draft, draft.open("wb") as file:
+        np.save(
+            file, np.concatenate([parts[start] for start in sorted(parts)]) if parts else np.zeros((0, 1))
+        )
+
+
+def account_for_stored(index: Index, embedder: Embedder, caller: Caller) -> None:
+    """Vectors that another run paid for are still part of what this arm's ingest costs."""
+    path, entries = vectors_path(index, embedder), caller.calls.journal.entries
+    if not any(
+        e.arm == caller.arm and e.kind == "ingest" and e.reply and "result" in (e.reply.fields or ())
+        for e in entries
+    ):
+        caller.record(
+            Reply(usage=Usage(cost_usd=read_json(path.with_suffix(".json"))), reused=True), path.stem
+        )
+
+
+def fuse(rankers: list[np.ndarray], depth: int) -> np.ndarray:
+    """Reciprocal rank fusion of each ranker's best `depth`."""
+    fused = np.zeros(len(rankers[0]))
+    for scores in rankers:
+        for rank, position in zip(range(1, depth + 1), best_first(scores, depth), strict=False):
+            fused[position] += 1 / (_RRF_K + rank)
+    return np.where(fused > 0, fused, -np.inf)
