@@ -40,9 +40,17 @@ class Case(Record, frozen=True):
     slices: dict[str, str | list[str]] | None = None
     cluster: str | None = None  # cases that share one are not independent
 
+    row: dict[str, Any] | None = None  # as it stood in the user's table
+
     @property
     def id(self) -> str:
         return self.question.id
+
+    @property
+    def unit(self) -> str:
+        """What is sampled and scheduled whole: its conversation, or itself."""
+        conversation = self.question.conversation
+        return f"\n{conversation}" if conversation else self.question.id
 
     @property
     def evidence_documents(self) -> tuple[str, ...]:
@@ -101,6 +109,7 @@ class Reply(Record, frozen=True):
 class Failure(Record, frozen=True):
     reason: str
     permanent: bool = False
+    response: Any = None  # a live service's whole response, if it could not be read
 
 
 class Score(Record, frozen=True):

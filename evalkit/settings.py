@@ -107,7 +107,7 @@ def _explain(cls: type[BaseModel], where: str, error: ErrorDetails) -> str:
         for part in location[:-1]:
             if part in cls.model_fields:
                 cls = next(iter(_models_in(cls.model_fields[part].annotation)), cls)
-        return f"Unknown key {key}. {suggest(location[-1], cls.model_fields)}"
+        return f"Unknown key {key}. {suggest(location[-1], (f.alias or name for name, f in cls.model_fields.items()))}"
     if error["type"] == "missing" or error["input"] in (None, "???"):
         return f"{key} is required. Add {key}=... to the command, or set it in the YAML file."
     return f"{key}: {error['msg'].removeprefix('Value error, ').rstrip('.')}."

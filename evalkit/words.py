@@ -7,13 +7,13 @@ from typing import Any
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\u0e00-\u0e7f"
 UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_WORD = re.compile(r"[^\W_]{2,}|[^\W_a-z]")
+_WORD = re.compile(r"[^\W_]+")
 STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
         """a an and are as at be but by for if in into is it no not of on or such that the their then there
         these they this to was will with what which who whom when where why how does did do has have had
-        were from many much""",
+        were from many much b c d e f g h i j k l m n o p q r s t u v w x y z""",
     )
 )
 
@@ -22,7 +22,7 @@ STOP_WORDS = frozenset(
 def _stemmer() -> Any:
     import Stemmer
 
-    return Stemmer.Stemmer("english", 200_000)
+    return Stemmer.Stemmer("english", 0)  # its own cache costs more than it saves
 
 
 def fold(text: str) -> str:
@@ -30,15 +30,23 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def terms(text: str) -> list[str]:
-    """Stemmed words; scripts without spaces give single characters and pairs of them."""
+def words(text: str) -> list[str]:
+    """Scripts without spaces give single characters and pairs of them."""
+    if text.isascii():
+        return _WORD.findall(text.lower())
     text = fold(text)
-    grams: list[str] = []
-    if not text.isascii():
-        for run in UNSPACED_RUN.findall(text):
-            grams += [*run, *(run[i : i + 2] for i in range(len(run) - 1))]
-        text = UNSPACED_RUN.sub(" ", text)
-    return _stemmer().stemWords([word for word in _WORD.findall(text) if word not in STOP_WORDS]) + grams
+    runs = UNSPACED_RUN.findall(text)
+    grams = [gram for run in runs for gram in (*run, *(run[i : i + 2] for i in range(len(run) - 1)))]
+    return _WORD.findall(UNSPACED_RUN.sub(" ", text) if runs else text) + grams
+
+
+def term(word: str) -> str | None:
+    """A word's stem; None for a word too common to search by."""
+    return None if word in STOP_WORDS else _stemmer().stemWord(word)
+
+
+def terms(text: str) -> list[str]:
+    return list(filter(None, map(term, words(text))))
 
 
 def estimate_tokens(text: str) -> int:

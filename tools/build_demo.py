@@ -1,11 +1,11 @@
-"""Writes the demo's PDFs and questions into evalkit/benchmarks/demo/. All of it is invented."""
+"""Writes the demo's PDFs and questions into evalkit/benchmarks/demo_data/. All of it is invented."""
 
 import json
 from pathlib import Path
 
 import pymupdf
 
-TARGET = Path(__file__).parent.parent / "evalkit" / "benchmarks" / "demo"
+TARGET = Path(__file__).parent.parent / "evalkit" / "benchmarks" / "demo_data"
 Item = str | tuple[str, ...] | list[tuple[str, ...]]  # a paragraph; the lines of a picture; a table's rows
 
 DOCUMENTS: dict[str, list[list[Item]]] = {

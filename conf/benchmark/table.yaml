@@ -1,5 +1,5 @@
 # @package _global_
-# Your own questions and answers; set benchmark.path.
+# Your own golden set, as CSV, TSV, XLSX, JSON, JSONL or Parquet; set benchmark.path.
 defaults:
   - override /scenario: single
 
@@ -9,3 +9,5 @@ benchmark:
   path: ???
   scorers:
     answer: {_target_: evalkit.scoring.ExactMatch}
+    ranking: {_target_: evalkit.scoring.Ranking, measures: [hit@3, mrr@10, recall@10]}
+    pages: {_target_: evalkit.scoring.Pages}

@@ -3,10 +3,11 @@
 from evalkit.benchmarks.base import Benchmark
 from evalkit.benchmarks.beir import Beir
 from evalkit.benchmarks.cure import Cure
+from evalkit.benchmarks.demo import Demo
 from evalkit.benchmarks.medxpertqa import MedXpertQA
 from evalkit.benchmarks.mirage import Mirage
 from evalkit.benchmarks.mmlongbench import MMLongBench
 from evalkit.benchmarks.squad import Squad
-from evalkit.benchmarks.table import Demo, Table
+from evalkit.benchmarks.table import Table
 
 __all__ = ["Beir", "Benchmark", "Cure", "Demo", "MMLongBench", "MedXpertQA", "Mirage", "Squad", "Table"]

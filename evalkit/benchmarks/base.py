@@ -13,6 +13,7 @@ from pydantic import Field
 from evalkit.benchmarks.files import first_existing
 from evalkit.calls import RetryPolicy
 from evalkit.calls.download import download
+from evalkit.cells import header_key
 from evalkit.errors import ConfigError, suggest
 from evalkit.records import Case, Corpus, Document
 from evalkit.settings import Component, Names, UserPath
@@ -75,11 +76,20 @@ class Benchmark(Component):
     where: dict[str, Names | bool] = {}
     missing_documents: Literal["error", "skip"] = "error"
     cluster: str = "auto"
-    prompt: str = "{{ question }}"
+    prompt: str | None = None
+    checks: dict[str, dict[str, Any] | None] = {}
+    write_back: dict[str, str] = {}  # which of the sheet's own columns get the answer, or a metric
     scorers: dict[str, dict[str, Any] | None] = {}
     metric: str | None = None
     retrieval_metric: str | None = None
     top_k: int = Field(10, ge=1)  # for a system that sets none
+
+    def sources(self) -> list[Path]:
+        """The user's own files or folders that the cases come from."""
+        return [self.path] if self.path else []
+
+    def template(self) -> str:
+        return self.prompt or "{{ question }}"
 
     def cases(self, loading: Loading) -> Iterable[Case]:
         raise NotImplementedError
@@ -101,17 +111,17 @@ class Benchmark(Component):
     def sample(self, cases: list[Case], loading: Loading) -> list[Case]:
         if self.limit is None or self.limit >= len(cases):
             return cases
-        units = Counter(case.question.conversation or case.id for case in cases)
+        units = Counter(case.unit for case in cases)
         chosen, count = set(), 0
         for unit in sorted(units, key=lambda name: seeded_order(self.seed, name)):
             if count < self.limit:  # a conversation stays whole
                 chosen.add(unit)
                 count += units[unit]
-        return [case for case in cases if (case.question.conversation or case.id) in chosen]
+        return [case for case in cases if case.unit in chosen]
 
     def select(self, loading: Loading, needs_documents: bool) -> list[Case]:
-        if self.path and not self.path.exists():
-            raise ConfigError(f"benchmark.path: {self.path} does not exist.")
+        for source in (source for source in self.sources() if not source.exists()):
+            raise ConfigError(f"benchmark.path: {source} does not exist.")
         cases = list(self.cases(loading))
         loading.facts["available"] = len(cases)
         if repeated := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
@@ -127,7 +137,8 @@ class Benchmark(Component):
             raise ConfigError("No case is left to ask. Check benchmark.path and the benchmark's filters.")
         if self.cluster not in ("auto", "none"):
             _require_field(cases, self.cluster, "benchmark.cluster")
-        return [self._finish(case) for case in cases]
+        template = self.template()
+        return [self._finish(case, template) for case in cases]
 
     def _with_documents(self, cases: list[Case], loading: Loading) -> list[Case]:
         needed = {name for case in cases for name in case.question.scope}
@@ -145,32 +156,37 @@ class Benchmark(Component):
         loading.notes.append(f"{problem}, so {len(cases) - len(kept)} cases were left out.")
         return kept
 
-    def _finish(self, case: Case) -> Case:
+    def _finish(self, case: Case, template: str) -> Case:
         question = case.question
         if self.cluster == "auto":
             cluster = case.cluster or question.conversation or "|".join(question.scope) or None
         else:
             cluster = None if self.cluster == "none" else "|".join(_values(case, self.cluster)) or None
-        prompt = question.text
-        if self.prompt != "{{ question }}":
-            prompt = render(self.prompt, question_values(question), "benchmark.prompt").strip()
+        prompt = render(template, question_values(question), "benchmark.prompt").strip()
         return replace(case, question=replace(question, prompt=prompt), cluster=cluster)
 
 
 def _fields(case: Case) -> dict[str, Any]:
     question = case.question
     fixed = {"id": case.id, "document": list(question.scope), "conversation": question.conversation}
-    return {**fixed, **(case.gold.fields or {}), **(question.inputs or {}), **(case.slices or {})}
+    fields = {
+        **(case.row or {}),
+        **(case.gold.fields or {}),
+        **(question.inputs or {}),
+        **(case.slices or {}),
+        **fixed,
+    }
+    return {header_key(name): value for name, value in fields.items()}
 
 
 def _values(case: Case, key: str) -> list[str]:
-    value = _fields(case).get(key)
+    value = _fields(case).get(header_key(key))
     return [] if value is None else [str(item) for item in value] if isinstance(value, list) else [str(value)]
 
 
 def _require_field(cases: list[Case], key: str, where: str) -> None:
     known = {name for case in cases for name in _fields(case)}
-    if cases and key not in known:
+    if cases and header_key(key) not in known:
         raise ConfigError(f"{where}: the cases have no field '{key}'. {suggest(key, known)}")
 
 
@@ -183,4 +199,5 @@ def _filtered(cases: list[Case], key: str, wanted: list[str]) -> list[Case]:
                 f"benchmark.where.{key}: no case has '{value}'. {suggest(value, present.values())}"
             )
     folded = set(map(fold, wanted))
-    return [case for case in cases if not folded.isdisjoint(map(fold, _values(case, key)))]
+    kept = {case.unit for case in cases if not folded.isdisjoint(map(fold, _values(case, key)))}
+    return [case for case in cases if case.unit in kept]

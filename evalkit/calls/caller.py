@@ -218,7 +218,7 @@ class Caller:
                 call.server, lambda wire: self._attempt(call, wire), subject, call.stateful
             )
         except CallError as error:
-            return Failure(error.reason, permanent=error.action == "fail")
+            return Failure(error.reason, error.action == "fail", error.response)
         if call.key and (calls.reuse or self.kind != "answer"):
             calls.known[call.key] = reply
         if call.key:

@@ -29,6 +29,7 @@ class CallError(Exception):
         unreachable: bool = False,
         maybe_billed: bool = False,
         usage: Usage | None = None,
+        response: object = None,
     ) -> None:
         self.reason = " ".join(redact(reason).split())[:700]
         super().__init__(self.reason)
@@ -38,6 +39,7 @@ class CallError(Exception):
         self.unreachable = unreachable
         self.maybe_billed = maybe_billed
         self.usage = usage
+        self.response = response
 
     @property
     def never_ran(self) -> bool:

@@ -14,6 +14,7 @@ Start here
   evalkit plan +benchmark=mmlongbench benchmark.limit=20    what would it cost?
   evalkit +benchmark=mmlongbench benchmark.limit=20         needs OPENROUTER_API_KEY
   evalkit -m +benchmark=demo ingest=text,ocr                a sweep, with one report
+  evalkit init [DIR]                                        a starter for your own service and questions
 
 Commands
   evalkit OVERRIDES                   run an experiment; with -m, a sweep

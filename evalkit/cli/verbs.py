@@ -15,6 +15,7 @@ VERBS = {
     "baseline": "reporting.baseline",
     "compare": "reporting.compare",
     "import": "reporting.import_raw",
+    "init": "starter.init",
     "list": "listing.list_options",
     "models": "listing.list_models",
 }

@@ -1,7 +1,7 @@
 """The one loop: each conversation, through every arm, then scored."""
 
+import os
 import time
-import uuid
 from contextlib import nullcontext
 
 from evalkit import progress
@@ -65,17 +65,45 @@ class Loop:
         return sum(estimate.bound_usd for estimate in answers + verdicts)
 
     async def _converse(self, arm: Arm, conversation: Conversation, repeat: int, hold: Hold | None) -> None:
-        case = conversation[0]
-        turn = self._job.turn(arm, case, repeat, hold)
-        turn.session = uuid.uuid4().hex
-        system = arm.system
-        parent = self._job.saved(arm.settings.context, case, repeat)
-        if parent and parent.failure:
-            return self._save(arm, case, repeat, None, parent.failure)
-        outcome = await (system.answer if arm.settings.task == "answer" else system.search)(
-            case.question, turn
-        )
-        return self._save(arm, case, repeat, None, outcome)
+        """A system that remembers cannot be sent a turn twice, so a broken conversation starts again."""
+        calls = self._job.calls
+        replays = arm.system.remembers and conversation[0].question.conversation is not None
+        for attempt in range(1, calls.policy.attempts + 1):
+            failure = await self._session(arm, conversation, repeat, hold)
+            if (
+                not failure
+                or failure.permanent
+                or not replays
+                or calls.stopped
+                or attempt == calls.policy.attempts
+            ):
+                return
+            await calls.pause(calls.policy.delay(attempt))
+
+    async def _session(
+        self, arm: Arm, conversation: Conversation, repeat: int, hold: Hold | None
+    ) -> Failure | None:
+        job, session = self._job, os.urandom(16).hex()
+        respond = arm.system.answer if arm.settings.task == "answer" else arm.system.search
+        history: list[tuple[str, str]] = []
+        failure = None
+        for case in conversation:
+            parent = job.saved(arm.settings.context, case, repeat)
+            outcome: Reply | Failure
+            if failure:
+                outcome = Failure(f"An earlier turn failed: {failure.reason}", failure.permanent)
+            elif parent and parent.failure:
+                outcome = parent.failure
+            else:
+                turn = job.turn(arm, case, repeat, hold)
+                turn.session, turn.history = session, tuple(history)
+                outcome = await respond(case.question, turn)
+            self._save(arm, case, repeat, case.question.conversation and session, outcome)
+            if isinstance(outcome, Reply):
+                history.append((case.question.prompt, outcome.text))
+            else:
+                failure = failure or outcome
+        return failure
 
     def _save(self, arm: Arm, case: Case, repeat: int, session: str | None, outcome: Reply | Failure) -> None:
         if isinstance(outcome, Reply):

@@ -14,7 +14,9 @@ from evalkit.errors import ConfigError, suggest
 from evalkit.models import Model
 from evalkit.records import Metric
 from evalkit.scoring import Scorer
+from evalkit.scoring.checks import Checks
 from evalkit.settings import Settings, build, validate
+from evalkit.store.scores import RESERVED_COLUMNS
 from evalkit.systems import System
 from evalkit.systems.base import ModelUses, Role
 from evalkit.systems.direct import Direct
@@ -31,7 +33,10 @@ _PLAIN: dict[str, type[Settings]] = {
 SECTIONS = ("suite", "benchmark", "scenario", "ingest", *_MODELS, *_SYSTEMS, "run", "gate")
 # Keys that no system sees, so that saved replies stay valid when they change.
 SCORING_KEYS = (
-    *(f"benchmark.{key}" for key in ("scorers", "checks", "metric", "retrieval_metric", "cluster")),
+    *(
+        f"benchmark.{key}"
+        for key in ("scorers", "checks", "metric", "retrieval_metric", "cluster", "write_back")
+    ),
     *("scenario.scorers", "scenario.compare", "judge", "labels"),
 )
 # Keys that change how a run is carried out, and not what it measures.
@@ -93,6 +98,10 @@ class Experiment:
         self.scorers = [scorer for scorer in scorers if self.answers or not scorer.reads_answer]
         self.metrics: dict[str, Metric] = {}
         for scorer in self.scorers:
+            for name in scorer.metrics().keys() & {*self.metrics, *RESERVED_COLUMNS}:
+                raise ConfigError(
+                    f"The name '{name}' is taken by another metric or column. Rename the check or scorer."
+                )
             self.metrics |= scorer.metrics()
         self.primary = self._primary()
         self.gate: Gate = self._sections["gate"]
@@ -129,6 +138,8 @@ class Experiment:
         return Arm(name, settings, system)
 
     def _scorers(self) -> Iterator[Scorer]:
+        if checks := {name: check for name, check in self.benchmark.checks.items() if check}:
+            yield validate(Checks, {"checks": checks}, "benchmark")
         for where, sections in (
             ("benchmark.scorers", self.benchmark.scorers),
             ("scenario.scorers", self.scenario.scorers),

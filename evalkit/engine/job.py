@@ -42,6 +42,7 @@ class Job:
             repeats=run.repeats,
             primary=experiment.primary,
             metrics=experiment.metrics,
+            write_back=experiment.benchmark.write_back,
             gate=experiment.gate.model_dump(exclude_defaults=True),
         )
         self.answers = latest_answers(journal.entries)
@@ -110,9 +111,10 @@ class Job:
     def _in_random_order(self, cases: list[Case]) -> Iterator[Conversation]:
         """Clusters in seeded order, so that any prefix is a fair sample; a document's cases stay together."""
         clusters: dict[str, dict[str, Conversation]] = {}
+        cluster_of: dict[str, str] = {}
         for case in cases:
-            unit = case.question.conversation or case.id
-            cluster = case.cluster or "|".join(case.question.scope) or unit
+            unit = case.unit  # a conversation stays in the cluster of its first turn
+            cluster = cluster_of.setdefault(unit, case.cluster or "|".join(case.question.scope) or unit)
             clusters.setdefault(cluster, {}).setdefault(unit, []).append(case)
         seed = self.experiment.benchmark.seed
         for name in sorted(clusters, key=lambda name: seeded_order(seed + 1, name)):

@@ -101,12 +101,12 @@ class _Stages:
 
     def load(self, ask: bool) -> None:
         job, earlier = self.job, self.earlier
-        source = job.experiment.benchmark.path
+        gone = next((source for source in job.experiment.benchmark.sources() if not source.exists()), None)
         with self._stage("load"):
-            if ask or not (earlier and source) or source.exists():
+            if ask or not earlier or not gone:
                 job.load()
             else:
-                job.warn(f"{source.name} is gone, so the saved cases were scored, without their documents.")
+                job.warn(f"{gone.name} is gone, so the saved cases were scored, without their documents.")
                 job.adopt(self.folder.read_cases())
                 job.state.fingerprints["corpus"], job.state.dataset = (
                     earlier.fingerprints["corpus"],

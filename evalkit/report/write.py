@@ -12,6 +12,7 @@ from evalkit.report.grid import grid_data
 from evalkit.report.html import html
 from evalkit.report.layout import cautions, detail_blocks, provenance_blocks, run_blocks, title
 from evalkit.report.retrieval import trec_runs
+from evalkit.report.sheet import write_back
 from evalkit.report.summary import summarise
 from evalkit.report.text import markdown
 from evalkit.report.verdicts import headline, leader_line
@@ -39,6 +40,7 @@ def report_run(run: Run) -> Summary:
     summary = summarise(run)
     for arm, text in trec_runs(run).items():
         write_file(run.path / f"{safe_name(arm)}.trec", text)
+    write_back(run)
     provenance = list(provenance_blocks(summary))
     arms = {name: arm["description"] for name, arm in summary["arms"].items()}
     body = [*detail_blocks(summary), *provenance]

@@ -3,6 +3,7 @@
 import re
 
 from evalkit.records import NOT_ANSWERABLE, Reply
+from evalkit.words import fold
 
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CITATION = re.compile(r" ?(?:\[S\d[^\[\]\n]{0,200}\]|\[citation:[^\]\n]{0,200}\]|【[^】\n]{0,200}】)")
@@ -23,6 +24,12 @@ _ABSTAINS = re.compile(
     re.IGNORECASE,
 )
 _BARE_REPLY = 200  # characters; a longer reply must mark its answer
+_EDGES = re.compile(r"^[\s\"'“”‘’]+|[\s\"'“”‘’.!。]+$")
+
+
+def normalise(text: str) -> str:
+    """Letter case, Unicode form, spacing, outer quotes and a final stop do not count. Accents and signs do."""
+    return _EDGES.sub("", " ".join(fold(text).split()))
 
 
 def visible_text(reply: Reply) -> str:

@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 
 from evalkit.records import Case, Metric, Reply, Score
-from evalkit.scoring.answers import visible_text
+from evalkit.scoring.answers import normalise, visible_text
 from evalkit.scoring.base import Scorer, Scores, unread
-from evalkit.scoring.exact import normalise
 
 _FIELD = re.compile(r"""["'](?:answer_choice|final_answer|answer|choice)["']\s*:\s*["']([^"'\n]*)""")
 _BOXED = re.compile(r"\\boxed\{(?:\\\w+\{)?([^{}]*)\}")

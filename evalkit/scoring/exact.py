@@ -1,16 +1,7 @@
-import re
-
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
-from evalkit.scoring.answers import abstains, stated_answer
+from evalkit.scoring.answers import abstains, normalise, stated_answer
 from evalkit.scoring.base import Scorer, Scores, unread
-from evalkit.words import fold
-
-_EDGES = re.compile(r"^[\s\"'“”‘’]+|[\s\"'“”‘’.!。]+$")
-
-
-def normalise(text: str) -> str:
-    """Letter case, Unicode form, spacing, outer quotes and a final stop do not count. Accents and signs do."""
-    return _EDGES.sub("", " ".join(fold(text).split()))
+from evalkit.scoring.choices import MultipleChoice
 
 
 class ExactMatch(Scorer):
@@ -23,6 +14,8 @@ class ExactMatch(Scorer):
         answers = case.gold.answers
         if not answers:
             return {}
+        if case.question.options:
+            return MultipleChoice().score(case, reply)
         if not reply.truncated and (
             reply.text in answers or normalise(reply.text) in map(normalise, answers)
         ):

@@ -4,13 +4,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from evalkit.cells import as_flag
 from evalkit.documents import Ingest
 from evalkit.documents.pages import Page
 from evalkit.records import Case, Metric, Passage, Reply, Score
 from evalkit.scoring.base import Scorer, Scores
 from evalkit.store.files import digest, hash_file, safe_name, write_file
 from evalkit.store.run_folder import Check
-from evalkit.words import fold, terms
+from evalkit.words import terms
 
 
 def _snapshot(pdfs: list[Path]) -> dict[Path, Any]:
@@ -77,7 +78,7 @@ class Sources(Scorer):
         label = (case.gold.fields or {}).get(self.label)
         if label not in (None, ""):
             needed, advice = (
-                fold(str(label)) in ("true", "yes", "1"),
+                bool(as_flag(label)),
                 (reply.fields or {}).get("look_at_page"),
             )
             reason = self._shown(advice) if advice else "It did not recommend the original page."

@@ -56,6 +56,7 @@ class State(Struct):
     stages: dict[str, dict[str, Any]] = {}
     checks: dict[str, Check] = {}
     gate: dict[str, Any] = {}
+    write_back: dict[str, str] = {}
     notes: list[str] = []
     stopped: str | None = None
     versions: dict[str, str] = {}

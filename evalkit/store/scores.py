@@ -19,6 +19,7 @@ class Outcome(Struct, gc=False):
 
 
 Outcomes = dict[tuple[str, int], dict[str, Outcome]]  # by case and repeat, then by arm
+RESERVED_COLUMNS = ("case", "arm", "repeat", "status", "failure", "answer", "cause")
 PENDING = Outcome("pending")
 
 

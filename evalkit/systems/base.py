@@ -65,6 +65,9 @@ class System(Component):
 
     reads_corpus: ClassVar[bool] = False
     uses_model: ClassVar[bool] = True  # it answers with the experiment's model, not one of its own
+    remembers: ClassVar[bool] = (
+        False  # it keeps a conversation's history itself, so a turn cannot be sent twice
+    )
     meters_ingest: ClassVar[bool] = False  # all that its ingest costs passes through evalkit
 
     _role: Role = PrivateAttr()
@@ -94,6 +97,10 @@ class System(Component):
 
     def needs_corpus(self) -> bool:
         return self.reads_corpus
+
+    def shows_passages(self) -> bool:
+        """Its answers come with what it retrieved."""
+        return True
 
     def can(self, task: str) -> bool:
         return getattr(type(self), task) is not getattr(System, task)

@@ -2,12 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from evalkit.calls import Call, Estimate, Wire
 from evalkit.records import Failure, Question, Reply
 from evalkit.store.files import digest
 from evalkit.systems.base import System, Turn
+from evalkit.templates import question_values
 
 
 class Live(System):
@@ -15,9 +16,24 @@ class Live(System):
 
     version: str | None = None
 
+    remembers: ClassVar[bool] = True
+
     def identity(self) -> Any:
         """What shapes its replies, besides its settings and the question."""
         return None
+
+    def values(self, question: Question, turn: Turn) -> dict[str, Any]:
+        """What a request's template, or a function's parameter, can name."""
+        pairs = ((("user", asked), ("assistant", answered)) for asked, answered in turn.history)
+        return question_values(question) | {
+            "prompt": question.prompt,
+            "scope": list(question.scope),
+            "conversation": turn.session,
+            "turn": len(turn.history) + 1,
+            "history": [{"role": role, "content": text} for pair in pairs for role, text in pair],
+            "top_k": self.depth,
+            "model": self.role.model.name,
+        }
 
     @cached_property
     def _shelf(self) -> str:

@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec.structs import replace
 
-from evalkit.benchmarks.files import expecting, json_lines
+from evalkit.benchmarks.files import expecting
+from evalkit.benchmarks.sheets import SUFFIXES, SheetReader
 from evalkit.calls import Estimate
+from evalkit.cells import as_text, header_key, structured
 from evalkit.errors import ConfigError
 from evalkit.records import Failure, Passage, Question, Reply, Usage
 from evalkit.settings import UserPath
@@ -15,9 +17,23 @@ from evalkit.store.files import file_sha256
 from evalkit.store.trec import read_run, trec_id
 from evalkit.systems.base import System, Turn
 
+_KNOWN = (
+    "id",
+    "reply",
+    "task",
+    "repeat",
+    "passages",
+    "citations",
+    "input_tokens",
+    "output_tokens",
+    "cost_usd",
+    "latency_s",
+)
+_COLUMNS = {header_key(name): name for name in _KNOWN}
+
 
 def _optional(row: dict[str, Any], key: str, kind: Any) -> Any:
-    return None if row.get(key) in (None, "") else msgspec.convert(row[key], kind, strict=False)
+    return None if row.get(key) in (None, "") else msgspec.convert(structured(row[key]), kind, strict=False)
 
 
 def _reply(row: dict[str, Any]) -> Reply:
@@ -28,7 +44,7 @@ def _reply(row: dict[str, Any]) -> Reply:
         _optional(row, "cost_usd", float),
     )
     return Reply(
-        "" if (text := row.get("reply", "") if "passages" in row else row["reply"]) is None else str(text),
+        as_text(row.get("reply") if "passages" in row else row["reply"]),
         _optional(row, "passages", list[Passage]),
         _optional(row, "citations", list[Passage]),
         {key: value for key, value in row.items() if key not in ("id", "reply", "passages", "citations")}
@@ -41,6 +57,7 @@ def _reply(row: dict[str, Any]) -> Reply:
 
 class Recorded(System):
     path: UserPath
+    encoding: str = "utf-8"
 
     uses_model: ClassVar[bool] = False
 
@@ -51,9 +68,12 @@ class Recorded(System):
         if not self.path.is_file():
             raise ConfigError(f"{self.path} is not a file. A recording has rows of id and reply.")
 
+    def shows_passages(self) -> bool:
+        return any(reply.passages is not None for reply in self._replies.values())
+
     @property
     def _is_trec_run(self) -> bool:
-        return self.role.task == "search" and self.path.suffix.lower() not in (".jsonl", ".json", ".parquet")
+        return self.role.task == "search" and self.path.suffix.lower() not in set(SUFFIXES) - {".tsv"}
 
     @cached_property
     def _replies(self) -> dict[tuple[str, int], Reply]:
@@ -63,7 +83,8 @@ class Recorded(System):
             }
         replies: dict[tuple[str, int], Reply] = {}
         with expecting(self.path, "a recording, with rows of id and reply"):
-            for row in json_lines(self.path):
+            for _, cells in SheetReader(["reply", "id"], "system", self.encoding).rows(self.path):
+                row = {_COLUMNS.get(header_key(key), key): value for key, value in cells.items()}
                 name = f"{row['task']}/{row['id']}" if row.get("task") else str(row["id"])
                 key = (name, _optional(row, "repeat", int) or 0)
                 if key in replies:

@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared" / "data"
-DEMO = ROOT / "evalkit" / "benchmarks" / "demo"
+DEMO = ROOT / "evalkit" / "benchmarks" / "demo_data"
 COMMAND = [sys.executable, "-m", "evalkit"]
 
 

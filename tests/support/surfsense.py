@@ -214,7 +214,8 @@ class FakeSurfSense(Server):
         return self.shown(space)
 
     def delete_space(self, request, number):
-        self.space(request, number)["name"] = f"[DELETING] {self.spaces[number]['name']}"
+        space = self.space(request, number)
+        space["name"] = f"[DELETING] {space['name']}"
         return {"message": "deleted"}
 
     def connections(self, request):

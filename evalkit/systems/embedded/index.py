@@ -2,10 +2,8 @@
 
 import mmap
 from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +12,32 @@ import numpy as np
 
 from evalkit.records import Passage
 from evalkit.store.files import read_json, staged, write_json
-from evalkit.words import terms
+from evalkit.words import term, terms, words
 
 _decode = msgspec.json.Decoder(Passage).decode
+
+
+class _TermNumbers(dict[str, int]):
+    """By word, so that each is stemmed once. 0 stands for a stop word."""
+
+    def __init__(self) -> None:
+        self.vocabulary = {"": 0}
+
+    def __missing__(self, word: str) -> int:
+        number = self[word] = self.vocabulary.setdefault(term(word) or "", len(self.vocabulary))
+        return number
 
 
 def _bm25(texts: Iterable[str]) -> Any:
     """None when there is no word to index."""
     import bm25s
 
-    vocabulary: dict[str, int] = defaultdict(count().__next__)
-    ids = [list(map(vocabulary.__getitem__, terms(text))) for text in texts]
-    if not vocabulary:
+    numbers = _TermNumbers()
+    ids = [list(filter(None, map(numbers.__getitem__, words(text)))) for text in texts]
+    if not any(ids):
         return None
     model = bm25s.BM25(k1=1.2, b=0.75)
-    model.index((ids, dict(vocabulary)), create_empty_token=False, show_progress=False)
+    model.index((ids, numbers.vocabulary), create_empty_token=False, show_progress=False)
     return model
 
 
@@ -91,8 +100,8 @@ class Index:
 
     def bm25(self, query: str, scope: tuple[str, ...]) -> np.ndarray:
         """A score for each of `rows(scope)`; minus infinity where no word matches."""
-        model, words = self._bm25_of(scope), terms(query)
-        scores = model.get_scores(words) if model and words else np.zeros(len(self.rows(scope)))
+        model, asked = self._bm25_of(scope), terms(query)
+        scores = model.get_scores(asked) if model and asked else np.zeros(len(self.rows(scope)))
         return np.where(scores > 0, scores, -np.inf)
 
 

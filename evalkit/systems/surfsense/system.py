@@ -91,6 +91,9 @@ class SurfSense(Live):
             self.role.vision_model.name,
         )
 
+    def shows_passages(self) -> bool:
+        return self.role.task == "search"
+
     def describe(self) -> str:
         text = (
             f"SurfSense answers with {self.role.model.name}"

@@ -1,0 +1,3 @@
+# A Python function; set system.function=module.name.
+_target_: evalkit.systems.Function
+function: ???

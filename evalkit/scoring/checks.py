@@ -1,0 +1,246 @@
+"""Deterministic checks, declared in YAML. Each is a metric; a blank expected value means not applicable."""
+
+import re
+import unicodedata
+from typing import Any, Literal, Self
+
+from jmespath.exceptions import JMESPathError
+from pydantic import Field, model_validator
+
+from evalkit.cells import YES_OR_NO, as_flag, as_items, as_text, is_blank, structured
+from evalkit.errors import ConfigError
+from evalkit.records import Case, Metric, Passage, Reply, Score
+from evalkit.scoring.answers import normalise
+from evalkit.scoring.base import Scorer, Scores
+from evalkit.settings import Settings
+from evalkit.systems.mapping import JmesPath, compiled
+from evalkit.words import UNSPACED_RUN
+
+PASS = "pass"
+Verdict = tuple[float, str] | None  # a value and its reason; None where there is nothing to measure
+_NEEDS_EXPECTED = ("equals", "includes", "excludes", "numbers", "matches")
+
+
+def _quote(value: Any) -> str:
+    return repr(as_text(value)[:120])
+
+
+class Check(Settings):
+    check: Literal["equals", "includes", "excludes", "numbers", "matches", "count", "share"]
+    actual: JmesPath = "answer"
+    find: str | None = None  # a regular expression, whose matches in `actual` are the items
+    top: int | None = Field(None, ge=1)
+    expected: str | None = None  # a column
+    value: Any = None  # or the same for every case
+    among: JmesPath | None = None  # or, for a share, other values of the reply
+    when: str | None = None  # a column of yes and no
+    exact: bool = False
+    need: Literal["all", "any"] = "all"
+    unit: Literal["characters", "words"] = "characters"
+    invert: bool = False
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        given = self.expected is not None or self.value is not None
+        if self.check in _NEEDS_EXPECTED and not given:
+            raise ValueError(f"{self.check} needs `expected` (a column) or `value`")
+        if self.check == "count" and not given and self.at_least is None and self.at_most is None:
+            raise ValueError("count needs at_least, at_most, or `expected` for a column of maximums")
+        for pattern in filter(None, (self.find, self.check == "matches" and self.value)):
+            _pattern(pattern)
+        return self
+
+    def wanted(self, case: Case) -> tuple[bool, Any]:
+        """Whether it applies to the case, and the expected value. Raises ValueError for a bad cell."""
+        fields = case.gold.fields or {}
+        if self.when and not is_blank(fields.get(self.when)) and as_flag(fields[self.when]) is None:
+            raise ValueError(f"{_quote(fields[self.when])} is not {YES_OR_NO}")
+        if (self.when and not as_flag(fields.get(self.when))) or (
+            self.expected and self.expected not in fields
+        ):
+            return False, None
+        expected = fields[self.expected] if self.expected else self.value
+        if (
+            self.check == "count"
+            and expected is not None
+            and not as_text(expected).removesuffix(".0").isdecimal()
+        ):
+            raise ValueError(f"{_quote(expected)} is not a whole number")
+        return True, _pattern(expected) if self.check == "matches" else expected
+
+    def _key(self, value: Any) -> str:
+        return unicodedata.normalize("NFC", as_text(value)) if self.exact else normalise(as_text(value))
+
+    def _same(self, actual: Any, expected: Any) -> bool:
+        if isinstance(actual, bool):
+            return actual == as_flag(expected)
+        if isinstance(actual, list):
+            ours, theirs = list(map(self._key, actual)), list(map(self._key, as_items(expected, "|;,\n")))
+            return ours == theirs if self.exact else sorted(ours) == sorted(theirs)
+        if isinstance(actual, int | float) and re.fullmatch(r"-?\d+(\.\d+)?", as_text(expected)):
+            return actual == float(expected)
+        if isinstance(actual, dict) and isinstance(expected, dict):
+            return all(self._same(actual.get(key), item) for key, item in expected.items())
+        return self._key(actual) == self._key(expected)
+
+    def _equals(self, actual: Any, expected: Any) -> Verdict:
+        if isinstance(fields := structured(expected), dict) and fields:
+            found = structured(actual)
+            wrong = [
+                key
+                for key, item in fields.items()
+                if not (isinstance(found, dict) and self._same(found.get(key), item))
+            ]
+            return 1 - len(wrong) / len(fields), f"Fields that differ: {', '.join(wrong) or 'none'}."
+        note = f" That is not {YES_OR_NO}." * (isinstance(actual, bool) and as_flag(expected) is None)
+        return float(
+            self._same(actual, expected)
+        ), f"Got {_quote(actual)}; expected {_quote(expected)}.{note}"
+
+    def _present(self, actual: Any, expected: Any) -> tuple[list[str], list[str]]:
+        """The expected items that a list holds, or that a text holds as whole words; and the others."""
+        items = as_items(expected, "|;,\n" if isinstance(actual, list) else "|;\n")
+        if isinstance(actual, list):
+            held = set(map(self._key, actual))
+            found = [item for item in items if self._key(item) in held]
+        else:
+            text = self._key(actual)
+            found = [item for item in items if re.search(_as_words(self._key(item)), text)]
+        return found, [item for item in items if item not in found]
+
+    def _includes(self, actual: Any, expected: Any) -> Verdict:
+        found, missing = self._present(actual, expected)
+        if self.need == "any":
+            return float(bool(found)), f"Found {found or 'none'} of {found + missing}."
+        return (
+            (len(found) / len(found + missing), f"Missing: {missing or 'nothing'}.")
+            if found or missing
+            else None
+        )
+
+    def _excludes(self, actual: Any, expected: Any) -> Verdict:
+        found, _ = self._present(actual, expected)
+        return float(not found), f"Forbidden content found: {found or 'none'}."
+
+    def _numbers(self, actual: Any, expected: Any) -> Verdict:
+        text, items = unicodedata.normalize("NFKC", as_text(actual)), as_items(expected, "|;\n")
+        missing = [item for item in items if not re.search(_as_quantity(item), text)]
+        return (1 - len(missing) / len(items), f"Not copied exactly: {missing or 'none'}.") if items else None
+
+    def _matches(self, actual: Any, pattern: re.Pattern[str]) -> Verdict:
+        found = bool(pattern.search(unicodedata.normalize("NFC", as_text(actual))))
+        return float(found), f"{'Matches' if found else 'Does not match'} {pattern.pattern}"
+
+    def _count(self, actual: Any, expected: Any) -> Verdict:
+        if not isinstance(actual, list | dict):
+            text = unicodedata.normalize("NFC", as_text(actual))
+            actual = text.split() if self.unit == "words" else text
+        least, most = self.at_least or 0, self.at_most if expected is None else float(expected)
+        fits = least <= len(actual) and (most is None or len(actual) <= most)
+        return float(
+            fits
+        ), f"There are {len(actual)}; allowed: {least:g} {'or more' if most is None else f'to {most:g}'}."
+
+    def _share(self, actual: Any, expected: Any) -> Verdict:
+        items = actual if isinstance(actual, list) else [actual]
+        if not items and not self.top:
+            return None
+        allowed = set(map(self._key, as_items(expected, "|;,\n")))
+        outside = [
+            item for item in items if not (as_flag(item) if expected is None else self._key(item) in allowed)
+        ]
+        counted = len(outside) if self.invert else len(items) - len(outside)
+        return counted / (
+            self.top or len(items)
+        ), f"{len(outside)} of {len(items)} fall outside: {[as_text(i)[:60] for i in outside[:10]]}."
+
+    def measure(self, view: dict[str, Any], expected: Any) -> Verdict:
+        try:
+            actual = compiled(self.actual).search(view)
+            expected = compiled(self.among).search(view) or [] if self.among else expected
+        except JMESPathError as error:
+            return float(self.invert), f"`{self.actual}` cannot be applied: {error}"
+        if actual is None:
+            return float(self.invert), f"The reply has nothing at `{self.actual}`. It has: {', '.join(view)}."
+        if self.find:
+            actual = list(
+                dict.fromkeys(
+                    match[match.lastindex or 0] for match in _pattern(self.find).finditer(as_text(actual))
+                )
+            )
+        return getattr(self, f"_{self.check}")(
+            actual[: self.top] if isinstance(actual, list) else actual, expected
+        )
+
+    def passes(self, value: float) -> bool:
+        if self.check == "count" or (self.at_least is None and self.at_most is None):
+            return value == (0 if self.invert else 1)
+        return (self.at_least or 0) - 1e-9 <= value <= (1 if self.at_most is None else self.at_most) + 1e-9
+
+
+def _pattern(source: Any) -> re.Pattern[str]:
+    try:
+        return re.compile(unicodedata.normalize("NFC", str(source)))
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{_quote(source)} is not a regular expression ({error})") from None
+
+
+def _as_words(phrase: str) -> str:
+    before, after = (edge.isalnum() and not UNSPACED_RUN.match(edge) for edge in (phrase[:1], phrase[-1:]))
+    return r"(?<![^\W\u3040-\u9fff])" * before + re.escape(phrase) + r"(?![^\W\u3040-\u9fff])" * after
+
+
+def _as_quantity(item: str) -> str:
+    """Not part of a longer number or unit: `5 mg` is not in `0,5 mg`, `15 mg`, `-5 mg` or `5 mg/kg`."""
+    pieces = re.findall(r"[\d.,]+|[^\d\s.,]+", unicodedata.normalize("NFKC", item))
+    before = r"(?<![\d])(?<![\d][.,/])(?<!\s[-−.])(?<!^[-−.])"
+    return (
+        before
+        + r"\s?".join(map(re.escape, pieces))
+        + (r"(?!\d|[.,/]\d)" if item[-1].isdigit() else r"(?![^\W\u3040-\u9fff]|/\w)")
+    )
+
+
+def _listed(passages: list[Passage]) -> list[dict[str, Any]]:
+    return [
+        {**(p.fields or {}), "document": p.document, "text": p.text, "page": p.page, "score": p.score}
+        for p in passages
+    ]
+
+
+class Checks(Scorer):
+    checks: dict[str, Check]
+
+    async def prepare(self) -> None:
+        for name, check in self.checks.items():
+            for case in self.bench.cases:
+                try:
+                    check.wanted(case)
+                except ValueError as problem:
+                    raise ConfigError(f"Check {name}, case {case.id}: {problem}.") from None
+            if not any(check.wanted(case)[0] for case in self.bench.cases):
+                self.bench.warn(f"Check {name} applies to no case.")
+
+    def metrics(self) -> dict[str, Metric]:
+        return {PASS: Metric()} | {
+            name: Metric(higher_is_better=not c.invert) for name, c in self.checks.items()
+        }
+
+    def score(self, case: Case, reply: Reply) -> Scores:
+        view = {**(reply.fields or {}), "answer": reply.text, "response": reply.response}
+        view |= {
+            name: _listed(found)
+            for name in ("passages", "citations")
+            if (found := getattr(reply, name)) is not None
+        }
+        scores, failed, applicable = {}, [], False
+        for name, check in self.checks.items():
+            applies, expected = check.wanted(case)
+            applicable |= applies
+            if verdict := applies and check.measure(view, expected):
+                scores[name] = Score(*verdict)
+                failed += [name] * (not check.passes(verdict[0]))
+        reason = f"Failed: {', '.join(failed)}." if failed else "Every check that applies passed."
+        return {PASS: Score(float(not failed), reason)} | scores if applicable else {}

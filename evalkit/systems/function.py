@@ -1,0 +1,96 @@
+"""A Python function as the system."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import msgspec
+
+from evalkit.calls import CallError, Estimate, Wire
+from evalkit.errors import ConfigError, suggest
+from evalkit.records import Failure, Question, Reply
+from evalkit.secrets import redact
+from evalkit.settings import import_object
+from evalkit.systems.base import Turn
+from evalkit.systems.live import Live
+from evalkit.systems.mapping import Mapping
+
+
+class Function(Mapping, Live):
+    """It is given the question first, then whatever else its parameters name. It returns text, or a response."""
+
+    function: str
+
+    uses_model: ClassVar[bool] = False
+
+    @cached_property
+    def _callable(self) -> Callable[..., Any]:
+        found = import_object(self.function, "system.function")
+        if not callable(found):
+            raise ConfigError(f"system.function: {self.function} is not a function.")
+        return found
+
+    @cached_property
+    def _threads(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self.setup.caller.calls.concurrency)
+
+    def describe(self) -> str:
+        return f"the function {self.function}"
+
+    def shows_passages(self) -> bool:
+        return bool(self.passages)
+
+    def preflight(self) -> None:
+        _ = self._callable
+        if self.role.task == "search" and not self.passages:
+            raise ConfigError(
+                "To score a ranking, set system.passages: their path in what the function returns."
+            )
+
+    def _bound(self, question: Question, turn: Turn) -> Callable[[], Any]:
+        values, named = self.values(question, turn), {}
+        for parameter in list(inspect.signature(self._callable).parameters.values())[1:]:
+            if parameter.name in values:
+                named[parameter.name] = values[parameter.name]
+            elif parameter.default is parameter.empty and parameter.kind not in (
+                parameter.VAR_KEYWORD,
+                parameter.VAR_POSITIONAL,
+            ):
+                raise ConfigError(
+                    f"evalkit has nothing for {self.function}'s parameter '{parameter.name}'. {suggest(parameter.name, values)}"
+                )
+        return partial(self._callable, question.text, **named)
+
+    async def estimate(self, question: Question, turn: Turn) -> Estimate:
+        self._bound(question, turn)
+        return await super().estimate(question, turn)
+
+    async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
+        bound = self._bound(question, turn)
+
+        async def attempt(wire: Wire) -> Reply:
+            try:
+                result = await asyncio.get_running_loop().run_in_executor(self._threads, bound)
+                result = await result if inspect.isawaitable(result) else result
+                response = json.loads(redact(msgspec.json.encode(result, enc_hook=_plain).decode()))
+            except Exception as error:  # the user's code may raise anything
+                raise CallError(f"{self.function} raised {type(error).__name__}: {error}") from None
+            return self.read(response, self.role.task == "answer")
+
+        return await self.call(self.function, attempt, question, turn)
+
+    async def search(self, question: Question, turn: Turn) -> Reply | Failure:
+        return await self.answer(question, turn)
+
+    async def close(self) -> None:
+        if "_threads" in self.__dict__:
+            self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's values, and objects such as a framework's documents."""
+    return value.tolist() if hasattr(value, "tolist") else getattr(value, "__dict__", None) or str(value)

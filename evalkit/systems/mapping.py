@@ -1,0 +1,190 @@
+"""Finding the answer, passages and the rest in a service's response, by JMESPath."""
+
+import re
+from functools import cache, cached_property
+from typing import Annotated, Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from pydantic import AfterValidator, ConfigDict, Field
+
+from evalkit.calls import CallError
+from evalkit.cells import MAX_DEPTH, as_text, is_too_deep
+from evalkit.records import Passage, Reply, Usage
+from evalkit.settings import Names, Settings
+
+_LEADING_KEYS = re.compile(r"\w+(?:\.\w+)*")
+_MISMATCHES = 10  # with no response read yet, so many show that the config is wrong
+
+
+def _parses(path: str) -> str:
+    try:
+        jmespath.compile(path)
+    except JMESPathError as error:
+        raise ValueError(
+            f'it is not JMESPath ({str(error).splitlines()[0].rstrip(":")}); write a key with accents or spaces as "key"'
+        ) from None
+    return path
+
+
+JmesPath = Annotated[str, AfterValidator(_parses)]
+compiled = cache(jmespath.compile)
+
+
+def shape(value: Any, depth: int = 4) -> str:
+    if isinstance(value, dict):
+        return (
+            "{"
+            + (
+                ", ".join(f"{k}: {shape(v, depth - 1)}" for k, v in list(value.items())[:15])
+                if depth
+                else "…"
+            )
+            + "}"
+        )
+    if isinstance(value, list):
+        return (
+            "["
+            + (
+                ", ".join(list(dict.fromkeys(shape(item, depth - 1) for item in value[:200]))[:5])
+                if depth
+                else "…"
+            )
+            + "]"
+        )
+    return {str: "text", bool: "flag", type(None): "null"}.get(type(value), "number")
+
+
+def _is_stated_null(path: str, response: Any) -> bool:
+    """The response has the path's keys, and says null: that is an answer, not a mismatch."""
+    keys = _LEADING_KEYS.match(path)
+    for key in keys[0].split(".") if keys else ():
+        if not isinstance(response, dict) or key not in response:
+            return False
+        if (response := response[key]) is None:
+            return True
+    return False
+
+
+class UsagePaths(Settings):
+    input_tokens: JmesPath | None = None
+    output_tokens: JmesPath | None = None
+    cost_usd: JmesPath | None = None
+
+
+class Mapping(Settings):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    # By default, the whole response if it is text, or else its `answer`. The alias leaves the name to the method.
+    answer_path: JmesPath | None = Field(None, alias="answer")
+    passages: JmesPath | None = None
+    citations: JmesPath | None = None
+    usage: UsagePaths | None = None
+    error: JmesPath | None = None
+    fields: dict[str, JmesPath] = {}
+    optional: Names = []  # those of answer, passages, citations and the fields that a response may lack
+
+    @cached_property
+    def _tally(self) -> dict[str, int]:
+        return {"read": 0, "mismatched": 0}
+
+    def _mismatch(self, problem: str, response: Any) -> CallError:
+        self._tally["mismatched"] += 1
+        hopeless = self._tally["mismatched"] >= _MISMATCHES and not self._tally["read"]
+        return CallError(
+            f"{problem} The response's shape is {shape(response)}",
+            "stop" if hopeless else "fail",
+            response=response,
+        )
+
+    def _find(self, name: str, path: str, response: Any, required: bool = True) -> Any:
+        try:
+            found = compiled(path).search(response)
+        except JMESPathError as error:
+            raise self._mismatch(
+                f"The path of {name}, `{path}`, cannot be applied: {error}.", response
+            ) from None
+        if found is None and required and name not in self.optional and not _is_stated_null(path, response):
+            raise self._mismatch(
+                f"The path of {name}, `{path}`, matches nothing. Correct it, or list {name} in system.optional.",
+                response,
+            )
+        return found
+
+    def _passages(self, name: str, response: Any) -> list[Passage] | None:
+        path = getattr(self, name)
+        if path is None:
+            return None
+        found, passages = self._find(name, path, response), []
+        for item in found if isinstance(found, list) else [found] * (found is not None):
+            item = item if isinstance(item, dict) else {"document": item}
+            document, text = item.get("document", item.get("id")), item.get("text")
+            if document is None and text is None:
+                raise self._mismatch(
+                    f"`{path}` must give ids, or objects with a document, as in [].{{document: doc_id}}.",
+                    response,
+                )
+            page, score = _number(item.get("page")), _number(item.get("score"))
+            others = {
+                key: value for key, value in item.items() if key not in ("document", "text", "page", "score")
+            }
+            passages.append(
+                Passage(
+                    as_text(document),
+                    as_text(text),
+                    None if page is None else int(page),
+                    score,
+                    others or None,
+                )
+            )
+        return passages
+
+    def _text(self, response: Any) -> str:
+        path = self.answer_path or ("answer" if isinstance(response, dict) else "@")
+        found = self._find("answer", path, response)
+        if (
+            isinstance(found, list)
+            and isinstance(response, list)
+            and all(isinstance(piece, str) for piece in found)
+        ):
+            if response and not found and "answer" not in self.optional:
+                raise self._mismatch(f"The path of answer, `{path}`, matches no event.", response)
+            found = "".join(found)  # a stream's pieces
+        if not as_text(found) and "answer" not in self.optional:
+            raise CallError(
+                "The answer is empty. If that is a reply of its own, list answer in system.optional.",
+                response=response,
+            )
+        return found if isinstance(found, str) else as_text(found)
+
+    def read(self, response: Any, answering: bool) -> Reply:
+        if is_too_deep(response):
+            raise CallError(f"The response is nested deeper than {MAX_DEPTH} levels.", "fail")
+        if self.error and (problem := self._find("error", self.error, response, required=False)):
+            raise CallError(f"The service reports an error: {as_text(problem)}", response=response)
+        used = {
+            name: path and _number(self._find(name, path, response, required=False))
+            for name, path in self.usage or ()
+        }
+        tokens = (
+            None if (count := used.get(name)) is None else int(count)
+            for name in ("input_tokens", "output_tokens")
+        )
+        reply = Reply(
+            self._text(response) if answering else "",
+            self._passages("passages", response),
+            self._passages("citations", response),
+            {name: self._find(name, path, response) for name, path in self.fields.items()} or None,
+            Usage(*tokens, cost_usd=used.get("cost_usd")),  # type: ignore[misc]
+            response=response,
+        )
+        self._tally["read"] += 1
+        return reply
+
+
+def _number(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if abs(number) < 1e15 else None

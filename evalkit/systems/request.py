@@ -1,0 +1,165 @@
+"""An HTTP request as templates. A question's text goes in as a value, whatever it holds."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import Any, Literal, Self
+from urllib.parse import quote, urlsplit
+
+import httpx
+import jinja2
+import msgspec
+from pydantic import model_validator
+
+from evalkit.calls import CallError, Response, Wire
+from evalkit.cells import as_text
+from evalkit.errors import ConfigError
+from evalkit.secrets import read_secret, read_token
+from evalkit.systems.mapping import Mapping
+from evalkit.templates import ENVIRONMENT, render, template_error
+
+_EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)*)\}\}", re.DOTALL)
+_VARIABLE = re.compile(r"""\benv(?:\.|\[["'])(\w+)""")
+_SECRET = re.compile(
+    r"authorization|cookie|secret|passw|jwt|api[-_]?key|(?:^|[-_])(?:token|key)$", re.IGNORECASE
+)
+_DONE = re.compile(rb"(?:^|\n)data: ?\[DONE\]\s*$")
+_compiled_expression = cache(lambda source: ENVIRONMENT.compile_expression(source, undefined_to_none=False))
+
+
+def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else ((key, item) for item in value):
+            yield from _strings(item, str(name))
+    elif isinstance(value, str):
+        yield key, value
+
+
+def _filled(template: Any, values: dict[str, Any]) -> Any:
+    """A string that is one expression keeps that value's type, so numbers and lists stay so."""
+    if isinstance(template, dict):
+        return {key: _filled(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_filled(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    if not (whole := _EXPRESSION.fullmatch(template)):
+        return render(template, values, "the system's request")
+    try:
+        value = _compiled_expression(whole[1])(values)
+        return str(value) if isinstance(value, jinja2.Undefined) else value  # which raises
+    except (jinja2.TemplateError, TypeError) as error:
+        raise template_error(error, values, "the system's request") from None
+
+
+class Request(Mapping):
+    url: str
+    method: str | None = None  # default: POST with a body, otherwise GET
+    headers: dict[str, str] = {}
+    query: dict[str, Any] = {}
+    body: Any = None  # JSON; or, if it is a string, that text
+    form: dict[str, Any] | None = None
+    format: Literal["auto", "json", "sse", "text"] = "auto"
+
+    @model_validator(mode="after")
+    def _holds_no_secret(self) -> Self:
+        parts = urlsplit(self.url)
+        named = [
+            *_strings([self.headers, self.query, self.body, self.form]),
+            *re.findall(r"([^&=]+)=([^&]*)", parts.query),
+        ]
+        for key, text in [*named, ("password", parts.netloc.rpartition("@")[0])]:
+            if text and _SECRET.search(key) and "{{" not in text:
+                raise ValueError(
+                    f"'{key}' would be saved with the run. Put it in .env, and write {{{{ env.NAME }}}} here"
+                )
+        return self
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        """The variables that its templates name. Those in headers, or named like secrets, are masked in all output."""
+        found = {}
+        for key, text in _strings([self.url, self.query, self.body, self.form]):
+            for name in _VARIABLE.findall(text):
+                secret = _SECRET.search(name) or _SECRET.search(key) or not os.environ.get(name)
+                found[name] = read_secret(name, "The system's request") if secret else os.environ[name]
+        in_headers = (name for text in self.headers.values() for name in _VARIABLE.findall(text))
+        return found | {name: read_token(name, "The system's request") for name in in_headers}
+
+    def build(self, values: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        """The server's name, and the arguments of `Wire.request`."""
+        values = values | {"env": self.environment}
+
+        def in_url(match: re.Match[str]) -> str:
+            text = str(_filled(match[0], values))
+            return text if _VARIABLE.search(match[1]) else quote(text, safe="").replace(".", "%2E")
+
+        try:
+            url = httpx.URL(_EXPRESSION.sub(in_url, self.url))
+        except httpx.InvalidURL as error:
+            raise ConfigError(f"system.url is not a URL: {error}.") from None
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ConfigError("system.url must start with http:// or https://, then a host.")
+        # A header can hold only printable ASCII.
+        headers = {
+            k: re.sub(r"[^ -~]+", lambda m: quote(m[0]), as_text(v))
+            for k, v in _filled(self.headers, values).items()
+        }
+        arguments: dict[str, Any] = {"headers": headers}
+        if isinstance(self.body, str):
+            arguments["content"] = str(_filled(self.body, values)).encode()
+        elif self.body is not None or self.form is not None:
+            arguments |= (
+                {"data": _filled(self.form, values)}
+                if self.body is None
+                else {"json": _filled(self.body, values)}
+            )
+        method = self.method or ("POST" if len(arguments) > 1 else "GET")
+        address = str(url.copy_merge_params(_filled(self.query, values)) if self.query else url)
+        return f"{url.scheme}://{url.netloc.decode()}", arguments | {"method": method.upper(), "url": address}
+
+    async def send(self, wire: Wire, arguments: dict[str, Any]) -> Any:
+        """The response: JSON, text, or the list of a stream's events."""
+        response = await wire.request(**arguments, until=lambda body: bool(_DONE.search(body[-32:])))
+        if response.status >= 300:
+            error = response.error()
+            error.action = "stop" if response.status == 403 else error.action
+            error.response = response.text[:100_000]
+            raise error
+        kind, text = response.headers.get("content-type", "").lower(), response.text
+        if self.format == "sse" or (self.format == "auto" and "event-stream" in kind):
+            return list(_events(response))
+        if self.format == "json" or (
+            self.format == "auto" and ("json" in kind or self.answer_path or self.passages or self.fields)
+        ):
+            return response.json()
+        if (
+            "html" in kind
+            and self.format == "auto"
+            and text.lstrip().lower().startswith(("<!doctype", "<html"))
+        ):
+            raise CallError(
+                "The response is a web page, not an answer. Check system.url.",
+                "stop",
+                response=text[:100_000],
+            )
+        return text
+
+
+def _events(response: Response) -> Iterator[Any]:
+    """Each event's data. A named event's object gains `event`; its plain text becomes {event, data}."""
+    for name, data in response.events():
+        if data == "[DONE]":
+            return
+        try:
+            value = msgspec.json.decode(data) if data.startswith(("{", "[", '"')) else data
+        except (msgspec.DecodeError, RecursionError):
+            value = data
+        if name == "error":
+            raise CallError(f"The stream reports an error: {data}", response=response.text[:100_000])
+        yield (
+            value
+            if name == "message"
+            else {"event": name} | (value if isinstance(value, dict) else {"data": value})
+        )
