@@ -9,6 +9,7 @@ defaults:
   - system: embedded
   - system@baseline_system: null
   - reranker: null
+  - judge: null
   - ingest: text
   - scenario: head-to-head
   - benchmark: null

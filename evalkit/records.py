@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 NOT_ANSWERABLE = "Not answerable"
+MIN_CLUSTERS = 5  # with fewer, cases are treated as independent
 
 
 class Record(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -99,6 +100,7 @@ class Reply(Record, frozen=True):
     usage: Usage = Usage()
     latency_s: float | None = None
     truncated: bool = False
+    context_cut: bool = False  # on request, it was not sent all of its context
     reused: bool = False
     model: str | None = None
     provider: str | None = None
@@ -118,6 +120,7 @@ class Score(Record, frozen=True):
     weight: float = 1.0  # the case's share of a ratio's denominator
     answer: str | None = None  # what was read out of the reply
     unparsed: bool = False
+    retryable: bool = False  # a value of None that a resume may yet supply
 
 
 class Metric(Record, frozen=True):
@@ -127,6 +130,7 @@ class Metric(Record, frozen=True):
     ratio: bool = False
     share: bool = True  # between 0 and 1
     higher_is_better: bool = True
+    judges_correctness: bool = False  # a model's yes or no, which rules and labels can be held against
     required: bool = False  # anything under 1 fails the run's checks
 
 

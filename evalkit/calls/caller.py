@@ -116,7 +116,7 @@ class Calls:
                 break
             delay = policy.delay(number, error.retry_after)
             time_left -= time.monotonic() - sent_at + delay
-            last = number == policy.attempts or time_left <= 0
+            last = number >= min(policy.attempts, error.attempts or number + 1) or time_left <= 0
             if endpoint.failed(error, subject, sent_at, number, last):
                 self.halt(f"{server} is not answering. {error.reason}")
             if last or (stateful and not error.never_ran):

@@ -30,6 +30,7 @@ class CallError(Exception):
         maybe_billed: bool = False,
         usage: Usage | None = None,
         response: object = None,
+        attempts: int | None = None,
     ) -> None:
         self.reason = " ".join(redact(reason).split())[:700]
         super().__init__(self.reason)
@@ -40,6 +41,7 @@ class CallError(Exception):
         self.maybe_billed = maybe_billed
         self.usage = usage
         self.response = response
+        self.attempts = attempts  # fewer than the policy's, where each is paid for and may well end alike
 
     @property
     def never_ran(self) -> bool:

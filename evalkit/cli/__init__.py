@@ -28,6 +28,7 @@ Commands
   evalkit report DIR... [--out DIR]   one report over runs
   evalkit baseline DIR FILE.json      save a run's scores, to commit
   evalkit compare BASELINE DIR        the regression gate; takes gate.KEY=VALUE, --markdown, --junit
+  evalkit label DIR [SHEET] [--n N]   export replies to label; given the filled sheet, check the judge
   evalkit import FILE DIR             a surfsense_evals raw.jsonl as a run folder
   evalkit list [GROUP]                the options of each config group
   evalkit models [--grep TEXT]        a provider's models, modalities and prices

@@ -29,7 +29,7 @@ from evalkit.store.files import safe_name
 
 _PACKAGE = Path(__file__).parent.parent
 SHIPPED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-GROUPS = ("benchmark", "scenario", "ingest", "model", "system", "reranker", "suite", "experiment")
+GROUPS = ("benchmark", "scenario", "ingest", "model", "system", "reranker", "judge", "suite", "experiment")
 _RECORD = "_record"
 _PRIMARY = "_evalkit"  # conf/config.yaml, under a name that a project's own config.yaml cannot hide
 
@@ -123,6 +123,10 @@ class Composer:
                 text = f"{ambiguous[1]} has several values. To sweep them, add -m; for a list, write [a,b]."
             elif "Multiple values for" in text or "more than once in the final defaults" in text:
                 text += "\nIn a `defaults:` list, choose a group's option with `- override /GROUP: OPTION`."
+            elif "Did you mean to override" in text:
+                text += (
+                    "\nA file that chooses other groups needs `# @package _global_` as its very first line."
+                )
             raise ConfigError(text) from None
 
     def _no_such_option(self, error: MissingConfigException) -> ConfigError:

@@ -18,7 +18,7 @@ from evalkit.engine.plan import Plan
 from evalkit.engine.stages import Sweep, execute
 from evalkit.errors import INCOMPLETE, ConfigError, Stopped
 from evalkit.progress import say
-from evalkit.report.layout import plan_blocks, run_blocks
+from evalkit.report.plan import plan_blocks
 from evalkit.report.text import terminal
 from evalkit.settings import relative_path
 from evalkit.store.run_folder import RunFolder, State
@@ -78,6 +78,7 @@ def carry_out(
     ask: bool = True,
 ) -> Ended:
     # Reports need heavy packages, which a config error should not wait for.
+    from evalkit.report.layout import run_blocks
     from evalkit.report.summary import exit_status
     from evalkit.report.write import report_run
 

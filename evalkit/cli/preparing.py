@@ -8,7 +8,7 @@ from evalkit.engine.stages import run_async
 from evalkit.errors import DONE, INCOMPLETE
 from evalkit.progress import say
 from evalkit.report.blocks import Heading, Table, money
-from evalkit.report.layout import plan_blocks
+from evalkit.report.plan import plan_blocks
 from evalkit.report.text import terminal
 
 

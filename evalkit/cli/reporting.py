@@ -15,6 +15,7 @@ from evalkit.errors import DONE, GATE_FAILED, ConfigError
 from evalkit.report.baseline import Baseline, baseline_of, read_baseline, write_baseline
 from evalkit.report.combined_layout import combined_blocks
 from evalkit.report.gate import gate_blocks, junit, rule_on
+from evalkit.report.labelling import export_sheet, import_sheet
 from evalkit.report.layout import run_blocks
 from evalkit.report.summary import exit_status, summarise
 from evalkit.report.text import markdown, terminal
@@ -117,6 +118,26 @@ def compare(arguments: list[str]) -> int:
     write_file(options.junit or run.path / "gate.xml", junit(ruling))
     print(terminal(gate_blocks(ruling)))
     return DONE if ruling.passed else GATE_FAILED
+
+
+def label(arguments: list[str]) -> int:
+    parser = Parser("label")
+    parser.add_argument("directory", type=Path, metavar="DIR")
+    parser.add_argument("file", type=Path, nargs="?", metavar="FILLED_SHEET")
+    parser.add_argument("--n", type=int, default=100, metavar="PER_ARM")
+    options = parser.parse_intermixed_args(arguments)
+    run = RunFolder(options.directory).read()
+    if options.file:
+        import_sheet(run, options.file)
+        return _show_run(run)
+    sheet = run.path / "labels.xlsx"
+    advice = (
+        f"Write yes or no in its `correct` column, from the top, then run: evalkit label {run.path} {sheet}"
+    )
+    if sheet.exists():
+        raise ConfigError(f"{sheet} exists, and may hold your work. {advice}")
+    print(f"Wrote {export_sheet(run, sheet, max(1, options.n))} replies to {sheet}. {advice}")
+    return DONE
 
 
 def import_raw(arguments: list[str]) -> int:

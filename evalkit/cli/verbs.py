@@ -14,6 +14,7 @@ VERBS = {
     "report": "reporting.report",
     "baseline": "reporting.baseline",
     "compare": "reporting.compare",
+    "label": "reporting.label",
     "import": "reporting.import_raw",
     "init": "starter.init",
     "list": "listing.list_options",

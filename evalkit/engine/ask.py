@@ -3,20 +3,24 @@
 import os
 import time
 from contextlib import nullcontext
+from itertools import takewhile
 
 from evalkit import progress
 from evalkit.calls import run_all
 from evalkit.calls.budget import Hold
 from evalkit.engine.experiment import Arm
-from evalkit.engine.job import Conversation, Job
+from evalkit.engine.job import Job
+from evalkit.engine.order import Conversation
 from evalkit.engine.score import Scoreboard
+from evalkit.engine.watch import Watch
 from evalkit.records import Case, Entry, Failure, Reply
 
 Unit = tuple[Conversation, int]
 
 
 class Loop:
-    def __init__(self, job: Job, board: Scoreboard) -> None:
+    def __init__(self, job: Job, board: Scoreboard, watch: Watch | None) -> None:
+        self._watch = watch
         self._job, self._board = job, board
         self._shown_at = 0.0
 
@@ -29,9 +33,11 @@ class Loop:
             if not self._board.has(c[0], r)
         ]
 
-    async def run(self, *, ask: bool, quiet: bool = False) -> None:
+    async def run(self, *, ask: bool, quiet: bool = False, settled_only: bool = False) -> None:
         """Without `ask`, only saved replies are scored."""
         job, units = self._job, self._units()
+        if settled_only:
+            units = [unit for unit in units if all(job.is_settled(arm, *unit) for arm in job.arms)]
         calls = job.calls
         with progress.bar(
             "ask" if ask else "score", sum(len(c) for c, _ in units), "case", disable=quiet
@@ -49,13 +55,19 @@ class Loop:
                         await self._converse(arm, conversation, repeat, hold)
                     for case in conversation:
                         await self._board.score(case, repeat, hold)
+                if self._watch:
+                    self._watch.advance()
                 if time.monotonic() - self._shown_at > 0.2:
                     self._shown_at = time.monotonic()
                     bar.set_postfix_str(self._board.running(), refresh=False)
                 bar.update(len(conversation))
 
             try:
-                await run_all(units, work, calls.concurrency)
+                await run_all(
+                    takewhile(lambda _: not (self._watch and self._watch.is_settled), units),
+                    work,
+                    calls.concurrency,
+                )
             finally:
                 bar.set_postfix_str(self._board.running(), refresh=False)
 

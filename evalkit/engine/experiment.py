@@ -30,14 +30,14 @@ _PLAIN: dict[str, type[Settings]] = {
     "run": RunSettings,
     "gate": Gate,
 }
-SECTIONS = ("suite", "benchmark", "scenario", "ingest", *_MODELS, *_SYSTEMS, "run", "gate")
+SECTIONS = ("suite", "benchmark", "scenario", "ingest", *_MODELS, *_SYSTEMS, "judge", "run", "gate")
 # Keys that no system sees, so that saved replies stay valid when they change.
 SCORING_KEYS = (
     *(
         f"benchmark.{key}"
         for key in ("scorers", "checks", "metric", "retrieval_metric", "cluster", "write_back")
     ),
-    *("scenario.scorers", "scenario.compare", "judge", "labels"),
+    *("scenario.scorers", "scenario.compare", "judge"),
 )
 # Keys that change how a run is carried out, and not what it measures.
 _OPERATIONAL = re.compile(
@@ -104,6 +104,8 @@ class Experiment:
                 )
             self.metrics |= scorer.metrics()
         self.primary = self._primary()
+        self.judge_model: Model = self._component("judge_model", Model)
+        self.is_judged = any(scorer.uses_judge_model for scorer in self.scorers)
         self.gate: Gate = self._sections["gate"]
         self.gate.check_names(self.metrics, self.scenario.arms)
 
@@ -121,7 +123,7 @@ class Experiment:
         return build(base, self._config[name], name, self._bases)
 
     def _arm(self, name: str, settings: ArmSettings) -> Arm:
-        system: System = Direct(context=settings.context)
+        system: System = Direct(context=settings.context, cut_to_chars=settings.cut_to_chars)
         if settings.system:
             self._component(settings.system, System)
             system = self._build(settings.system, System)  # its own copy: a system holds its arm's state
@@ -143,6 +145,7 @@ class Experiment:
         for where, sections in (
             ("benchmark.scorers", self.benchmark.scorers),
             ("scenario.scorers", self.scenario.scorers),
+            ("judge", self._config.get("judge") or {}),
         ):
             for name, section in sections.items():
                 if section is not None:
@@ -169,9 +172,10 @@ class Experiment:
         return list(combinations(self.scenario.arms, 2)) if compare is None else compare
 
     def models(self, asking: bool = True) -> ModelUses:
-        return [
+        uses = [
             use for arm in self.arms if asking for use in arm.system.ingest_models() + arm.system.models()
         ]
+        return uses + [(self.judge_model, set())] * self.is_judged
 
     def preflight(self, asking: bool = True) -> None:
         """Everything that can be checked with no network and no dataset, API keys included."""
@@ -213,5 +217,6 @@ class Experiment:
                 record[name] = target | self._sections[name].model_dump(
                     mode="json", context={"base": self.base}
                 )
+        record |= {"judge": self._config["judge"]} if self._config.get("judge") else {}
         record["run"]["rebuild"] = False  # an order for this once, which a resume must not repeat
         return record

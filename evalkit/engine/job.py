@@ -1,17 +1,21 @@
 """One experiment, opened: its dataset loaded and its systems attached."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from evalkit import progress
-from evalkit.benchmarks.base import Loading, corpus_of, seeded_order
+from evalkit.benchmarks.base import Loading, corpus_of
 from evalkit.calls import Caller, Calls, Estimate
 from evalkit.calls.budget import Hold
 from evalkit.documents import Reader
+from evalkit.documents.evidence import gold_evidence
 from evalkit.engine.experiment import Arm, Experiment
+from evalkit.engine.order import Conversation, in_random_order
+from evalkit.engine.settings import CONTEXTS
 from evalkit.errors import ConfigError
-from evalkit.records import Case, Entry, Reply
+from evalkit.records import Case, Entry, Passage, Reply
 from evalkit.scoring.base import Bench
 from evalkit.store.data import Store
 from evalkit.store.files import digest
@@ -19,9 +23,7 @@ from evalkit.store.journal import Journal, latest_answers
 from evalkit.store.run_folder import ArmState, State
 from evalkit.systems import Turn
 from evalkit.systems.base import Setup
-from evalkit.systems.direct import WHOLE_DOCUMENTS
 
-Conversation = list[Case]
 _MOST_UNSCOPED_DOCUMENTS = 20
 
 
@@ -49,6 +51,8 @@ class Job:
         self.arms = experiment.arms
         self.cases: list[Case] = []
         self.conversations: list[Conversation] = []
+        self.clusters: list[list[Conversation]] = []
+        self._evidence: dict[str, list[Passage]] = {}
         self.corpus = corpus_of([])
         self.reader = Reader({}, self.calls)
 
@@ -68,9 +72,7 @@ class Job:
         for note in (*experiment.warnings(), *loading.notes):
             self.warn(note)
         self.adopt(cases)
-        for arm in self.arms:
-            if problem := self._unsupported(arm):
-                raise ConfigError(f"Arm {arm.name} cannot run: {problem}. Choose another scenario.")
+        self.keep_arms(self._supported_arms())
 
     def adopt(self, cases: list[Case]) -> None:
         experiment, state = self.experiment, self.state
@@ -81,7 +83,8 @@ class Job:
             "corpus": self.corpus.fingerprint,
         }
         self.cases = cases
-        self.conversations = list(self._in_random_order(cases))
+        self.clusters = in_random_order(cases, experiment.benchmark.seed, experiment.run.stop_early)
+        self.conversations = [conversation for cluster in self.clusters for conversation in cluster]
         self.reader = Reader(self.corpus.pdfs, self.calls, experiment.run.rebuild)
         scoped = all(case.question.scope for case in cases)
         for arm in self.arms:
@@ -91,34 +94,62 @@ class Job:
                 Setup(self.corpus, self.reader, caller, arm_state, self.warn, scoped, experiment.run.rebuild)
             )
             arm_state.description, arm_state.settings = arm.system.describe(), experiment.settings_of(arm)
-        state.pairs = [(a, b) for a, b in experiment.pairs if a in state.arms and b in state.arms]
-        viewers = sorted({model.name for model, sends in experiment.models() if sends and model.generates})
+        self._pair_arms()
+        bench = Bench(
+            cases=cases,
+            corpus=self.corpus,
+            reader=self.reader,
+            ingest=experiment.ingest,
+            folder=self.folder,
+            warn=self.warn,
+            primary=state.primary,
+            judge_model=experiment.judge_model,
+            systems={arm.name: arm.system for arm in self.arms},
+            evidence=self._evidence,
+            viewers=sorted({model.name for model, sends in experiment.models() if sends and model.generates}),
+        )
         for scorer in experiment.scorers:
-            scorer.attach(
-                Bench(cases, self.corpus, self.reader, experiment.ingest, self.folder, self.warn, viewers)
-            )
+            scorer.attach(bench)
 
-    def _unsupported(self, arm: Arm) -> str | None:
-        if arm.settings.context in WHOLE_DOCUMENTS and not arm.system.setup.scoped:
-            count = sum(
-                1 for _ in zip(range(_MOST_UNSCOPED_DOCUMENTS + 1), self.corpus.documents(), strict=False)
+    def keep_arms(self, names: Collection[str]) -> None:
+        self.arms = [arm for arm in self.arms if arm.name in names]
+        self.state.arms = {arm.name: self.state.arms[arm.name] for arm in self.arms}
+        self._pair_arms()
+
+    def _pair_arms(self) -> None:
+        self.state.pairs = [pair for pair in self.experiment.pairs if self.state.arms.keys() >= set(pair)]
+
+    def _supported_arms(self) -> list[str]:
+        supported: dict[str, Arm] = {}
+        for arm in self.arms:
+            problem = self._obstacle(arm, supported)
+            if problem and not arm.settings.optional:
+                raise ConfigError(f"Arm {arm.name} cannot run: {problem}. Choose another scenario.")
+            if problem:
+                self.warn(f"{arm.name} is left out: {problem}.")
+            else:
+                supported[arm.name] = arm
+        return list(supported)
+
+    def _obstacle(self, arm: Arm, earlier: dict[str, Arm]) -> str | None:
+        context = arm.settings.context
+        if context not in CONTEXTS:
+            shown = context in earlier and earlier[context].system.shows_passages()
+            return None if shown else f"it is given the passages of {context}, which shows none"
+        if context == "none":
+            return None
+        count = sum(1 for _ in islice(self.corpus.documents(), _MOST_UNSCOPED_DOCUMENTS + 1))
+        if not count:
+            return "it is sent documents, and the benchmark has none"
+        if context == "evidence":
+            return (
+                None
+                if any(c.gold.pages or c.gold.documents for c in self.cases)
+                else "no case names its evidence"
             )
-            if not 0 < count <= _MOST_UNSCOPED_DOCUMENTS:
-                corpus = f"has more than {_MOST_UNSCOPED_DOCUMENTS}" if count else "is empty"
-                return f"it is sent whole documents, but the questions name none and the corpus {corpus}"
+        if count > _MOST_UNSCOPED_DOCUMENTS and not arm.system.setup.scoped:
+            return f"the questions name no document, and the corpus has more than {_MOST_UNSCOPED_DOCUMENTS} to send"
         return None
-
-    def _in_random_order(self, cases: list[Case]) -> Iterator[Conversation]:
-        """Clusters in seeded order, so that any prefix is a fair sample; a document's cases stay together."""
-        clusters: dict[str, dict[str, Conversation]] = {}
-        cluster_of: dict[str, str] = {}
-        for case in cases:
-            unit = case.unit  # a conversation stays in the cluster of its first turn
-            cluster = cluster_of.setdefault(unit, case.cluster or "|".join(case.question.scope) or unit)
-            clusters.setdefault(cluster, {}).setdefault(unit, []).append(case)
-        seed = self.experiment.benchmark.seed
-        for name in sorted(clusters, key=lambda name: seeded_order(seed + 1, name)):
-            yield from clusters[name].values()
 
     async def connect(self, asking: bool = True) -> None:
         for model, sends in self.experiment.models(asking):
@@ -126,6 +157,8 @@ class Job:
                 self.warn(warning)
 
     async def prepare_scorers(self) -> None:
+        if any(arm.settings.context == "evidence" for arm in self.arms):
+            self._evidence |= await gold_evidence(self.cases, self.corpus, self.reader)
         for scorer in self.experiment.scorers:
             await scorer.prepare()
 
@@ -155,11 +188,15 @@ class Job:
         return len(sessions) == 1
 
     def turn(self, arm: Arm, case: Case, repeat: int, hold: Hold | None = None) -> Turn:
-        parent = self.saved(arm.settings.context, case, repeat)
-        return Turn(
-            Caller(self.calls, "answer", arm.name, case.id, repeat, hold),
-            parent=parent.reply if parent else None,
+        context, turn = (
+            arm.settings.context,
+            Turn(Caller(self.calls, "answer", arm.name, case.id, repeat, hold)),
         )
+        if parent := self.saved(context, case, repeat):
+            turn.parent = parent.reply
+        if context == "evidence":
+            turn.evidence = self._evidence.get(case.id)
+        return turn
 
     async def estimate(self, arm: Arm, conversation: Conversation, repeat: int) -> Estimate:
         """Later turns are priced with earlier ones at the usual length of a reply."""

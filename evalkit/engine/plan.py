@@ -1,5 +1,6 @@
 """What a job would still have to pay for."""
 
+from itertools import product
 from pathlib import Path
 
 from evalkit.calls import Estimate
@@ -10,12 +11,14 @@ from evalkit.store.journal import Journal
 Plan = dict[str, Estimate]
 
 
-async def plan(job: Job) -> Plan:
+async def plan(job: Job, asking: bool = True) -> Plan:
     """By line of spending: each arm's ingest, answers and judging. Spends nothing."""
     lines = {
-        f"{arm} ingest": estimate for arm, estimate in (await job.survey()).items() if estimate != Estimate()
+        f"{arm} ingest": estimate
+        for arm, estimate in (await job.survey() if asking else {}).items()
+        if estimate != Estimate()
     }
-    for arm in job.arms:
+    for arm in job.arms if asking else ():
         total = lines[arm.name] = Estimate()
         for conversation in job.conversations:
             job.calls.go_on()
@@ -24,6 +27,10 @@ async def plan(job: Job) -> Plan:
                     total.paid += len(conversation)
                 else:
                     total.add(await job.estimate(arm, conversation, repeat))
+    for arm in job.arms if job.experiment.is_judged else ():
+        total = lines[f"{arm.name} judge"] = Estimate()
+        for conversation, repeat in product(job.conversations, range(job.state.repeats)):
+            total.add(job.estimate_judging(arm, conversation, repeat))
     if job.experiment.run.budget_usd is not None:
         for name in (name for name, line in lines.items() if line.unpriced):
             job.warn(
@@ -39,6 +46,7 @@ async def plan_only(experiment: Experiment, counted: set[str]) -> tuple[int, Pla
     job.calls.planned = counted if experiment.run.reuse else set()
     try:
         job.load()
+        await job.prepare_scorers()
         await job.connect()
         return len(job.cases), await plan(job)
     finally:

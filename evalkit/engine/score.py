@@ -41,6 +41,7 @@ class Scoreboard:
         for name, outcome in by_arm.items():
             score = outcome.scores.get(job.state.primary)
             self._failed += outcome.status == "failed"
+            job.state.arms[name].unjudged += any(found.retryable for found in outcome.scores.values())
             if score and score.value is not None:
                 self._sums[name] += score.value
                 self._counts[name] += 1

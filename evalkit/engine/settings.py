@@ -9,7 +9,7 @@ from evalkit.calls import RetryPolicy
 from evalkit.errors import ConfigError, suggest
 from evalkit.settings import Names, Settings
 
-CONTEXTS = ("none", "file", "pages", "text")
+CONTEXTS = ("none", "file", "pages", "text", "evidence")
 
 
 class Suite(Settings):
@@ -24,6 +24,14 @@ class ArmSettings(Settings):
     model: str = "model"
     context: str = "none"
     task: Literal["answer", "search"] = "answer"
+    optional: bool = False  # leave it out, with a reason, where it cannot run
+    cut_to_chars: int | None = Field(None, ge=1)
+
+    @model_validator(mode="after")
+    def _cuts_only_text(self) -> Self:
+        if self.cut_to_chars and self.context != "text":
+            raise ValueError("cut_to_chars needs context=text")
+        return self
 
 
 class Expectation(Settings):
@@ -81,6 +89,8 @@ class RunSettings(Settings):
     repeats: int = Field(1, ge=1, le=1000)
     budget_usd: float | None = Field(None, ge=0)
     reuse: bool = True
+    stop_early: bool = False
+    stop_margin: float | None = Field(None, gt=0, lt=1)
     require_ready: bool = False
     rebuild: bool = False
     retry: RetryPolicy = RetryPolicy()

@@ -20,6 +20,7 @@ from evalkit.engine.job import Job
 from evalkit.engine.plan import Plan, plan
 from evalkit.engine.score import Scoreboard
 from evalkit.engine.upkeep import status
+from evalkit.engine.watch import Watch
 from evalkit.errors import ConfigError, Stopped
 from evalkit.settings import relative_path
 from evalkit.store.journal import Journal
@@ -81,7 +82,7 @@ def execute(
 class _Stages:
     def __init__(self, job: Job, folder: RunFolder, earlier: State | None) -> None:
         self.job, self.folder, self.earlier = job, folder, earlier
-        self.board = Scoreboard(job)
+        self.watch: Watch | None = None
         state = job.state
         state.project = relative_path(job.experiment.base, folder.path)
         state.started = earlier.started if earlier else datetime.now(UTC).isoformat(timespec="seconds")
@@ -108,6 +109,7 @@ class _Stages:
             else:
                 job.warn(f"{gone.name} is gone, so the saved cases were scored, without their documents.")
                 job.adopt(self.folder.read_cases())
+                job.keep_arms(earlier.arms)
                 job.state.fingerprints["corpus"], job.state.dataset = (
                     earlier.fingerprints["corpus"],
                     earlier.dataset,
@@ -123,6 +125,8 @@ class _Stages:
                 arm.facts |= earlier.arms[name].facts
                 arm.description = earlier.arms[name].description or arm.description
             job.state.notes[:0] = [note for note in earlier.notes if note not in job.state.notes]
+        self.board = Scoreboard(job)
+        self.watch = Watch(job, self.board.outcomes) if job.experiment.run.stop_early else None
         self.folder.write_cases(job.cases)
         self.folder.write_state(job.state)
 
@@ -130,7 +134,7 @@ class _Stages:
         job = self.job
         try:
             await job.prepare_scorers()
-            work = asyncio.create_task(self._ask(show_plan) if ask else self._rescore())
+            work = asyncio.create_task(self._ask(show_plan) if ask else self._rescore(show_plan))
             with winding_down(job.calls, work):
                 try:
                     await work
@@ -141,7 +145,11 @@ class _Stages:
                         f"Cannot read or write a file: {error}. If the disk is full, free some space."
                     )
             job.state.stopped = job.calls.stopped
-            await Loop(job, self.board).run(ask=False, quiet=True)  # replies that the stop left unscored
+            await Loop(job, self.board, self.watch).run(
+                ask=False, quiet=True
+            )  # replies that the stop left unscored
+            if self.watch:
+                self.watch.conclude()
             for scorer in job.experiment.scorers:
                 job.state.checks |= scorer.finish()
         finally:
@@ -158,8 +166,14 @@ class _Stages:
                 record[name] = record.get(name, 0) + count
         self.folder.write_state(job.state)
         with self._stage("ask"):
-            await Loop(job, self.board).run(ask=True)
+            if self.watch:  # saved replies may have settled it already
+                await Loop(job, self.board, self.watch).run(ask=False, quiet=True, settled_only=True)
+            await Loop(job, self.board, self.watch).run(ask=True)
 
-    async def _rescore(self) -> None:
+    async def _rescore(self, show_plan: Callable[[Plan], None]) -> None:
+        job = self.job
         with self._stage("rescore"):
-            await Loop(self.job, self.board).run(ask=False)
+            if job.experiment.is_judged:
+                await job.connect(asking=False)
+                show_plan(await plan(job, asking=False))
+            await Loop(job, self.board, self.watch).run(ask=False)

@@ -38,6 +38,7 @@ class Prompt(Struct, frozen=True, gc=False):
     query: str = ""  # the bare question
     history: Sequence[tuple[str, str]] = ()
     shared: str = ""  # names a context that other prompts repeat
+    accepts: Callable[[str], bool] | None = None  # a reply that it refuses is a failure, and is not kept
     unseen_chars: int = 0  # for estimates only: context that is not known yet
 
 

@@ -157,6 +157,9 @@ class OpenAICompatible(Remote, Model):
             try:
                 reply = read_completion(response)
                 self._verify(prompt, reply, tokens)
+                if prompt.accepts and not prompt.accepts(reply.text):
+                    reason = f"The reply is not in the form asked for: {reply.text[-200:]!r}"
+                    raise CallError(reason, usage=reply.usage, attempts=2)
             except CallError as error:
                 error.usage = error.usage and self._priced(error.usage, prompt)
                 raise

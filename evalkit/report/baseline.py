@@ -35,6 +35,10 @@ def _fingerprint(case: Case) -> str:
 
 def baseline_of(run: Run) -> Baseline:
     state, samples = run.state, Samples(run)
+    if state.early_stop:
+        raise ConfigError(
+            f"{run.path} used run.stop_early, so its cases were chosen by its scores. Gate on a whole run."
+        )
     columns = []
     for arm in state.arms:
         sample = samples.of(arm, state.primary)

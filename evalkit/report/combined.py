@@ -48,7 +48,11 @@ def combine(runs: dict[str, Run], problems: dict[str, str], directory: Path) -> 
                 summaries[job]["arms"][arm]["cost_usd"],
             )
             key = digest(
-                arm, arm_state.settings or job, state.label, state.fingerprints.get("corpus"), answers
+                arm,
+                (not state.early_stop and arm_state.settings) or job,
+                state.label,
+                state.fingerprints.get("corpus"),
+                answers,
             )
             entrant = entrants.setdefault(key, _Entrant(arm, [], [], arm_state.settings, sample))
             entrant.jobs.append(job)
@@ -115,7 +119,15 @@ def _leaderboard(key: tuple[str, ...], entrants: list[_Entrant]) -> dict[str, An
                 for k in ("description", "failed", "pending", "cost_per_question_usd", "ingest_cost_usd")
             },
         }
-    pairs = [(a.name, a.sample, b.name, b.sample) for a, b in combinations(entrants, 2)]
+    # Where a run stopped depends on its scores, so only its own comparisons are valid.
+    steady = [entrant for entrant in entrants if "early_stop" not in entrant.summaries[0]]
+    pairs = [(a.name, a.sample, b.name, b.sample) for a, b in combinations(steady, 2)]
+    watched = {e.jobs[0]: e.summaries[0] for e in entrants if "early_stop" in e.summaries[0]}
+    own = [
+        c | {side: f"{job}/{c[side]}" for side in "ab"}
+        for job, s in watched.items()
+        for c in s["comparisons"]
+    ]
     return {
         "benchmark": benchmark,
         "cases": len(entrants[0].sample.ids),
@@ -123,6 +135,6 @@ def _leaderboard(key: tuple[str, ...], entrants: list[_Entrant]) -> dict[str, An
         "metric": metric,
         "share": entrants[0].sample.metric.share,
         "rows": rows,
-        "comparisons": compare(pairs, metric),
+        "comparisons": compare(pairs, metric) + own,
         **tradeoffs(rows),
     }

@@ -7,6 +7,7 @@ import msgspec
 import polars as pl
 
 from evalkit.records import Entry, Passage
+from evalkit.report.judging import judge_and_rule
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run
 from evalkit.store.scores import reason_column
@@ -37,11 +38,15 @@ def _cell(row: dict[str, Any], entry: Entry | None, run: Run) -> dict[str, Any]:
     cell["scores"] = [
         [name, row[name], row[reason_column(name)]] for name in run.state.metrics if row[name] is not None
     ]
+    judge, rule = judge_and_rule(run.state)
+    if judge and rule and None not in (row[judge], row[rule]):
+        cell["disputed"] = (row[judge] >= 1) != (row[rule] >= 1)
     if reply := entry and entry.reply:
         response = reply.response and msgspec.json.format(msgspec.json.encode(reply.response)).decode()
         cell |= {
             "reply": _cut(reply.text, 6000),
             "reused": reply.reused,
+            "cut": reply.context_cut,
             "passages": _passages(reply.passages),
             "retrieved": len(reply.passages or ()),
             "citations": _passages(reply.citations),

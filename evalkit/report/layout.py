@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evalkit.calls import Estimate
 from evalkit.report.blocks import (
     UNKNOWN,
     Block,
@@ -18,6 +17,8 @@ from evalkit.report.blocks import (
     score,
     with_interval,
 )
+from evalkit.report.causes import cause_blocks
+from evalkit.report.judging import judge_blocks
 from evalkit.report.verdicts import comparison_table, headline
 
 
@@ -59,6 +60,8 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
     if summary["comparisons"]:
         yield Heading("Paired differences")
         yield comparison_table(summary["comparisons"], share)
+    yield from cause_blocks(summary)
+    yield from judge_blocks(summary)
     if others := [
         m for m in summary["metrics"] if m != primary and any(m in arm["metrics"] for arm in arms.values())
     ]:
@@ -193,33 +196,6 @@ def _costs(summary: Summary) -> Table:
         rows,
         "Answers and ingest show what they cost, whichever run paid. Reused replies keep their first latency.",
     )
-
-
-def plan_blocks(plan: dict[str, Estimate], heading: str) -> list[Block]:
-    total = Estimate()
-    rows = []
-    for name, line in [*plan.items(), ("total", total)]:
-        cost = f"{money(line.low_usd)} to {money(line.high_usd)}" if line.high_usd else money(0)
-        if line.unpriced:
-            cost = f"{cost}, and {line.unpriced:,} calls unpriced" if line.high_usd else UNKNOWN
-        rows.append(
-            [
-                name,
-                *map(count, (line.calls, line.paid + line.shared, line.input_tokens, line.output_tokens)),
-                cost,
-            ]
-        )
-        if line is not total:
-            total.add(line)
-    header = [
-        "",
-        "calls to make",
-        "paid or shared",
-        "input tokens",
-        "output tokens, at most",
-        "estimated cost",
-    ]
-    return [Heading(heading), Table(header, rows)]
 
 
 def provenance_blocks(summary: Summary) -> Iterator[Block]:

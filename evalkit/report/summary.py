@@ -7,15 +7,17 @@ import msgspec
 
 from evalkit.engine.settings import Gate
 from evalkit.errors import DONE, GATE_FAILED, INCOMPLETE
-from evalkit.records import Entry
+from evalkit.records import MIN_CLUSTERS, Entry
 from evalkit.report.blocks import Summary
+from evalkit.report.causes import cause_figures
 from evalkit.report.comparisons import compare
+from evalkit.report.judging import judge_figures
 from evalkit.report.limits import absolute_rules
 from evalkit.report.retrieval import retrieval_figures
 from evalkit.report.samples import Sample, Samples
+from evalkit.report.stopping import allow_for_stopping
 from evalkit.report.tradeoffs import tradeoffs
 from evalkit.report.usage import arm_usage, spent
-from evalkit.stats.intervals import MIN_CLUSTERS
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import FORMAT, Run
 
@@ -24,7 +26,8 @@ _MOST_SLICE_VALUES = 40
 
 def summarise(run: Run) -> Summary:
     state, samples = run.state, Samples(run)
-    answers = list(latest_answers(run.entries).values())
+    skipped = set(run.scores.filter(status="skipped")["case"])
+    answers = [entry for entry in latest_answers(run.entries).values() if entry.case not in skipped]
     arms = {
         name: _arm(run, samples, name, [entry for entry in answers if entry.arm == name])
         for name in state.arms
@@ -56,6 +59,8 @@ def summarise(run: Run) -> Summary:
             "versions": state.versions,
         },
     }
+    summary["warnings"] = state.notes + _warnings(run, arms)
+    allow_for_stopping(summary, run)
     for name in (name for name, metric in state.metrics.items() if metric.required):
         failing = run.scores.filter(run.scores[name] < 1)["case"]
         detail = (
@@ -71,7 +76,7 @@ def summarise(run: Run) -> Summary:
             }
     for rule in absolute_rules(Gate(**state.gate), run, arms, primary):
         summary["checks"][rule.name] = {"passed": rule.passed, "detail": rule.detail}
-    return summary | {"warnings": state.notes + _warnings(run, arms)}
+    return summary
 
 
 def exit_status(summary: Summary) -> int:
@@ -89,8 +94,13 @@ def _arm(run: Run, samples: Samples, name: str, answers: list[Entry]) -> dict[st
         "description": state.arms[name].description,
         "cases": len(run.cases),
         "answered": statuses["ok"] + statuses["unparsed"] + statuses["truncated"],
-        **{status: statuses[status] for status in ("failed", "truncated", "unparsed", "pending")},
-        "retryable": sum(not entry.failure.permanent for entry in answers if entry.failure),
+        **{status: statuses[status] for status in ("failed", "truncated", "unparsed", "pending", "skipped")},
+        "retryable": sum(not entry.failure.permanent for entry in answers if entry.failure)
+        + state.arms[name].unjudged,
+        "unjudged": state.arms[name].unjudged,
+        "context_cut": sum(entry.reply.context_cut for entry in answers if entry.reply),
+        "diagnosis": cause_figures(table, state.primary),
+        "judge": judge_figures(run, name, table),
         "failures": dict(Counter(table["failure"].drop_nulls().to_list()).most_common(5)),
         **arm_usage(
             entries, [entry.reply for entry in answers if entry.reply], state.arms[name].ingest_metered
@@ -129,7 +139,11 @@ def _warnings(run: Run, arms: dict[str, Any]) -> list[str]:
         cause = f"There are only {len(clusters)} clusters, so cases" if clusters else "Cases"
         warnings.append(f"{cause} are treated as independent: the result holds for these documents only.")
     for name, arm in arms.items():
-        if permanent := arm["failed"] - arm["retryable"]:
+        if arm["unjudged"]:
+            warnings.append(f"{name}: the judge has yet to give a verdict on {arm['unjudged']} replies.")
+        if arm["context_cut"]:
+            warnings.append(f"{name}: the context of {arm['context_cut']} replies was cut, as asked.")
+        if (permanent := arm["failed"] - arm["retryable"]) > 0:
             warnings.append(f"{name}: {permanent} failures are permanent, and a resume does not retry them.")
         if arm["retrieval"] and arm["retrieval"]["same_for_nearly_all"]:
             warnings.append(

@@ -78,10 +78,13 @@ def comparison_table(comparisons: list[Comparison], share: bool) -> Table:
         ]
         rows.append([f"{c['a']} − {c['b']}", *views, verdict])
     tests = ", ".join(sorted({c["test"] for c in comparisons if c["n"]})) or "none"
+    correction = "p is Holm-adjusted; the 95% intervals are unadjusted."
+    if tests == "confidence sequence":
+        correction = "p and the intervals allow for stopping, and for the number of comparisons."
     return Table(
         ["difference", "both answered", "n", "p", "failures as wrong", "n", "p", "verdict"],
         rows,
-        f"Paired by case; test: {tests}. p is Holm-adjusted; the 95% intervals are unadjusted.",
+        f"Paired by case; test: {tests}. {correction}",
     )
 
 

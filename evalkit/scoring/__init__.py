@@ -3,7 +3,9 @@
 from evalkit.scoring.base import Scorer
 from evalkit.scoring.candidates import SameCandidates
 from evalkit.scoring.choices import MirageOfficial, MultipleChoice
+from evalkit.scoring.diagnosis import Diagnosis
 from evalkit.scoring.exact import ExactMatch
+from evalkit.scoring.judge import Correctness, Faithfulness, Rubric, ShortAnswer
 from evalkit.scoring.mmlongbench import MMLongBenchRules
 from evalkit.scoring.pages import Pages
 from evalkit.scoring.ranking import Ranking
@@ -11,14 +13,19 @@ from evalkit.scoring.sources import Sources
 from evalkit.scoring.squad import SquadRules
 
 __all__ = [
+    "Correctness",
+    "Diagnosis",
     "ExactMatch",
+    "Faithfulness",
     "MMLongBenchRules",
     "MirageOfficial",
     "MultipleChoice",
     "Pages",
     "Ranking",
+    "Rubric",
     "SameCandidates",
     "Scorer",
+    "ShortAnswer",
     "Sources",
     "SquadRules",
 ]

@@ -3,7 +3,7 @@
 import re
 
 from evalkit.records import NOT_ANSWERABLE, Reply
-from evalkit.words import fold
+from evalkit.words import UNSPACED_RUN, fold
 
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CITATION = re.compile(r" ?(?:\[S\d[^\[\]\n]{0,200}\]|\[citation:[^\]\n]{0,200}\]|【[^】\n]{0,200}】)")
@@ -30,6 +30,12 @@ _EDGES = re.compile(r"^[\s\"'“”‘’]+|[\s\"'“”‘’.!。]+$")
 def normalise(text: str) -> str:
     """Letter case, Unicode form, spacing, outer quotes and a final stop do not count. Accents and signs do."""
     return _EDGES.sub("", " ".join(fold(text).split()))
+
+
+def as_words(phrase: str) -> str:
+    """A pattern for the phrase, but not inside a longer word."""
+    before, after = (edge.isalnum() and not UNSPACED_RUN.match(edge) for edge in (phrase[:1], phrase[-1:]))
+    return r"(?<![^\W\u3040-\u9fff])" * before + re.escape(phrase) + r"(?![^\W\u3040-\u9fff])" * after
 
 
 def visible_text(reply: Reply) -> str:

@@ -7,10 +7,12 @@ from pydantic import PrivateAttr
 
 from evalkit.calls import Caller, Estimate
 from evalkit.documents import Ingest, Reader
-from evalkit.records import Case, Corpus, Metric, Reply, Score
+from evalkit.models import Model
+from evalkit.records import Case, Corpus, Metric, Passage, Reply, Score
 from evalkit.settings import Component
 from evalkit.store.run_folder import Check
 from evalkit.store.scores import Outcome
+from evalkit.systems import System
 
 Scores = dict[str, Score]
 
@@ -25,6 +27,10 @@ class Bench:
     ingest: Ingest
     folder: Path
     warn: Callable[[str], None]
+    primary: str
+    judge_model: Model
+    systems: dict[str, System]  # by arm
+    evidence: dict[str, list[Passage]]  # by case; filled only if an arm is given gold evidence
     viewers: list[str]  # the models that are sent PDFs or pictures, and can see
 
 
@@ -32,6 +38,8 @@ class Scorer(Component):
     """Subclasses give `metrics` and `score`. A metric left out of a case's scores does not apply to it."""
 
     reads_answer: ClassVar[bool] = True  # False: it also serves arms that only rank
+
+    uses_judge_model: ClassVar[bool] = False
 
     _bench: Bench = PrivateAttr()
 

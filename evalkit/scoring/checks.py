@@ -10,11 +10,10 @@ from pydantic import Field, model_validator
 from evalkit.cells import YES_OR_NO, as_flag, as_items, as_text, is_blank, structured
 from evalkit.errors import ConfigError
 from evalkit.records import Case, Metric, Passage, Reply, Score
-from evalkit.scoring.answers import normalise
+from evalkit.scoring.answers import as_words, normalise
 from evalkit.scoring.base import Scorer, Scores
 from evalkit.settings import Settings
 from evalkit.systems.mapping import JmesPath, compiled
-from evalkit.words import UNSPACED_RUN
 
 PASS = "pass"
 Verdict = tuple[float, str] | None  # a value and its reason; None where there is nothing to measure
@@ -107,7 +106,7 @@ class Check(Settings):
             found = [item for item in items if self._key(item) in held]
         else:
             text = self._key(actual)
-            found = [item for item in items if re.search(_as_words(self._key(item)), text)]
+            found = [item for item in items if re.search(as_words(self._key(item)), text)]
         return found, [item for item in items if item not in found]
 
     def _includes(self, actual: Any, expected: Any) -> Verdict:
@@ -185,11 +184,6 @@ def _pattern(source: Any) -> re.Pattern[str]:
         return re.compile(unicodedata.normalize("NFC", str(source)))
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"{_quote(source)} is not a regular expression ({error})") from None
-
-
-def _as_words(phrase: str) -> str:
-    before, after = (edge.isalnum() and not UNSPACED_RUN.match(edge) for edge in (phrase[:1], phrase[-1:]))
-    return r"(?<![^\W\u3040-\u9fff])" * before + re.escape(phrase) + r"(?![^\W\u3040-\u9fff])" * after
 
 
 def _as_quantity(item: str) -> str:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from evalkit.records import MIN_CLUSTERS
+
 ALPHA = 0.05
-MIN_CLUSTERS = 5
 
 
 class Spread(NamedTuple):

@@ -28,6 +28,7 @@ def check_format(found: Any, path: Path) -> None:
 class ArmState(Struct):
     description: str = ""
     ingest_metered: bool = True  # False: its ingest happens where no cost is reported
+    unjudged: int = 0  # replies whose verdict a resume may yet supply
     settings: dict[str, Any] = {}  # the experiment's keys that shape this arm
     facts: dict[str, Any] = {}  # what really served the arm: index, server-side ids, PDF engine
 
@@ -55,6 +56,7 @@ class State(Struct):
     dataset: dict[str, Any] = {}
     stages: dict[str, dict[str, Any]] = {}
     checks: dict[str, Check] = {}
+    early_stop: dict[str, Any] | None = None  # with run.stop_early: intervals that are valid under stopping
     gate: dict[str, Any] = {}
     write_back: dict[str, str] = {}
     notes: list[str] = []
@@ -79,6 +81,7 @@ class RunFolder:
         self.state = path / "state.json"
         self.journal = path / "replies.jsonl"
         self.cases = path / "cases.jsonl"
+        self.labels = path / "labels.json"
         self.scores = path / "scores.parquet"
 
     @property

@@ -16,6 +16,7 @@ class Outcome(Struct, gc=False):
     status: Literal["ok", "unparsed", "truncated", "failed", "pending", "skipped"]
     scores: dict[str, Score] = {}
     failure: str | None = None
+    cause: str | None = None  # why the answer is wrong
 
 
 Outcomes = dict[tuple[str, int], dict[str, Outcome]]  # by case and repeat, then by arm
@@ -51,6 +52,8 @@ def score_table(state: State, cases: list[Case], outcomes: Outcomes) -> "pl.Data
         "answer",
         [next((s.answer for s in row.scores.values() if s.answer is not None), None) for row in rows],
     )
+    if any(row.cause for row in rows):
+        add("cause", [row.cause for row in rows])
     for metric in state.metrics:
         scores = [row.scores.get(metric) for row in rows]
         add(metric, [score and score.value for score in scores], pl.Float64)

@@ -7,7 +7,7 @@ from pydantic import Field, PrivateAttr
 from evalkit.calls import Caller, Estimate
 from evalkit.documents import Ingest, Reader
 from evalkit.models import Model
-from evalkit.models.base import Attachment, Modality, Source
+from evalkit.models.base import Modality, Source
 from evalkit.records import Corpus, Failure, Passage, Question, Reply
 from evalkit.settings import Component
 from evalkit.store.run_folder import ArmState
@@ -55,7 +55,7 @@ class Turn:
     session: str = ""  # new for each attempt at a conversation
     history: Sequence[tuple[str, str]] = ()  # its earlier prompts and replies
     parent: Reply | None = None  # the reply of the arm whose passages this arm is given
-    evidence: Sequence[Source | Attachment] = ()  # for the oracle arm only
+    evidence: Sequence[Passage] | None = None  # for the oracle arm only
 
 
 class System(Component):
@@ -130,6 +130,10 @@ class System(Component):
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
         raise NotImplementedError
+
+    async def ingested(self, document: str, page: int | None) -> str | None:
+        """The text that it holds for a page, or a whole document; None if that cannot be seen."""
+        return None
 
     async def status(self) -> list[Readiness]:
         """Whether `prepare` has been done, without doing it."""

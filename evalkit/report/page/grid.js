@@ -30,6 +30,7 @@ for (const item of data.cases) {
   item.is = {
     wrong: cells.some((cell) => cell.value < 1),
     failed: cells.some((cell) => cell.status === "failed"),
+    disputed: cells.some((cell) => cell.disputed),
     disagree: new Set(means).size > 1,
   };
   item.labels = Object.entries(item.slices).flatMap(([field, value]) => [value].flat().map((v) => `${field}: ${v}`));
@@ -41,6 +42,7 @@ for (const [id, key] of [["slice", "labels"], ["cause", "causes"]]) {
   byId(id).append(...values.map((value) => new Option(value, value)));
   byId(id).hidden = !values.length;
 }
+if (data.cases.some((item) => item.is.disputed)) byId("show").append(new Option("Rules and judge disagree", "disputed"));
 byId("grid").tHead.rows[0].append(...data.arms.map(([name], n) => make("th", `c${n % 6}`, name)));
 
 const part = (title, ...content) => content.flat().some(Boolean) && [make("h4", "", title), ...content.flat()];
@@ -52,7 +54,7 @@ function replyPanel(cell, [name, description], repeat) {
   return make(
     "section",
     "",
-    make("h3", "", `${name}${repeat ? ` (repeat ${repeat + 1})` : ""} `, pill(cell), cell.reused && make("span", "pill", "reused")),
+    make("h3", "", `${name}${repeat ? ` (repeat ${repeat + 1})` : ""} `, pill(cell), cell.reused && make("span", "pill", "reused"), cell.cut && make("span", "pill", "context cut")),
     make("p", "note", description),
     part("Failure", verbatim(cell.failure)),
     part("Cause", cell.cause && make("p", "", cell.cause)),

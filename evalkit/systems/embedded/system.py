@@ -135,6 +135,15 @@ class Embedded(System):
                 estimate.add(self.embedder.estimate(batch, setup.caller))
         return estimate
 
+    async def ingested(self, document: str, page: int | None) -> str | None:
+        if self._built.retriever is None:
+            await self.survey()
+        if self._built.retriever is None:
+            return None
+        index = self._built.retriever.index
+        chunks = (index[row] for row in index.rows((document,)))
+        return "\n".join(chunk.text for chunk in chunks if page in (None, chunk.page))
+
     async def status(self) -> list[Readiness]:
         setup, parts = self.setup, []
         if setup.corpus.pdfs:

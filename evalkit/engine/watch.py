@@ -1,0 +1,63 @@
+"""Feeding the stopping rule with the finished prefix of the run's order, so that fast replies cannot bias it."""
+
+from collections import Counter
+
+from evalkit.engine.job import Job
+from evalkit.errors import ConfigError
+from evalkit.records import Case
+from evalkit.store.scores import Outcome, Outcomes
+
+
+class Watch:
+    def __init__(self, job: Job, outcomes: Outcomes) -> None:
+        from evalkit.stats.stopping import StoppingRule
+
+        state = job.state
+        metric = state.metrics[state.primary]
+        if not state.pairs or not metric.share:
+            raise ConfigError("run.stop_early needs a scenario that compares arms, on a metric from 0 to 1.")
+        self._job, self._outcomes = job, outcomes
+        self._clusters = [
+            [case for conversation in cluster for case in conversation] for cluster in job.clusters
+        ]
+        group = {case.id: str((case.slices or {}).get(metric.groups or "")) for case in job.cases}
+        sizes = Counter(group.values())
+        self._weights = {name: 1 / sizes[label] for name, label in group.items()}
+        heaviest = max(sum(self._weights[case.id] for case in cluster) for cluster in self._clusters)
+        self._rule = StoppingRule(state.pairs, heaviest, job.experiment.run.stop_margin)
+        self._used = 0
+        self.is_settled = False
+
+    def advance(self) -> None:
+        repeats = range(self._job.state.repeats)
+        while not self.is_settled and self._used < len(self._clusters):
+            cluster = self._clusters[self._used]
+            if not all(
+                len(self._outcomes.get((c.id, r), ())) == len(self._job.arms)
+                for c in cluster
+                for r in repeats
+            ):
+                return
+            self._rule.add([(self._weights[case.id], self._scores(case)) for case in cluster])
+            self._used += 1
+            self.is_settled = self._rule.is_settled
+
+    def _scores(self, case: Case) -> dict[str, tuple[float | None, float]]:
+        state, found = self._job.state, {}
+        for arm in state.arms:
+            scores = [
+                self._outcomes[case.id, repeat][arm].scores.get(state.primary)
+                for repeat in range(state.repeats)
+            ]
+            if applicable := [score.value for score in scores if score]:
+                values = [value for value in applicable if value is not None]
+                found[arm] = (sum(values) / len(values) if values else None, sum(values) / len(applicable))
+        return found
+
+    def conclude(self) -> None:
+        """Cases past the prefix do not count, even those that were answered."""
+        state = self._job.state
+        state.early_stop = self._rule.results() | {"cases": sum(map(len, self._clusters[: self._used]))}
+        skipped = dict.fromkeys(state.arms, Outcome("skipped"))
+        for case in (case for cluster in self._clusters[self._used :] for case in cluster if self.is_settled):
+            self._outcomes.update({(case.id, repeat): skipped for repeat in range(state.repeats)})

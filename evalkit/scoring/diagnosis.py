@@ -1,0 +1,88 @@
+"""Why an answer is wrong, from evidence and with no judge. docs/scenarios.md states each rule."""
+
+import re
+
+from evalkit.cells import as_items
+from evalkit.records import Case, Metric, Passage, Reply
+from evalkit.scoring.answers import as_words, normalise
+from evalkit.scoring.base import Scorer, Scores
+from evalkit.store.scores import Outcome
+
+NEEDED_NO_RETRIEVAL = "right without retrieval"
+
+
+def _holds_answer(text: str, case: Case) -> bool:
+    options, folded = case.question.options or {}, normalise(text)
+    answers = (as_items(options.get(answer, answer), "") for answer in case.gold.answers)
+    return any(
+        items and all(re.search(as_words(normalise(item)), folded) for item in items) for items in answers
+    )
+
+
+def _joined(passages: list[Passage]) -> str:
+    return "\n".join(passage.text for passage in passages)
+
+
+class Diagnosis(Scorer):
+    arm: str = "rag"
+    oracle: str = "oracle"
+    closed_book: str = "closed_book"
+
+    def metrics(self) -> dict[str, Metric]:
+        return {}
+
+    def score(self, case: Case, reply: Reply) -> Scores:
+        return {}
+
+    def _is_right(self, outcomes: dict[str, Outcome], arm: str) -> bool | None:
+        score = outcomes[arm].scores.get(self.bench.primary) if arm in outcomes else None
+        return None if score is None or score.value is None else score.value >= 1
+
+    async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
+        right = self._is_right(outcomes, self.arm)
+        if right is False:
+            outcomes[self.arm].cause = await self._cause(
+                case, replies[self.arm], self._is_right(outcomes, self.oracle)
+            )
+        elif right and self._is_right(outcomes, self.closed_book):
+            outcomes[self.arm].cause = NEEDED_NO_RETRIEVAL
+
+    async def _cause(self, case: Case, reply: Reply, oracle_is_right: bool | None) -> str:
+        """The first stage, in the order of the pipeline, at which a fault shows."""
+        if case.gold.unanswerable:
+            return "answered the unanswerable"
+        evidence = self.bench.evidence.get(case.id, [])
+        held = [await self.bench.systems[self.arm].ingested(p.document, p.page) for p in evidence]
+        ingested = None if not held or None in held else "\n".join(filter(None, held))
+        if ingested is not None and self._was_lost(case, evidence, held, oracle_is_right):
+            return "lost at ingest"
+        retrieved = self._was_retrieved(case, evidence, reply.passages, ingested)
+        if retrieved is False:
+            return "not retrieved"
+        if oracle_is_right is False:
+            return "wrong even with gold evidence"
+        return "retrieved but misread" if retrieved else "cannot tell"
+
+    def _was_lost(
+        self, case: Case, evidence: list[Passage], held: list[str | None], oracle_is_right: bool | None
+    ) -> bool:
+        if _holds_answer("\n".join(filter(None, held)), case):
+            return False
+        unread = not self.bench.ingest.vision and any((p.fields or {}).get("illustrated") for p in evidence)
+        return not all(held) or _holds_answer(_joined(evidence), case) or bool(unread and oracle_is_right)
+
+    def _was_retrieved(
+        self, case: Case, evidence: list[Passage], passages: list[Passage] | None, ingested: str | None
+    ) -> bool | None:
+        places = [(p.document, p.page) for p in evidence] or [
+            (name, None) for name in case.gold.documents or ()
+        ]
+        if passages is None or not places:
+            return None
+        found = [
+            [p for p in passages if p.document == name and (page is None or p.page in (None, page))]
+            for name, page in places
+        ]
+        if ingested is not None and _holds_answer(ingested, case) and len(places) == 1:
+            return _holds_answer(_joined(found[0]), case)  # the right page, but perhaps the wrong part of it
+        return all(found) if case.gold.pages else any(found)

@@ -1,0 +1,35 @@
+"""Holding a judge against a person's labels."""
+
+import math
+
+import numpy as np
+from scipy.special import stdtrit
+
+from evalkit.stats.intervals import ALPHA, Interval, spread
+
+
+def kappa(a: np.ndarray, b: np.ndarray) -> float | None:
+    """Cohen's, for two raters' zeros and ones. None where both gave a single answer throughout."""
+    by_chance = float(a.mean() * b.mean() + (1 - a.mean()) * (1 - b.mean()))
+    return None if by_chance == 1 else (float((a == b).mean()) - by_chance) / (1 - by_chance)
+
+
+def corrected_mean(
+    judged: np.ndarray, labelled: np.ndarray, labels: np.ndarray, clusters: np.ndarray | None
+) -> tuple[float, Interval]:
+    """Prediction-powered inference, trusting the judge as far as it predicts the labels (PPI++).
+
+    `judged` covers every case; `labelled` are the positions of a random sample of them.
+    """
+    n, total, seen = len(labels), len(judged), judged[labelled]
+    trust = float(np.clip(np.cov(labels, seen)[0, 1] / seen.var(ddof=1), 0, 1)) if seen.std() else 0.0
+    errors = labels - trust * seen
+    mean = float(np.clip(trust * judged.mean() + errors.mean(), 0, 1))
+    # What labelling every case would leave uncertain, and what labelling only some adds to that.
+    of_all = spread(judged, np.ones(total), clusters)
+    clustering = max(1.0, of_all.variance * total / judged.var(ddof=1)) if judged.std() else 1.0
+    variance = clustering * (mean * (1 - mean) + 1 / n) / total + (1 / n - 1 / total) * (
+        errors.var(ddof=1) + 1 / n
+    )
+    half = float(stdtrit(max(1, min(n - 2, of_all.df)), 1 - ALPHA / 2)) * math.sqrt(variance)
+    return mean, Interval(max(0.0, mean - half), min(1.0, mean + half))

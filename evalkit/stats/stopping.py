@@ -1,0 +1,64 @@
+"""When a run's comparisons are settled."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from evalkit.stats.intervals import ALPHA
+from evalkit.stats.sequential import ConfidenceSequence
+
+# One case: its weight and, for each arm that it applies to, its score when answered and with failures as wrong.
+Observation = tuple[float, Mapping[str, tuple[float | None, float]]]
+
+
+class StoppingRule:
+    """A pair is settled when both views name the same winner, or both lie inside the margin."""
+
+    def __init__(self, pairs: Sequence[tuple[str, str]], heaviest: float, margin: float | None) -> None:
+        self._margin = margin
+        self._pairs = {
+            pair: [ConfidenceSequence(-1, 1, heaviest, ALPHA / len(pairs)) for _ in range(2)]
+            for pair in pairs
+        }
+        self._arms = {arm: ConfidenceSequence(0, 1, heaviest, ALPHA) for pair in pairs for arm in pair}
+
+    def add(self, cluster: Sequence[Observation]) -> None:
+        def feed(sequence: ConfidenceSequence, scored: list[tuple[float, float]]) -> None:
+            sequence.add(sum(weight * value for weight, value in scored), sum(weight for weight, _ in scored))
+
+        for arm, sequence in self._arms.items():
+            feed(
+                sequence,
+                [(w, value) for w, scores in cluster if (value := scores.get(arm, (None,))[0]) is not None],
+            )
+        for (a, b), views in self._pairs.items():
+            both = [
+                (weight, scores[a], scores[b]) for weight, scores in cluster if a in scores and b in scores
+            ]
+            feed(views[0], [(w, x[0] - y[0]) for w, x, y in both if x[0] is not None and y[0] is not None])
+            feed(views[1], [(w, x[1] - y[1]) for w, x, y in both])
+
+    def _outcome(self, views: list[ConfidenceSequence]) -> str | None:
+        sides = {view.side_of_middle() for view in views}
+        if sides in ({1}, {-1}):
+            return "a_better" if sides == {1} else "b_better"
+        if self._margin and all(max(map(abs, view.interval())) <= self._margin for view in views):
+            return "within_margin"
+        return None
+
+    @property
+    def is_settled(self) -> bool:
+        return all(map(self._outcome, self._pairs.values()))
+
+    def results(self) -> dict[str, Any]:
+        return {
+            "settled": self.is_settled,
+            "margin": self._margin,
+            "arms": {arm: sequence.interval()._asdict() for arm, sequence in self._arms.items()},
+            "pairs": [
+                {
+                    "outcome": self._outcome(views),
+                    "views": [v.interval()._asdict() | {"p": v.p_value()} for v in views],
+                }
+                for views in self._pairs.values()
+            ],
+        }

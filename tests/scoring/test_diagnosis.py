@@ -1,0 +1,73 @@
+import pytest
+
+from tests.support.product import write
+from tests.support.recordings import single
+from tests.support.router import text_of
+
+CRIPPLED = """
+import msgspec
+from evalkit.systems import Embedded
+
+class Crippled(Embedded):
+    async def search(self, question, turn):
+        return await super().search(msgspec.structs.replace(question, text="tours winter lid volunteers"), turn)
+
+class Deaf(Embedded):
+    async def answer(self, question, turn):
+        return msgspec.structs.replace(await super().answer(question, turn), text="Not answerable")
+"""
+
+
+def causes(ran):
+    found = ran.arm("rag")["diagnosis"]["causes"]
+    assert sum(row["lost"] for row in found.values()) == pytest.approx(1 - ran.value(arm="rag"))
+    return list(found)
+
+
+def test_ocr_off(run, cli, demo, browse):
+    ran = run(*demo, "scenario=diagnose", "ingest=text")
+    assert causes(ran) == ["lost at ingest", "wrong even with gold evidence"]
+    assert ran.arm("rag")["diagnosis"]["right_without_retrieval"] == 5
+    before = ran.scores
+    cli("rescore", ran.folder, status=0)
+    assert ran.scores.equals(before)
+    page = browse(ran.folder)
+    page.select_option("#cause", "lost at ingest")
+    assert page.locator("#grid tbody tr").count() == 12
+
+
+def test_a_crippled_retriever(run, demo):
+    write("crippled.py", CRIPPLED)
+    assert causes(run(*demo, "scenario=diagnose", "system._target_=crippled.Crippled"))[0] == "not retrieved"
+
+
+def test_a_model_that_ignores_its_context(run, demo, router):
+    router.reply = lambda body: "Answer: Blue"
+    ran = run(*demo, "scenario=diagnose", "model=openai/gpt-5")
+    assert causes(ran) == ["wrong even with gold evidence", "answered the unanswerable"]
+    assert ran.arm("stuffed")["reused"] == 32  # the same request as rag's, so paid once
+
+
+def test_a_system_that_ignores_what_it_retrieved(run, demo):
+    write("deaf.py", CRIPPLED)
+    assert causes(run(*demo, "scenario=diagnose", "system._target_=deaf.Deaf"))[0] == "retrieved but misread"
+
+
+def test_arms_that_cannot_run_are_left_out_with_a_reason(run, router):
+    ran = run(*single(["A", "B"]), "scenario=diagnose")
+    assert (list(ran.report["arms"]), causes(ran)) == (["closed_book", "rag"], ["cannot tell"])
+    assert all(f"{arm} is left out" in ran.out for arm in ("stuffed", "long_context", "oracle"))
+
+
+def test_a_long_document_fails_unless_it_is_cut_on_request(run, demo, router):
+    arguments = [
+        *demo,
+        "scenario=diagnose",
+        "model=openai/gpt-5",
+        "model.context_tokens=200",
+        "benchmark.where.id=ferry-1",
+    ]
+    assert run(*arguments, "system.top_k=1", status=3).arm("long_context")["failed"] == 1
+    cut = run(*arguments, "system.top_k=1", "scenario.arms.long_context.cut_to_chars=20")
+    assert cut.arm("long_context")["context_cut"] == 1
+    assert "Skerry Ferries: annu\n\nQuestion" in text_of(router.chats[-1])
