@@ -1,9 +1,7 @@
 """Errors that reach the user as a message and an exit status, never as a traceback."""
 
 import difflib
-import importlib
 from collections.abc import Iterable
-from types import ModuleType
 
 DONE, GATE_FAILED, BAD_INPUT, INCOMPLETE = 0, 1, 2, 3
 
@@ -35,10 +33,3 @@ def missing_extra(extra: str, purpose: str) -> ConfigError:
     return ConfigError(
         f"{purpose} needs the '{extra}' extra. In evalkit's checkout, run: pip install \".[{extra}]\""
     )
-
-
-def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise missing_extra(extra, purpose) from None

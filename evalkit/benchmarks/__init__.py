@@ -1,6 +1,6 @@
 """A dataset's files, as cases and documents."""
 
-from evalkit.benchmarks.base import Benchmark
+from evalkit.benchmarks.base import Benchmark, corpus_of
 from evalkit.benchmarks.beir import Beir
 from evalkit.benchmarks.cure import Cure
 from evalkit.benchmarks.demo import Demo
@@ -10,4 +10,15 @@ from evalkit.benchmarks.mmlongbench import MMLongBench
 from evalkit.benchmarks.squad import Squad
 from evalkit.benchmarks.table import Table
 
-__all__ = ["Beir", "Benchmark", "Cure", "Demo", "MMLongBench", "MedXpertQA", "Mirage", "Squad", "Table"]
+__all__ = [
+    "Beir",
+    "Benchmark",
+    "Cure",
+    "Demo",
+    "MMLongBench",
+    "MedXpertQA",
+    "Mirage",
+    "Squad",
+    "Table",
+    "corpus_of",
+]

@@ -30,7 +30,7 @@ def section_of(override: str) -> str:
     return key_of(override).rpartition("@")[2]
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return "'" + re.sub(r"(\\*)('|$)", lambda m: m[1] * 2 + ("\\'" if m[2] else ""), text) + "'"
 
 
@@ -48,7 +48,7 @@ def _value(value: str, sweep: bool) -> str:
         return value
     if value.startswith("[") and value.endswith("]"):
         return f"[{','.join(_value(item.strip(), False) for item in value[1:-1].split(','))}]"
-    return ",".join(map(_quoted, value.split(",") if sweep and "{{" not in value else [value]))
+    return ",".join(map(quoted, value.split(",") if sweep and "{{" not in value else [value]))
 
 
 def normalise(override: str, groups: Collection[str], sweep: bool) -> str:

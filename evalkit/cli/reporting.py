@@ -12,11 +12,13 @@ from evalkit.cli.sweeps import MANIFEST, job_folders
 from evalkit.engine.importing import import_run
 from evalkit.engine.settings import Gate
 from evalkit.errors import DONE, GATE_FAILED, ConfigError
+from evalkit.progress import say
 from evalkit.report.baseline import Baseline, baseline_of, read_baseline, write_baseline
 from evalkit.report.combined_layout import combined_blocks
 from evalkit.report.gate import gate_blocks, junit, rule_on
 from evalkit.report.labelling import export_sheet, import_sheet
 from evalkit.report.layout import run_blocks
+from evalkit.report.shards import merge_shards, save_merged
 from evalkit.report.summary import exit_status, summarise
 from evalkit.report.text import markdown, terminal
 from evalkit.report.write import report_run, report_runs
@@ -41,16 +43,31 @@ def show_runs(folders: list[Path], directory: Path, problems: dict[Path, str]) -
             runs[name] = RunFolder(folder).read()
         if folder in problems or name not in runs:
             unfinished[name] = problems.get(folder, "It has no scores yet.")
-    summary = report_runs(runs, unfinished, directory)
+    merged = merge_shards(runs)
+    if len(merged) == 1 and (run := next(iter(merged.values()))).state.shards:
+        for name, problem in unfinished.items():
+            say(f"Job {name}: {problem}")
+        return _show_run(save_merged(run, directory))
+    unfinished = {name: problem for name, problem in unfinished.items() if name in merged or name not in runs}
+    summary = report_runs(merged, unfinished, directory)
     print(f"{terminal(combined_blocks(summary))}\n\nReport: {directory / 'report.html'}", flush=True)
     return exit_status(summary)
 
 
+def _is_own_run(directory: Path) -> bool:
+    """A run folder, and not the merged copy of shards."""
+    folder = RunFolder(directory)
+    shards = folder.read_state().shards if folder.state.exists() else None
+    return folder.state.exists() and not (shards and shards.merged)
+
+
 def _runs_under(directory: Path) -> list[Path]:
-    if (directory / MANIFEST).exists() or RunFolder(directory).state.exists():
+    if (directory / MANIFEST).exists() or _is_own_run(directory):
         return job_folders(directory)
-    if found := sorted(path.parent for path in directory.rglob("replies.jsonl")):
+    if found := sorted(p.parent for p in directory.rglob("replies.jsonl") if _is_own_run(p.parent)):
         return found
+    if RunFolder(directory).state.exists():
+        return [directory]
     raise ConfigError(f"There is no run folder in or under {directory}.")
 
 
@@ -63,7 +80,7 @@ def report(arguments: list[str]) -> int:
     folders = [folder for directory in options.directories for folder in _runs_under(directory)]
     if folders == [first] and not options.out:
         return _show_run(RunFolder(first).read())
-    if options.out and RunFolder(options.out).state.exists():
+    if options.out and _is_own_run(options.out):
         raise ConfigError(
             f"--out {options.out} is a run folder, whose own report would be lost. Name another."
         )

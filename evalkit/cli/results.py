@@ -26,7 +26,7 @@ def load(directory: str | PathLike[str]) -> Result:
         raise ConfigError(f"{path} has no report.json. If it is an unfinished run: evalkit resume {path}")
     report = read_json(path / "report.json")
     check_format(report["format"], path / "report.json")
-    folders = [RunFolder(folder) for folder in job_folders(path)]
+    folders = [RunFolder(folder) for folder in (path, *job_folders(path))]
     tables = {f.path: pl.read_parquet(f.scores.read_bytes()) for f in folders if f.scores.exists()}
     if path in tables:
         return Result(path, report, tables[path])

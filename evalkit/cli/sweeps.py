@@ -12,6 +12,7 @@ from omegaconf import DictConfig, open_dict
 
 from evalkit.cli.compose import Composed, Composer
 from evalkit.cli.jobs import Ended, advise, carry_out, claim
+from evalkit.cli.overrides import quoted
 from evalkit.cli.records import plain_config
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.interrupts import INTERRUPTED
@@ -79,6 +80,8 @@ def launch_sweep(
         with open_dict(config.hydra.sweeper):
             config.hydra.sweep.dir = str(directory.resolve())
             config.hydra.sweeper.params = None
+        # Each job is composed again, perhaps on another host, and must arrive at the same folder.
+        config.hydra.overrides.hydra.append(f"hydra.sweep.dir={quoted(str(directory.resolve()))}")
         parallel = not config.hydra.launcher._target_.endswith("BasicLauncher")
         callbacks = Callbacks(config)
         callbacks.on_multirun_start(config=config)
@@ -91,6 +94,9 @@ def launch_sweep(
             batches = sweeper.sweep(overrides)
         except KeyboardInterrupt:
             return advise(Ended(directory, INCOMPLETE, INTERRUPTED))
+        except Exception as error:  # the launcher's own, such as a job that the cluster killed
+            problem = redact(f"The launcher failed: {str(error).strip()[:500]}")
+            return conclude(directory, [Ended(job.directory, INCOMPLETE, problem) for job, _ in jobs])
         callbacks.on_multirun_end(config=config)
         return conclude(directory, [job.return_value for batch in batches for job in batch])
 

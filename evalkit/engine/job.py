@@ -1,6 +1,6 @@
 """One experiment, opened: its dataset loaded and its systems attached."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,7 @@ from evalkit.calls import Caller, Calls, Estimate
 from evalkit.calls.budget import Hold
 from evalkit.documents import Reader
 from evalkit.documents.evidence import gold_evidence
-from evalkit.engine.experiment import Arm, Experiment
+from evalkit.engine.experiment import Arm, Experiment, measured_keys
 from evalkit.engine.order import Conversation, in_random_order
 from evalkit.engine.settings import CONTEXTS
 from evalkit.errors import ConfigError
@@ -20,7 +20,7 @@ from evalkit.scoring.base import Bench
 from evalkit.store.data import Store
 from evalkit.store.files import digest
 from evalkit.store.journal import Journal, latest_answers
-from evalkit.store.run_folder import ArmState, State
+from evalkit.store.run_folder import ArmState, Shards, State
 from evalkit.systems import Turn
 from evalkit.systems.base import Setup
 
@@ -50,7 +50,6 @@ class Job:
         self.answers = latest_answers(journal.entries)
         self.arms = experiment.arms
         self.cases: list[Case] = []
-        self.conversations: list[Conversation] = []
         self.clusters: list[list[Conversation]] = []
         self._evidence: dict[str, list[Passage]] = {}
         self.corpus = corpus_of([])
@@ -73,6 +72,25 @@ class Job:
             self.warn(note)
         self.adopt(cases)
         self.keep_arms(self._supported_arms())
+        if experiment.run.shards > 1:
+            self._keep_shard(experiment.run.shard or 0, experiment.run.shards)
+
+    def _keep_shard(self, number: int, count: int) -> None:
+        if count > len(self.clusters):
+            raise ConfigError(
+                f"run.shards is {count}, but the cases form only {len(self.clusters)} clusters. Lower it."
+            )
+        keys = {
+            key: value for key, value in measured_keys(self.experiment.record()).items() if key != "run.shard"
+        }
+        self.state.shards = Shards(digest(keys, self.state.fingerprints), count, [number])
+        self.clusters = self.clusters[number::count]
+        own = {case.id for conversation in self.conversations for case in conversation}
+        self.cases = [case for case in self.cases if case.id in own]
+
+    @property
+    def conversations(self) -> Iterator[Conversation]:
+        return (conversation for cluster in self.clusters for conversation in cluster)
 
     def adopt(self, cases: list[Case]) -> None:
         experiment, state = self.experiment, self.state
@@ -84,7 +102,6 @@ class Job:
         }
         self.cases = cases
         self.clusters = in_random_order(cases, experiment.benchmark.seed, experiment.run.stop_early)
-        self.conversations = [conversation for cluster in self.clusters for conversation in cluster]
         self.reader = Reader(self.corpus.pdfs, self.calls, experiment.run.rebuild)
         scoped = all(case.question.scope for case in cases)
         for arm in self.arms:

@@ -93,4 +93,18 @@ class RunSettings(Settings):
     stop_margin: float | None = Field(None, gt=0, lt=1)
     require_ready: bool = False
     rebuild: bool = False
+    shard: int | None = Field(None, ge=0)
+    shards: int = Field(1, ge=1)
     retry: RetryPolicy = RetryPolicy()
+
+    @model_validator(mode="after")
+    def _options_fit(self) -> Self:
+        if (self.shard or 0) >= self.shards or (self.shards > 1 and self.shard is None):
+            raise ValueError("set run.shards=N together with run.shard, from 0 to N - 1")
+        if self.stop_early and self.shards > 1:
+            raise ValueError(
+                "stop_early must see all cases in one order, so it cannot be sharded; drop one of them"
+            )
+        if self.stop_margin and not self.stop_early:
+            raise ValueError("stop_margin needs run.stop_early=true")
+        return self

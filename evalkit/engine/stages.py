@@ -110,9 +110,11 @@ class _Stages:
                 job.warn(f"{gone.name} is gone, so the saved cases were scored, without their documents.")
                 job.adopt(self.folder.read_cases())
                 job.keep_arms(earlier.arms)
-                job.state.fingerprints["corpus"], job.state.dataset = (
-                    earlier.fingerprints["corpus"],
+                state = job.state
+                state.fingerprints, state.dataset, state.shards = (
+                    earlier.fingerprints,
                     earlier.dataset,
+                    earlier.shards,
                 )
         for part in ("questions", "corpus") if earlier else ():
             if earlier and earlier.fingerprints[part] != job.state.fingerprints[part]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from evalkit.report.blocks import Summary
 from evalkit.report.comparisons import compare, decide
+from evalkit.report.layout import cautions
 from evalkit.report.samples import Sample, Samples
 from evalkit.report.summary import summarise
 from evalkit.report.tradeoffs import tradeoffs
@@ -72,7 +73,9 @@ def combine(runs: dict[str, Run], problems: dict[str, str], directory: Path) -> 
             job: {
                 "folder": relative_path(runs[job].path, directory) if job in runs else None,
                 "complete": job in runs and summaries[job]["complete"],
-                "problem": problems.get(job),
+                "problem": problems.get(job)
+                or " ".join(cautions(summaries[job]) if job in runs else ())
+                or None,
             }
             for job in {**runs, **problems}
         },

@@ -82,7 +82,10 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
     metric = state.metrics[state.primary]
     ruling = Ruling(share=metric.share)
     detail = "Every case was asked." if summary["complete"] else f"Finish it: evalkit resume {run.path}"
-    ruling.rules.append(Rule("the run is complete", summary["complete"], detail))
+    whole = summary["complete"] and not (state.shards and state.shards.missing)
+    ruling.rules.append(
+        Rule("the run is complete", whole, detail if whole == summary["complete"] else "It is one shard.")
+    )
     own = {
         name: check
         for name, check in summary["checks"].items()

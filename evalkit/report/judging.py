@@ -87,6 +87,6 @@ def judge_blocks(summary: Summary) -> Iterator[Block]:
     if unchecked := [name for name in judged if name not in labelled]:
         yield Lines(
             [
-                f"For {', '.join(unchecked)}, there are under {_FEWEST_LABELS} labels to check the judge. See `evalkit label DIR`."
+                f"For {', '.join(unchecked)}, there are under {_FEWEST_LABELS} labels to check it by. See `evalkit label DIR`."
             ]
         )

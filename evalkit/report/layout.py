@@ -33,7 +33,9 @@ def cautions(summary: Summary) -> list[str]:
         for name, check in summary["checks"].items()
         if not check["passed"]
     ]
-    if not summary["complete"]:
+    if summary["missing_shards"]:
+        lines.append(f"INCOMPLETE. Shards missing: {', '.join(map(str, summary['missing_shards']))}.")
+    elif not summary["complete"]:
         left = {key: sum(arm[key] for arm in summary["arms"].values()) for key in ("pending", "retryable")}
         lines.append(
             f"INCOMPLETE: {left['pending']:,} answers were not asked for, and {left['retryable']:,} failures "

@@ -33,12 +33,13 @@ def summarise(run: Run) -> Summary:
         for name in state.arms
     }
     primary = {name: samples.of(name, state.primary) for name in state.arms}
+    missing = state.shards.missing if state.shards and state.shards.merged else []
     summary: Summary = {
         "format": FORMAT,
-        "complete": all(
-            arm["answered"] and not arm["pending"] and not arm["retryable"] for arm in arms.values()
-        ),
+        "complete": not missing
+        and all(arm["answered"] and not arm["pending"] and not arm["retryable"] for arm in arms.values()),
         "stopped": state.stopped,
+        "missing_shards": missing,
         "benchmark": state.benchmark,
         "scenario": state.scenario,
         "label": state.label,
@@ -131,6 +132,10 @@ def _slices(run: Run, primary: dict[str, Sample]) -> dict[str, Any]:
 
 def _warnings(run: Run, arms: dict[str, Any]) -> list[str]:
     warnings = []
+    if (shards := run.state.shards) and not shards.merged:
+        warnings.append(
+            f"This is only shard {shards.present[0]} of {shards.count}. `evalkit report` merges them."
+        )
     clusters = {case.cluster for case in run.cases if case.cluster}
     documents = {case.question.scope for case in run.cases if case.question.scope}
     if 0 < len(clusters) < min(MIN_CLUSTERS, len(run.cases)) or (

@@ -38,6 +38,17 @@ class Check(Struct):
     detail: str
 
 
+class Shards(Struct):
+    run: str  # a fingerprint that all shards of one run share
+    count: int
+    present: list[int]
+    merged: bool = False
+
+    @property
+    def missing(self) -> list[int]:
+        return sorted(set(range(self.count)) - set(self.present))
+
+
 class State(Struct):
     """`state.json`."""
 
@@ -57,6 +68,7 @@ class State(Struct):
     stages: dict[str, dict[str, Any]] = {}
     checks: dict[str, Check] = {}
     early_stop: dict[str, Any] | None = None  # with run.stop_early: intervals that are valid under stopping
+    shards: Shards | None = None
     gate: dict[str, Any] = {}
     write_back: dict[str, str] = {}
     notes: list[str] = []

@@ -1,8 +1,11 @@
-import os
+import shutil
 import socket
 import subprocess
+import sys
 import time
 from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
 
 import httpx
 import polars as pl
@@ -79,8 +82,8 @@ def test_a_parsing_engine_lets_a_text_model_take_a_file(run, demo, router):
 
 @pytest.fixture
 def model_server(machine_env, project):
-    program = os.environ.get("EVALKIT_TEST_TRANSFORMERS")
-    needs(program, "set EVALKIT_TEST_TRANSFORMERS to the `transformers` program, as .ci/run does")
+    program = shutil.which("transformers", path=Path(sys.executable).parent)
+    needs(program and find_spec("uvicorn"), "transformers[serving] is not installed")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
