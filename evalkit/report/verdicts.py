@@ -23,7 +23,7 @@ def sentence(comparison: Comparison, share: bool = True) -> str:
     size, cases = _size(comparison["delta"], share), f"{comparison['n']:,} cases"
     if comparison["verdict"] != "undecided":
         p = p_value(max(comparison["p_adjusted"], strict["p_adjusted"]))
-        return f"{leader} beats {other} on {comparison['metric']} by {size}, over {cases} (adjusted p {p})."
+        return f"{leader} beats {other} on {comparison['metric']} by {size}, over {cases}. The adjusted p-value is {p}."
     lead = f"{leader} leads by {size}" if abs(comparison["delta"]) > 1e-12 else "they are level"
     text = (
         f"No winner between {a} and {b} on {comparison['metric']}: {lead} on the {cases} that both answered"

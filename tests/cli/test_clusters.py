@@ -85,9 +85,7 @@ def test_a_preempted_job_is_requeued_and_resumes(mock):
 
     server = mock("--latency-ms", 100)
     arguments = ["-m", *questions(300), *server.model, "hydra/launcher=submitit_local", "hydra.sweep.dir=s"]
-    sweep = subprocess.Popen(
-        [*COMMAND, *arguments, "hydra.launcher.max_num_timeout=3"], stderr=subprocess.PIPE, text=True
-    )
+    sweep = subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True)
     wait_for_rows(sweep, "s/0/replies.jsonl", 20)
     (task,) = (
         child
