@@ -196,7 +196,7 @@ class Experiment:
     def settings_of(self, arm: Arm) -> dict[str, Any]:
         """The keys that shape one arm, under the same names whichever sections they come from."""
         record, settings, system = self.record(), arm.settings, arm.system
-        shaping = {"context": settings.context}
+        shaping = {} if settings.system and settings.context == "none" else {"context": settings.context}
         if settings.system:
             shaping["system"] = record[settings.system]
         if system.reads_corpus:

@@ -81,8 +81,8 @@ def share_interval(found: Spread, binary: bool) -> Interval:
 
 
 def standard_error(found: Spread) -> float:
-    """Never zero: it allows for one unseen case that is a whole point away from the rest."""
-    return math.sqrt(found.variance + 1 / found.n**2)
+    """Never zero: it allows for one unseen disagreement each way."""
+    return math.sqrt(found.variance + 2 / found.n**2)
 
 
 def t_interval(found: Spread) -> Interval:

@@ -45,7 +45,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def detectable_gap(found: Spread, alpha: float) -> float:
     """The true gap that a run like this one finds four times in five."""
-    return float(stdtrit(found.df, 1 - alpha / 2) + stdtrit(found.df, POWER)) * standard_error(found)
+    reach = float(stdtrit(found.df, 1 - alpha / 2) + stdtrit(found.df, POWER))
+    # Arms that agree everywhere would not if there were a gap: that alone brings this much noise.
+    return max(reach * standard_error(found), reach**2 / (found.n + reach**2))
 
 
 def cases_needed(found: Spread, gap: float, alpha: float) -> int:
