@@ -150,7 +150,7 @@ class Benchmark(Component):
         if self.missing_documents == "error":
             raise ConfigError(
                 f"{problem} from {self.path} ({', '.join(sorted(absent)[:3])}{', ...' * (len(absent) > 3)}). "
-                f"Add them, or run the {len(kept)} cases that have theirs with benchmark.missing_documents=skip."
+                f"Add them, or run only the cases that have theirs with benchmark.missing_documents=skip."
             )
         loading.facts["skipped_for_missing_documents"] = len(cases) - len(kept)
         loading.notes.append(f"{problem}, so {len(cases) - len(kept)} cases were left out.")

@@ -39,6 +39,10 @@ class Columns(Settings):
     slices: Named = {}
     inputs: Named = {}
 
+    def header_for(self, name: str) -> str:
+        """To a check, `answer` is the answer column, whatever its header."""
+        return self.answer[0] if name == "answer" and self.answer else name
+
     def named(self) -> dict[str, str]:
         """The role of each column that is named, the question's first."""
         roles = {self.question: "question"}
@@ -120,7 +124,8 @@ def to_case(row: Row, name: str, columns: Columns, expected: Collection[str], an
         unanswerable=len(answers) == 1 and answers[0].lower() == NOT_ANSWERABLE.lower(),
         documents=dict.fromkeys(documents, 1) or None,
         pages=_pages(row[columns.pages]) if columns.pages else (),
-        fields={column: row[column] for column in expected if not is_blank(row[column])} or None,
+        fields={name: cell for name in expected if not is_blank(cell := row[columns.header_for(name)])}
+        or None,
     )
     slices: dict[str, str | list[str]] = {
         key: as_items(value, "") if isinstance(value, list) else as_text(value)

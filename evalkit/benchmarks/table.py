@@ -64,12 +64,14 @@ class Table(Benchmark):
     def _require_columns(self, path: Path, headers: set[str]) -> None:
         """`id` and `answer` may be absent, unless they were named or nothing else is expected."""
         columns, present = self.columns, set(map(header_key, headers))
-        wanted = {
-            column: f"columns.{role}" for column, role in columns.named().items()
-        } | self._expected_columns()
         optional = {"id"} | ({"answer"} if self.checks or columns.documents else set())
+        wanted = {
+            column: f"columns.{role}" for column, role in columns.named().items() if column not in optional
+        }
+        for name, key in self._expected_columns().items():
+            wanted[columns.header_for(name)] = key
         for column, key in wanted.items():
-            if header_key(column) not in present and column not in optional:
+            if header_key(column) not in present:
                 raise ConfigError(
                     f"{path} has no column '{column}'. Name yours with benchmark.{key}. {suggest(column, headers)}"
                 )
@@ -152,7 +154,9 @@ class Table(Benchmark):
             matches = known.get(fold(name).replace("\\", "/"), [])
             if name not in matches and len(matches) != 1 and (matches or self.missing_documents == "error"):
                 advice = suggest(name, matches or (names[0] for names in known.values())).rstrip(".")
-                raise ValueError(f"'{name}' names {len(matches) or 'no'} files in {self.documents}. {advice}")
+                raise ValueError(
+                    f"'{name}' names {len(matches) or 'no'} files in benchmark.documents (drop that key if no arm reads it). {advice}"
+                )
             return matches[0] if len(matches) == 1 else name
 
         if not known:

@@ -10,7 +10,7 @@ from filelock import Timeout
 from msgspec import Struct
 
 from evalkit.errors import Stopped
-from evalkit.store.files import file_lock, read_json, write_json
+from evalkit.store.files import digest, file_lock, read_json, write_json
 
 
 class Estimate(Struct, gc=False):
@@ -72,7 +72,7 @@ class Budget:
             own.update(spent=max(own["spent"] + own["in_flight"], spent_usd), held=0.0, in_flight=0.0)
 
     def _life_sign(self, account: str) -> Path:
-        return self._ledger.with_name(f".ledger-{account}.lock")
+        return self._ledger.with_name(f".ledger-{digest(account)[:12]}.lock")
 
     @contextmanager
     def _accounts(self) -> Iterator[dict[str, dict[str, float]]]:

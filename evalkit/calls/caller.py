@@ -241,8 +241,9 @@ class Caller:
             return amend(reply, latency_s=round(reply.latency_s or time.perf_counter() - started, 5))
         except CallError as error:
             cost = None if error.maybe_billed else 0.0
-            if error.usage and error.usage.cost_usd:
+            if error.usage and error.usage.cost_usd is not None:
                 cost = error.usage.cost_usd
+            if error.usage and cost and error.usage.cost_usd:
                 calls.spent_usd += cost
                 billed, failure = Reply(usage=error.usage), Failure(error.reason)
                 calls.journal.append(

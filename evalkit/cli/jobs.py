@@ -18,9 +18,11 @@ from evalkit.engine.plan import Plan
 from evalkit.engine.stages import Sweep, execute
 from evalkit.errors import INCOMPLETE, ConfigError, Stopped
 from evalkit.progress import say
+from evalkit.report.blocks import Summary
 from evalkit.report.plan import plan_blocks
 from evalkit.report.text import terminal
 from evalkit.settings import relative_path
+from evalkit.store.files import read_json
 from evalkit.store.run_folder import RunFolder, State
 
 
@@ -29,6 +31,7 @@ class Ended:
     directory: Path
     status: int
     problem: str | None = None
+    resumable: bool = True
 
     @property
     def interrupted(self) -> bool:
@@ -69,6 +72,24 @@ def claim(folder: RunFolder, experiment: Experiment, may_change: tuple[str, ...]
         )
 
 
+def _commonest_failure(summary: Summary) -> str | None:
+    failures = (reason for arm in summary["arms"].values() for reason in arm["failures"])
+    return None if summary["complete"] else next(failures, None)
+
+
+def _refuse_stale_replies(folder: RunFolder, experiment: Experiment) -> None:
+    """Running into a finished folder would ask nothing, and a gate would then pass on old answers."""
+    report = folder.path / "report.json"
+    if (
+        any(arm.system.may_have_changed() for arm in experiment.arms)
+        and report.exists()
+        and read_json(report)["complete"]
+    ):
+        raise ConfigError(
+            f"{folder.path} holds a finished run, and the system may have changed since. Use a new folder."
+        )
+
+
 def carry_out(
     experiment: Experiment,
     directory: Path,
@@ -76,6 +97,7 @@ def carry_out(
     sweep: Sweep | None = None,
     may_change: tuple[str, ...] = (),
     ask: bool = True,
+    resuming: bool = False,
 ) -> Ended:
     # Reports need heavy packages, which a config error should not wait for.
     from evalkit.report.layout import run_blocks
@@ -91,6 +113,8 @@ def carry_out(
     with folder.exclusive(), handling(signal.default_int_handler):
         try:
             claim(folder, experiment, may_change)
+            if not resuming:
+                _refuse_stale_replies(folder, experiment)
             run = execute(experiment, folder, show_plan, ask=ask, sweep=sweep)
             write_record(folder.experiment, experiment.record())
             summary = report_run(run)
@@ -106,10 +130,19 @@ def carry_out(
             raise
     if not (sweep and sweep.reports):
         print(f"{terminal(run_blocks(summary))}\n\nRun folder: {directory}", flush=True)
-    return Ended(directory, exit_status(summary), run.state.stopped)
+    left = any(arm["pending"] or arm["retryable"] for arm in summary["arms"].values())
+    return Ended(
+        directory, exit_status(summary), run.state.stopped or _commonest_failure(summary), resumable=left
+    )
 
 
 def advise(ended: Ended) -> Ended:
-    if ended.status == INCOMPLETE:
-        say(f"{ended.problem or 'The run is incomplete.'}\nTo finish it: {resume_command(ended.directory)}")
+    if ended.status == INCOMPLETE and not ended.resumable:
+        say(
+            f"{ended.problem}\nAn arm answered nothing, and a resume would not help. Fix that, and run it afresh."
+        )
+    elif ended.status == INCOMPLETE:
+        say(
+            f"{ended.problem or 'The run is incomplete.'}\nTo finish it with the same config: {resume_command(ended.directory)}"
+        )
     return ended

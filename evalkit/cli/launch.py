@@ -17,7 +17,7 @@ from evalkit.cli.overrides import key_of, normalise
 from evalkit.cli.records import record_text
 from evalkit.cli.sweeps import launch_sweep
 from evalkit.engine.experiment import Experiment
-from evalkit.errors import DONE, ConfigError
+from evalkit.errors import DONE, ConfigError, EvalkitError
 from evalkit.store.run_folder import RunFolder
 
 SWEEP_FLAGS = ("-m", "--multirun")
@@ -97,8 +97,15 @@ def start(arguments: list[str], record: Path | None = None) -> Ended:
     callbacks = Callbacks(config)
     callbacks.on_run_start(config=config)
     context = HydraContext(request.composer.hydra.config_loader, callbacks)
-    result = run_job(
-        lambda _: carry_out(experiment, job.directory), config, "hydra.run.dir", None, context, False
-    )
+
+    def task(_: DictConfig) -> Ended | EvalkitError:
+        try:
+            return carry_out(experiment, job.directory)
+        except EvalkitError as error:  # were it raised, Hydra would print the overrides as if for a crash
+            return error
+
+    result = run_job(task, config, "hydra.run.dir", None, context, False)
     callbacks.on_run_end(config=config, job_return=result)
+    if isinstance(result.return_value, EvalkitError):
+        raise result.return_value
     return advise(result.return_value)

@@ -118,6 +118,8 @@ def compare(arguments: list[str]) -> int:
     parser.add_argument("--markdown", type=Path, metavar="FILE")
     parser.add_argument("--junit", type=Path, metavar="FILE")
     options = parser.parse_intermixed_args(arguments)
+    if options.directory.is_file():
+        raise ConfigError("The baseline comes first, then the run's folder: evalkit compare BASELINE DIR")
     run = RunFolder(options.directory).read()
     overrides = [override.lstrip("+") for override in options.overrides]
     try:

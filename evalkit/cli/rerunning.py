@@ -51,16 +51,17 @@ def _continue(directory: Path, overrides: list[str], **options: Any) -> int:
             return conclude(
                 directory, [jobs.run(e, folder, **options) for folder, e in experiments.items()]
             ).status
-    parent = directory.resolve().parent
-    sweep = (
-        Sweep(parent, parallel=True, reports=False) if (parent / MANIFEST).exists() else None
-    )  # its budget holds
+    # One job of a sweep is still under the sweep's budget.
+    owner = next((p for p in directory.resolve().parents if (p / MANIFEST).exists()), None)
+    sweep = Sweep(owner, parallel=True, reports=False) if owner else None
     return advise(carry_out(experiments[directory], directory, sweep=sweep, **options)).status
 
 
 def resume(arguments: list[str]) -> int:
-    return _continue(*_path_and_overrides("resume", "DIR", arguments))
+    return _continue(*_path_and_overrides("resume", "DIR", arguments), resuming=True)
 
 
 def rescore(arguments: list[str]) -> int:
-    return _continue(*_path_and_overrides("rescore", "DIR", arguments), ask=False, may_change=SCORING_KEYS)
+    return _continue(
+        *_path_and_overrides("rescore", "DIR", arguments), resuming=True, ask=False, may_change=SCORING_KEYS
+    )

@@ -20,6 +20,8 @@ def init(arguments: list[str]) -> int:
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(_FILES / name, target / name)
         print(f"Wrote {target / name}")
+    if not (target / ".gitignore").exists():
+        (target / ".gitignore").write_text(".env\noutputs/\n", encoding="utf-8")
     place = f"In {target}, run" if target != Path() else "Run"
     print(f"\n{place} it as it is:  evalkit +experiment=my-eval")
     print("Then describe your service in conf/system/my-bot.yaml, and add system=my-bot.")

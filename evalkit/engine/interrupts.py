@@ -11,7 +11,7 @@ from evalkit import progress
 from evalkit.calls import Calls
 
 INTERRUPTED = "Interrupted."
-_GRACE_S = 5.0
+_GRACE_S = {signal.SIGINT: 60, signal.SIGTERM: 5}  # whatever sends SIGTERM will not wait long
 
 
 @contextmanager
@@ -34,14 +34,14 @@ def handling(handler: Callable[[int, Any], Any]) -> Iterator[None]:
 def winding_down(calls: Calls, work: asyncio.Task[None]) -> Iterator[None]:
     loop = asyncio.get_running_loop()
 
-    def wind_down(again: bool) -> None:
+    def wind_down(again: bool, grace_s: int) -> None:
         calls.halt(INTERRUPTED)
-        loop.call_later(0 if again else _GRACE_S, work.cancel)
+        loop.call_later(0 if again else grace_s, work.cancel)
         if not again:
-            progress.say(f"Stopping. Calls in flight get {_GRACE_S:.0f} s to end; Ctrl-C again drops them.")
+            progress.say(f"Stopping. Calls in flight get {grace_s} s to end; Ctrl-C again drops them.")
 
     def on_signal(number: int, frame: Any) -> None:
-        loop.call_soon_threadsafe(wind_down, calls.stopped == INTERRUPTED)
+        loop.call_soon_threadsafe(wind_down, calls.stopped == INTERRUPTED, _GRACE_S[signal.Signals(number)])
         calls.stopped = INTERRUPTED  # work that never yields to the event loop sees this
 
     with handling(on_signal):

@@ -70,10 +70,15 @@ def execute(
         stages = _Stages(job, folder, folder.read_state() if folder.has_replies else None)
         stages.load(ask)
         if experiment.run.budget_usd is not None:
-            ledger, account = (sweep.directory, folder.path.name) if sweep else (folder.path, "run")
+            ledger, account = (
+                (sweep.directory, relative_path(folder.path.resolve(), sweep.directory.resolve()))
+                if sweep
+                else (folder.path, "run")
+            )
             job.calls.budget = Budget(experiment.run.budget_usd, ledger, account, job.calls.spent_usd)
         run_async(stages.run(show_plan, ask))
     table = score_table(job.state, job.cases, stages.board.outcomes)
+    folder.write_cases(job.cases)
     write_scores(folder, table)
     folder.write_state(job.state)
     return Run(folder.path, job.state, job.cases, journal.entries, table)
@@ -104,7 +109,7 @@ class _Stages:
         job, earlier = self.job, self.earlier
         gone = next((source for source in job.experiment.benchmark.sources() if not source.exists()), None)
         with self._stage("load"):
-            if ask or not earlier or not gone:
+            if ask or not earlier or not gone or not self.folder.cases.exists():
                 job.load()
             else:
                 job.warn(f"{gone.name} is gone, so the saved cases were scored, without their documents.")
@@ -122,15 +127,36 @@ class _Stages:
                     f"The {part} changed after {self.folder.path} was started, so its replies no longer fit. "
                     f"Restore the files, or start afresh: evalkit run {self.folder.experiment}"
                 )
+        for arm in job.arms if ask else ():
+            job.state.arms[arm.name].origin = arm.system.origin()
         if earlier:
-            for name, arm in job.state.arms.items():
-                arm.facts |= earlier.arms[name].facts
-                arm.description = earlier.arms[name].description or arm.description
-            job.state.notes[:0] = [note for note in earlier.notes if note not in job.state.notes]
+            self._carry_over(earlier)
         self.board = Scoreboard(job)
         self.watch = Watch(job, self.board.outcomes) if job.experiment.run.stop_early else None
-        self.folder.write_cases(job.cases)
-        self.folder.write_state(job.state)
+        self._checkpoint()
+
+    def _carry_over(self, earlier: State) -> None:
+        job = self.job
+        job.state.notes[:0] = [note for note in earlier.notes if note not in job.state.notes]
+        answered = {entry.arm for entry in job.answers.values() if entry.reply}
+        for name in job.state.arms.keys() & earlier.arms.keys():
+            now, before = job.state.arms[name], earlier.arms[name]
+            now.facts, now.description, now.origin = (
+                before.facts,
+                before.description,
+                now.origin or before.origin,
+            )
+            if name in answered and before.origin not in (None, now.origin):
+                raise ConfigError(
+                    f"The recording or address behind {name} changed after {self.folder.path} was started, "
+                    "and one arm cannot mix two. Restore it, or use a new folder."
+                )
+
+    def _checkpoint(self) -> None:
+        """Scores that are there keep the state and cases that describe them, until new ones replace all three."""
+        if not (self.folder.scores.exists() and self.earlier):
+            self.folder.scores.unlink(missing_ok=True)
+            self.folder.write_state(self.job.state)
 
     async def run(self, show_plan: Callable[[Plan], None], ask: bool) -> None:
         job = self.job
@@ -166,7 +192,7 @@ class _Stages:
             await job.ingest()
             for name, count in job.reader.work.items():
                 record[name] = record.get(name, 0) + count
-        self.folder.write_state(job.state)
+        self._checkpoint()
         with self._stage("ask"):
             if self.watch:  # saved replies may have settled it already
                 await Loop(job, self.board, self.watch).run(ask=False, quiet=True, settled_only=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 from msgspec.structs import replace
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evalkit.calls import Call, Caller, CallError, Calls, Estimate, Wire
 from evalkit.errors import ConfigError, suggest
@@ -17,6 +17,7 @@ from evalkit.models.completions import read_completion
 from evalkit.models.messages import Body, chat_messages, count_tokens, identity
 from evalkit.models.remote import BaseUrl, Remote, check_url
 from evalkit.records import Failure, Reply, Usage
+from evalkit.secrets import refuse_written_secrets
 from evalkit.store.files import digest
 
 _SHORT_REPLY_TOKENS = 50
@@ -43,6 +44,16 @@ class OpenAICompatible(Remote, Model):
     context_tokens: int | None = Field(None, ge=1)
 
     catalogue_is_optional: ClassVar[bool] = True
+
+    @field_validator("extra_body")
+    @classmethod
+    def _only_adds(cls, body: dict[str, Any]) -> dict[str, Any]:
+        for key in body.keys() & {"model", "messages", "max_tokens", "max_completion_tokens", "n"}:
+            raise ValueError(
+                f"'{key}' would make the plan and budget wrong; use name, max_tokens or run.repeats"
+            )
+        refuse_written_secrets(body, "", "name its variable with api_key_env")
+        return body
 
     @cached_property
     def _connection(self) -> _Connection:
@@ -77,7 +88,7 @@ class OpenAICompatible(Remote, Model):
                 raise ConfigError(self._refusal(modality))
             warnings.append(
                 f"The server does not say whether {self.name} takes {modality} input. "
-                f"If it does, state it: modalities=[text,{modality}]."
+                f"If it does, state it, as in model.modalities=[text,{modality}]."
             )
         if calls.budget and not self._price(0):
             raise ConfigError(
@@ -102,7 +113,7 @@ class OpenAICompatible(Remote, Model):
         )
         return (
             f"{self.name} takes no {'PDF files' if modality == 'file' else 'images'}. Choose another "
-            f"model, {other}or, if it does take them, set its modalities=[text,{modality}]."
+            f"model, {other}or, if it does take them, say so, as in model.modalities=[text,{modality}]."
         )
 
     def _price(self, input_tokens: int) -> Price | None:
@@ -161,6 +172,7 @@ class OpenAICompatible(Remote, Model):
                     reason = f"The reply is not in the form asked for: {reply.text[-200:]!r}"
                     raise CallError(reason, usage=reply.usage, attempts=2)
             except CallError as error:
+                error.maybe_billed |= response.status < 300
                 error.usage = error.usage and self._priced(error.usage, prompt)
                 raise
             return replace(reply, usage=self._priced(reply.usage, prompt))
@@ -226,7 +238,7 @@ class OpenRouter(OpenAICompatible):
         return f"the PDF (engine: {self.pdf_engine})"
 
     def _refusal(self, modality: Modality) -> str:
-        parse = " To have OpenRouter parse the file instead, set pdf_engine=cloudflare-ai."
+        parse = " To have OpenRouter parse the file instead, set model.pdf_engine=cloudflare-ai."
         return super()._refusal(modality) + parse * (modality == "file")
 
     def _fee(self, prompt: Prompt) -> float:

@@ -13,6 +13,7 @@ _FATAL = re.compile(
     r"|model\b.{0,80}\b(?:not found|does not exist)|key limit exceeded|unsupported[_ ](?:parameter|value)",
     re.IGNORECASE,
 )
+_MODERATED = re.compile(r"moderat|flagged|policy|guardrail|safety|filter|reasons", re.IGNORECASE)
 _ACTIONS: dict[str, Action] = {
     "authentication": "stop",
     "payment_required": "stop",
@@ -27,6 +28,14 @@ _ACTIONS: dict[str, Action] = {
 }
 
 
+def _count(value: Any) -> int | None:
+    return None if value is None else int(value)
+
+
+def _label(value: Any) -> str | None:
+    return None if value is None else str(value)
+
+
 def read_usage(body: dict[str, Any]) -> Usage:
     usage = body.get("usage") or {}
     cost = usage.get("cost")
@@ -36,9 +45,9 @@ def read_usage(body: dict[str, Any]) -> Usage:
     output = usage.get("completion_tokens")
     reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
     return Usage(
-        input_tokens=usage.get("prompt_tokens"),
-        output_tokens=max(output or 0, reasoning) if reasoning else output,
-        cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
+        input_tokens=_count(usage.get("prompt_tokens")),
+        output_tokens=_count(max(output or 0, reasoning) if reasoning else output),
+        cached_tokens=_count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")),
         cost_usd=None if cost is None else float(cost),
     )
 
@@ -55,7 +64,9 @@ def provider_error(error: Any, response: Response, usage: Usage | None = None) -
     action = _ACTIONS.get(metadata.get("error_type", "")) or (
         action_for(status) if status >= 300 else "retry"
     )
-    if status < 500 and _FATAL.search(f"{code} {error.get('type')} {words}"):
+    if (status < 500 and _FATAL.search(f"{code} {error.get('type')} {words}")) or (
+        status == 403 and not _MODERATED.search(str(error))
+    ):
         action = "stop"
     elif availability.get("retryable"):
         action = "retry"
@@ -68,7 +79,7 @@ def provider_error(error: Any, response: Response, usage: Usage | None = None) -
 def read_body(response: Response) -> dict[str, Any]:
     """The JSON object of a response that reports no error."""
     if response.status >= 300 and not response.text.lstrip().startswith("{"):
-        raise response.error()
+        raise provider_error(response.text, response)
     streamed = response.text.startswith(("data:", ":"))
     body = _join_stream(response) if streamed else response.json()
     if not isinstance(body, dict):
@@ -130,8 +141,8 @@ def _read_choice(body: dict[str, Any], response: Response) -> Reply:
         text=text,
         usage=usage,
         truncated=finish == "length",
-        model=body.get("model"),
-        provider=body.get("provider"),
-        request_id=body.get("id"),
+        model=_label(body.get("model")),
+        provider=_label(body.get("provider")),
+        request_id=_label(body.get("id")),
         fields={"pdf_parsed": True} if parsed else None,
     )

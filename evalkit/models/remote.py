@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator
 
 from evalkit.models.catalogue import Price
-from evalkit.secrets import read_token
+from evalkit.secrets import read_token, refuse_written_secrets
 from evalkit.settings import Component
 from evalkit.store.files import digest
 
@@ -16,8 +16,7 @@ def check_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("it must start with http:// or https://, then a host")
-    if "@" in parts.netloc:
-        raise ValueError("it must not hold a password, which would be saved; name an environment variable")
+    refuse_written_secrets(None, url, "name its variable with api_key_env")
     return url.rstrip("/")
 
 

@@ -1,5 +1,6 @@
 """A baseline: per-case scores and no replies, small enough to commit."""
 
+from collections import Counter
 from pathlib import Path
 
 import msgspec
@@ -20,6 +21,18 @@ class Baseline(msgspec.Struct):
     arms: list[str]
     # By id: a fingerprint of question and gold, then for each arm its score and the share of repeats that failed.
     cases: dict[str, tuple[str, list[tuple[float | None, float]]]]
+
+    def follow_renamed(self, now: "Baseline") -> None:
+        """Take on the run's ids for unchanged cases, since rows with no id are renumbered when one is added."""
+        marks = [Counter(mark for mark, _ in side.cases.values()) for side in (self, now)]
+        names = {mark: name for name, (mark, _) in now.cases.items() if marks[0][mark] == marks[1][mark] == 1}
+        taken = set(names.values())
+        others = {
+            f"was {name}" if name in taken else name: case
+            for name, case in self.cases.items()
+            if case[0] not in names
+        }
+        self.cases = others | {names[case[0]]: case for case in self.cases.values() if case[0] in names}
 
     def sample(self, arm: str, ids: list[str], metric: Metric) -> tuple[Sample, np.ndarray]:
         """The arm's scores on these cases, and the share of failures on each."""

@@ -38,10 +38,9 @@ def _common_cases(baseline: Baseline, now: Baseline, ruling: Ruling) -> list[int
         raise ConfigError(
             f"The baseline measures {baseline.metric}, and the run {now.metric}. Write a new baseline."
         )
+    baseline.follow_renamed(now)
     same = [
-        n
-        for n, (name, (print_, _)) in enumerate(now.cases.items())
-        if baseline.cases.get(name, "?")[0] == print_
+        n for n, (name, (mark, _)) in enumerate(now.cases.items()) if baseline.cases.get(name, "?")[0] == mark
     ]
     text = f"{len(same):,} of the baseline's {len(baseline.cases):,} cases are in the run with the same question and gold"
     if 2 * len(same) <= len(baseline.cases):
@@ -113,6 +112,12 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
     ruling.comparisons = compare(pairs, state.primary)
     ruling.rules += [rule for c in ruling.comparisons for rule in _drop_rules(c["a"], c, gate, metric.share)]
     ruling.rules += [*failure_rules, *absolute_rules(gate, run, summary["arms"], primary)]
+    for found in ruling.comparisons if gate.tolerance is None else ():
+        if found["n"] and found["delta"] < 0 and found["verdict"] == "undecided":
+            reach = points(-found["detectable_gap"], metric.share)
+            ruling.notes.append(
+                f"{found['a']} is lower, but these cases reliably show only a change of about {reach}. gate.tolerance sets a firm limit."
+            )
     ruling.flips.sort(key=lambda flip: flip[0])
     return ruling
 

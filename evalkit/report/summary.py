@@ -149,7 +149,7 @@ def _warnings(run: Run, arms: dict[str, Any]) -> list[str]:
         if arm["context_cut"]:
             warnings.append(f"{name}: the context of {arm['context_cut']} replies was cut, as asked.")
         if (permanent := arm["failed"] - arm["retryable"]) > 0:
-            warnings.append(f"{name}: {permanent} failures are permanent, and a resume does not retry them.")
+            warnings.append(f"{name}: a resume does not retry its permanent failures ({permanent}).")
         if arm["retrieval"] and arm["retrieval"]["same_for_nearly_all"]:
             warnings.append(
                 f"{name} returns the same documents for nearly every query. Does its search get the query?"

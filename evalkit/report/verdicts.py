@@ -35,7 +35,7 @@ def sentence(comparison: Comparison, share: bool = True) -> str:
     if comparison.get("withheld"):
         return f"{text}. {comparison['withheld']}"
     gap = comparison["detectable_gap"]
-    reach = f"a gap of about {_size(gap, share)}" if gap < 1 or not share else "no gap at all"
+    reach = f"a gap of about {_size(gap, share)}" if gap < 1 or not share else "no gap of any size"
     needed = f"; a 5-point gap would need about {comparison['cases_for_5_points']:,} cases" * share
     return f"{text}. This run could have detected {reach}{needed}."
 

@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 
 from evalkit.cells import YES_OR_NO, as_flag, as_items, as_text, is_blank, structured
 from evalkit.errors import ConfigError
-from evalkit.records import Case, Metric, Passage, Reply, Score
-from evalkit.scoring.answers import as_words, normalise
+from evalkit.records import NOT_ANSWERABLE, Case, Metric, Passage, Reply, Score
+from evalkit.scoring.answers import abstains, as_words, normalise
 from evalkit.scoring.base import Scorer, Scores
 from evalkit.settings import Settings
 from evalkit.systems.mapping import JmesPath, compiled
@@ -110,6 +110,8 @@ class Check(Settings):
         return found, [item for item in items if item not in found]
 
     def _includes(self, actual: Any, expected: Any) -> Verdict:
+        if expected == NOT_ANSWERABLE and isinstance(actual, str) and abstains(actual):
+            return 1.0, "It declines to answer, as it should."
         found, missing = self._present(actual, expected)
         if self.need == "any":
             return float(bool(found)), f"Found {found or 'none'} of {found + missing}."

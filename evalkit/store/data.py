@@ -57,7 +57,10 @@ class Shelf:
 
     def get(self, key: str) -> Reply | None:
         stored = self._replies.get(key)
-        return None if stored is None else self._decode_reply(stored)
+        try:
+            return None if stored is None else self._decode_reply(stored)
+        except msgspec.DecodeError:
+            return None
 
     def put(self, key: str, reply: Reply) -> None:
         self._log = self._log or AppendLog(self._own)

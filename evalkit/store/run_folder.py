@@ -28,6 +28,7 @@ def check_format(found: Any, path: Path) -> None:
 class ArmState(Struct):
     description: str = ""
     ingest_metered: bool = True  # False: its ingest happens where no cost is reported
+    origin: str | None = None
     unjudged: int = 0  # replies whose verdict a resume may yet supply
     settings: dict[str, Any] = {}  # the experiment's keys that shape this arm
     facts: dict[str, Any] = {}  # what really served the arm: index, server-side ids, PDF engine

@@ -98,6 +98,14 @@ class System(Component):
     def needs_corpus(self) -> bool:
         return self.reads_corpus
 
+    def origin(self) -> str | None:
+        """A fingerprint of where its replies come from, if that can change while the experiment does not."""
+        return None
+
+    def may_have_changed(self) -> bool:
+        """Its earlier replies say nothing of how it answers now."""
+        return False
+
     def shows_passages(self) -> bool:
         """Its answers come with what it retrieved."""
         return True

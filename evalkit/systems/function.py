@@ -3,8 +3,9 @@
 import asyncio
 import inspect
 import json
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -33,10 +34,6 @@ class Function(Mapping, Live):
         if not callable(found):
             raise ConfigError(f"system.function: {self.function} is not a function.")
         return found
-
-    @cached_property
-    def _threads(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(self.setup.caller.calls.concurrency)
 
     def describe(self) -> str:
         return f"the function {self.function}"
@@ -74,7 +71,7 @@ class Function(Mapping, Live):
 
         async def attempt(wire: Wire) -> Reply:
             try:
-                result = await asyncio.get_running_loop().run_in_executor(self._threads, bound)
+                result = await _in_thread(bound)
                 result = await result if inspect.isawaitable(result) else result
                 response = json.loads(redact(msgspec.json.encode(result, enc_hook=_plain).decode()))
             except Exception as error:  # the user's code may raise anything
@@ -86,9 +83,20 @@ class Function(Mapping, Live):
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
         return await self.answer(question, turn)
 
-    async def close(self) -> None:
-        if "_threads" in self.__dict__:
-            self._threads.shutdown(wait=False, cancel_futures=True)
+
+async def _in_thread(call: Callable[[], Any]) -> Any:
+    """A daemon thread, so that a call that never returns cannot keep the process alive."""
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+
+    threading.Thread(target=work, daemon=True).start()
+    return await asyncio.wrap_future(future)
 
 
 def _plain(value: Any) -> Any:

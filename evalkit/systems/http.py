@@ -10,6 +10,8 @@ from pydantic import Field
 from evalkit.calls import Estimate, Wire
 from evalkit.errors import ConfigError
 from evalkit.records import Failure, Question, Reply
+from evalkit.secrets import redact
+from evalkit.store.files import digest
 from evalkit.systems.base import Turn
 from evalkit.systems.live import Live
 from evalkit.systems.request import Request
@@ -28,7 +30,13 @@ class Http(Request, Live):
         )
 
     def identity(self) -> Any:
-        return self.environment, self.role.model.name
+        variables = self.environment | (self.search_request.environment if self.search_request else {})
+        return {
+            name: redact(value) for name, value in variables.items()
+        }, super().identity()  # a new token is no new build
+
+    def origin(self) -> str | None:
+        return digest(self.identity())
 
     def shows_passages(self) -> bool:
         return bool(self.passages or self.search_request)

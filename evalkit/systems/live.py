@@ -20,7 +20,10 @@ class Live(System):
 
     def identity(self) -> Any:
         """What shapes its replies, besides its settings and the question."""
-        return None
+        return self.role.model.name
+
+    def may_have_changed(self) -> bool:
+        return self.version is None
 
     def values(self, question: Question, turn: Turn) -> dict[str, Any]:
         """What a request's template, or a function's parameter, can name."""

@@ -68,6 +68,9 @@ class Recorded(System):
         if not self.path.is_file():
             raise ConfigError(f"{self.path} is not a file. A recording has rows of id and reply.")
 
+    def origin(self) -> str | None:
+        return file_sha256(self.path) if self.path.is_file() else None
+
     def shows_passages(self) -> bool:
         return any(reply.passages is not None for reply in self._replies.values())
 

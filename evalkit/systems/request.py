@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any, Literal, Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx
 import jinja2
@@ -15,25 +15,14 @@ from pydantic import model_validator
 from evalkit.calls import CallError, Response, Wire
 from evalkit.cells import as_text
 from evalkit.errors import ConfigError
-from evalkit.secrets import read_secret, read_token
+from evalkit.secrets import SECRET_NAME, named_strings, read_secret, refuse_written_secrets
 from evalkit.systems.mapping import Mapping
 from evalkit.templates import ENVIRONMENT, render, template_error
 
 _EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)*)\}\}", re.DOTALL)
 _VARIABLE = re.compile(r"""\benv(?:\.|\[["'])(\w+)""")
-_SECRET = re.compile(
-    r"authorization|cookie|secret|passw|jwt|api[-_]?key|(?:^|[-_])(?:token|key)$", re.IGNORECASE
-)
 _DONE = re.compile(rb"(?:^|\n)data: ?\[DONE\]\s*$")
 _compiled_expression = cache(lambda source: ENVIRONMENT.compile_expression(source, undefined_to_none=False))
-
-
-def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else ((key, item) for item in value):
-            yield from _strings(item, str(name))
-    elif isinstance(value, str):
-        yield key, value
 
 
 def _filled(template: Any, values: dict[str, Any]) -> Any:
@@ -64,28 +53,26 @@ class Request(Mapping):
 
     @model_validator(mode="after")
     def _holds_no_secret(self) -> Self:
-        parts = urlsplit(self.url)
-        named = [
-            *_strings([self.headers, self.query, self.body, self.form]),
-            *re.findall(r"([^&=]+)=([^&]*)", parts.query),
-        ]
-        for key, text in [*named, ("password", parts.netloc.rpartition("@")[0])]:
-            if text and _SECRET.search(key) and "{{" not in text:
-                raise ValueError(
-                    f"'{key}' would be saved with the run. Put it in .env, and write {{{{ env.NAME }}}} here"
-                )
+        refuse_written_secrets(
+            [self.headers, self.query, self.body, self.form], self.url, "write {{ env.NAME }} here"
+        )
         return self
 
     @cached_property
     def environment(self) -> dict[str, str]:
-        """The variables that its templates name. Those in headers, or named like secrets, are masked in all output."""
+        """The variables that its templates name. Secrets among them are masked in all output."""
         found = {}
-        for key, text in _strings([self.url, self.query, self.body, self.form]):
+        for key, text in named_strings([self.url, self.query, self.body, self.form, self.headers]):
             for name in _VARIABLE.findall(text):
-                secret = _SECRET.search(name) or _SECRET.search(key) or not os.environ.get(name)
-                found[name] = read_secret(name, "The system's request") if secret else os.environ[name]
-        in_headers = (name for text in self.headers.values() for name in _VARIABLE.findall(text))
-        return found | {name: read_token(name, "The system's request") for name in in_headers}
+                value = os.environ.get(name, "")
+                # Masking a plain word, such as a tenant's name, would damage the answers that hold it.
+                secret = (
+                    SECRET_NAME.search(name)
+                    or SECRET_NAME.search(key)
+                    or (key in self.headers and not value.isalpha())
+                )
+                found[name] = read_secret(name, "The system's request") if secret or not value else value
+        return found
 
     def build(self, values: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         """The server's name, and the arguments of `Wire.request`."""

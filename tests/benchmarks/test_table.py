@@ -179,6 +179,25 @@ def test_write_back_fills_a_copy_with_no_formula(run):
     assert Path("golden.csv").read_bytes() == before
 
 
+def test_a_check_follows_the_answer_column_and_a_baseline_follows_renumbered_rows(run, cli):
+    cli("init", status=0)
+    rows = [
+        "question,Expected,source,topic,must not say",
+        "How many days does delivery take?,4,,,",
+        "Who is the king?,Not answerable,,,",
+    ]
+    write("golden.csv", "\n".join(rows))
+    assert "no column 'answer'" in run("+experiment=my-eval", status=2).err
+    arguments = ["+experiment=my-eval", "benchmark.columns.answer=Expected", "gate.floors.pass=0"]
+    before = run(*arguments)
+    assert before.value("pass") == 0.5
+    write("golden.csv", "\n".join([rows[0], "A new question?,x,,,", *rows[1:]]))
+    assert (
+        "2 of the baseline's 2"
+        in cli("compare", before.folder, run(*arguments).folder, "gate.tolerance=0", status=0).out
+    )
+
+
 def test_init_runs_as_it_is_and_overwrites_nothing(run, cli):
     cli("init", status=0)
     assert run("+experiment=my-eval").value("pass") == 1

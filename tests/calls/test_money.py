@@ -104,6 +104,20 @@ def test_one_budget_caps_a_sweep_and_counts_billed_failures(run, mock, concurren
     assert 1 < sum(row["reply"]["usage"]["cost_usd"] for row in rows) <= 2
 
 
+def test_an_empty_reply_of_unknown_cost_counts_at_its_bound(run, router):
+    router.reply = lambda body: completion("") | {"usage": None}
+    run(*questions(5), "run.budget_usd=0.15", status=3)
+    assert len(router.chats) == 2
+
+
+def test_a_reply_with_odd_types_is_kept_and_reused(run, cli, router):
+    router.reply = lambda body: (
+        completion("A") | {"id": 7, "usage": {"prompt_tokens": 3.0, "completion_tokens": 1}}
+    )
+    cli("report", run(*questions(1)).folder, status=0)
+    assert run(*questions(1)).arm()["reused"] == 1
+
+
 def test_prices_come_from_the_reply_then_the_catalogue_then_the_config(run, router):
     router.reply = lambda body: completion("A", cost=None)
     stated = ["model.price.input=1", "model.price.output=2"]

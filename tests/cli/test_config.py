@@ -25,6 +25,8 @@ from tests.support.product import questions, write
         (["+benchmark=demo", "benchmark.where.source=pixel"], "Did you mean 'pixels'"),
         (["+benchmark=demo", "model=openai-compatible"], "model.name is required"),
         (["+benchmark=demo", "run.label=${oc.env:MY_TOKEN}"], "would copy MY_TOKEN"),
+        (["+benchmark=mmlongbench", "model.extra_body.api_key=abc"], "would be saved with the run"),
+        (["+benchmark=mmlongbench", "model.extra_body.n=3"], "plan and budget"),
         (["+benchmark=table"], "benchmark.path is required"),
         (["+benchmark=mmlongbench"], "needs OPENROUTER_API_KEY"),
         (["scenario=single"], "+benchmark=demo"),

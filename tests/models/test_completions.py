@@ -68,6 +68,7 @@ def error(code, message="no", **extra):
         (completion("half", finish="error"), 200, "retry"),
         (completion("", finish="content_filter"), 200, "fail"),
         (error(403, "flagged"), 403, "fail"),
+        ("Forbidden", 403, "stop"),
         (error(413), 413, "fail"),
         (error(400, "too long", metadata={"error_type": "context_length_exceeded"}), 400, "fail"),
         (error(400, availability={"retryable": True}), 400, "retry"),

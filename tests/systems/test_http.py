@@ -1,11 +1,13 @@
 import json
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.support.product import questions, write, write_lines
+from tests.support.product import COMMAND, questions, write, write_lines
+from tests.support.recordings import single
 from tests.support.servers import Answer
 
 AWKWARD = 'Say "hi"\nthen ${HOME} & {{ 7*7 }} / ../x?y=1 é'
@@ -92,6 +94,47 @@ def test_a_path_that_does_not_match_shows_the_shape_and_stops_early(run, bot):
     ran = run(*asking(200), status=3)
     assert ran.value() is None and "{data: {text: text, hits: [{id: number}]}}" in ran.out
     assert len(server.requests) < 30 and ran.rows[0]["failure"]["response"]["data"]["text"] == "A"
+
+
+def test_a_version_outlives_a_token_and_plain_words_are_not_masked(run, bot, monkeypatch):
+    server = bot(
+        lambda request: "production", headers={"X-Stage": "{{ env.STAGE }}", "X-Pass": "{{ env.PASS }}"}
+    )
+    monkeypatch.setenv("STAGE", "production")
+    for token in ("first-token-1", "second-token-2"):
+        monkeypatch.setenv("PASS", token)
+        assert run(*asking(), "system.version=v1").rows[0]["reply"]["text"] == "production"
+    assert len(server.requests) == 1
+
+
+def test_a_finished_folder_never_stands_in_for_asking_again(run, cli, bot):
+    bot(lambda request: "A")
+    folder = run(*asking()).folder
+    assert "may have changed" in run(*asking(), folder=folder, status=2).err
+    cli("resume", folder, status=0)
+    folder = run(*single(["A"])).folder
+    assert "changed after" in run(*single(["B"], cost_usd=1), folder=folder, status=2).err
+
+
+def test_a_function_is_keyed_on_its_model_and_cannot_hang_the_run(run):
+    write(
+        "named.py",
+        "import time\ndef f(q, model):\n    time.sleep(600 * ('stuck' in model))\n    return model\n",
+    )
+    arguments = [
+        *questions(1),
+        "scenario=single",
+        "system=function",
+        "system.function=named.f",
+        "system.version=v1",
+    ]
+    assert [run(*arguments, f"model.name={name}").rows[0]["reply"]["text"] for name in "ab"] == ["a", "b"]
+    assert (
+        subprocess.run(
+            [*COMMAND, *arguments, "model.name=stuck", "run.retry.deadline_s=0.2"], timeout=120
+        ).returncode
+        == 3
+    )
 
 
 def test_an_error_in_the_body_is_retried(run, bot):

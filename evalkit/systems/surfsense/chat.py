@@ -13,6 +13,7 @@ from evalkit.systems.surfsense.dialects import same_model
 from evalkit.systems.surfsense.stream import Streamed, cited_chunks, read_stream, stored_text
 from evalkit.systems.surfsense.uploads import Holdings
 
+_LOOKUP_S = 20
 MEMORY = "/users/me/memory"
 
 
@@ -71,7 +72,9 @@ class Chat:
             if streamed.models and not served:
                 reason = f"{', '.join(streamed.models)} answered, not the pinned {model}. Was the space's model changed?"
                 raise CallError(reason, "stop", usage=streamed.usage)
-            citations = await self._citations(streamed, thread)
+            citations = None
+            with suppress(TimeoutError):  # a stalled lookup must not take the answer's whole deadline with it
+                citations = await asyncio.wait_for(self._citations(streamed, thread), _LOOKUP_S)
             return Reply(
                 streamed.text, citations=citations, usage=streamed.usage, latency_s=latency, model=served
             )

@@ -91,6 +91,9 @@ class SurfSense(Live):
             self.role.vision_model.name,
         )
 
+    def origin(self) -> str | None:
+        return digest(self._url)
+
     def shows_passages(self) -> bool:
         return self.role.task == "search"
 

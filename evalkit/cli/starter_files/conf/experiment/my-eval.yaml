@@ -10,11 +10,13 @@ defaults:
 benchmark:
   name: my-eval
   path: golden.csv # or .xlsx, .tsv, .json, .jsonl, .parquet
-  documents: documents # PDF, Markdown and text, for the embedded system
+  documents: documents # PDF, Markdown and text, for the embedded system; drop it for your own service
   # Which of your columns plays which role. `id`, `question` and `answer` are found by those names.
   columns:
     documents: source
     slices: [topic]
+  # `accuracy` wants the bare answer. A service answers in sentences, so checks stand in for it.
+  scorers: {answer: null}
   # Each check is a metric. A blank cell means that the check does not apply to that row.
   checks:
     has_answer: {check: includes, expected: answer, need: any}
