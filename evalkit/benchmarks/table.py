@@ -155,7 +155,7 @@ class Table(Benchmark):
             if name not in matches and len(matches) != 1 and (matches or self.missing_documents == "error"):
                 advice = suggest(name, matches or (names[0] for names in known.values())).rstrip(".")
                 raise ValueError(
-                    f"'{name}' names {len(matches) or 'no'} files in benchmark.documents (drop that key if no arm reads it). {advice}"
+                    f"'{name}' names {len(matches) or 'no'} files in benchmark.documents (drop it if unused). {advice}"
                 )
             return matches[0] if len(matches) == 1 else name
 

@@ -116,7 +116,7 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
         if found["n"] and found["delta"] < 0 and found["verdict"] == "undecided":
             reach = points(-found["detectable_gap"], metric.share)
             ruling.notes.append(
-                f"{found['a']} is lower, but these cases reliably show only a change of about {reach}. gate.tolerance sets a firm limit."
+                f"{found['a']} is lower, but these cases can show only about {reach}. gate.tolerance sets a firm limit."
             )
     ruling.flips.sort(key=lambda flip: flip[0])
     return ruling

@@ -38,7 +38,7 @@ def cautions(summary: Summary) -> list[str]:
     elif not summary["complete"]:
         left = {key: sum(arm[key] for arm in summary["arms"].values()) for key in ("pending", "retryable")}
         lines.append(
-            f"INCOMPLETE. Not asked yet: {left['pending']:,}. Failures to retry: {left['retryable']:,}. {summary['stopped'] or ''}"
+            f"INCOMPLETE. Not asked yet: {left['pending']:,}. To retry: {left['retryable']:,}. {summary['stopped'] or ''}"
         )
     return lines
 
