@@ -24,6 +24,7 @@ from yaml import YAMLError
 
 from evalkit.cli.overrides import PACKAGES, group_key, key_of, normalise, section_of
 from evalkit.cli.records import plain_config, read_record
+from evalkit.cli.yaml_limits import check_limits
 from evalkit.errors import ConfigError, missing_extra, suggest
 from evalkit.store.files import safe_name
 
@@ -53,6 +54,9 @@ def folder_name(label: object) -> str:
 class Composer:
     def __init__(self, project: Path) -> None:
         self.folders = [folder for folder in dict.fromkeys([project / "conf", SHIPPED]) if folder.is_dir()]
+        for group in GROUPS if project / "conf" != SHIPPED else ():
+            for path in (project / "conf" / group).rglob("*.yaml"):
+                check_limits(path)
         OmegaConf.register_new_resolver("run_name", folder_name, replace=True, use_cache=True)
         ConfigStore.instance().store(name=_PRIMARY, node=OmegaConf.load(SHIPPED / "config.yaml"))
         search_path = create_config_search_path(None)

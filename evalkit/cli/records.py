@@ -8,13 +8,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from evalkit.cli.yaml_limits import check_limits
 from evalkit.engine.experiment import flatten
 from evalkit.errors import ConfigError
 from evalkit.store.files import write_file
 from evalkit.store.run_folder import FORMAT, check_format
 
 _SECRET_VARIABLE = re.compile(r"\$\{oc\.env:\s*(\w*(?:KEY|TOKEN|SECRET|PASSWORD|JWT)\w*)", re.IGNORECASE)
-_LARGEST_RECORD = 2**20
 
 
 def _given(value: Any) -> Any:
@@ -67,12 +67,11 @@ def read_record(path: Path) -> dict[str, Any]:
         raise ConfigError(
             f"{path} is not a file. An experiment record is the experiment.yaml of a run folder."
         )
-    if path.stat().st_size > _LARGEST_RECORD:
-        raise ConfigError(f"{path} is over 1 MB, which no experiment record is.")
+    check_limits(path)
     try:
         record = OmegaConf.to_container(OmegaConf.load(path))
     except (YAMLError, OmegaConfBaseException, ValueError, OSError, RecursionError) as error:
-        raise ConfigError(f"{path} is not YAML in UTF-8: {error}") from None
+        raise ConfigError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(record, dict) or "defaults" in record or not isinstance(record.get("benchmark"), dict):
         raise ConfigError(
             f"{path} is not an experiment record, as a run's experiment.yaml is. "

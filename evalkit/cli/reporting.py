@@ -68,7 +68,7 @@ def _runs_under(directory: Path) -> list[Path]:
         return found
     if RunFolder(directory).state.exists():
         return [directory]
-    raise ConfigError(f"There is no run folder in or under {directory}.")
+    raise ConfigError(f"There is no run folder in or under {directory.resolve()}.")
 
 
 def report(arguments: list[str]) -> int:

@@ -109,24 +109,11 @@ class _Stages:
         job, earlier = self.job, self.earlier
         gone = next((source for source in job.experiment.benchmark.sources() if not source.exists()), None)
         with self._stage("load"):
-            if ask or not earlier or not gone or not self.folder.cases.exists():
-                job.load()
-            else:
+            if gone and earlier and not ask and self.folder.cases.exists():
                 job.warn(f"{gone.name} is gone, so the saved cases were scored, without their documents.")
-                job.adopt(self.folder.read_cases())
-                job.keep_arms(earlier.arms)
-                state = job.state
-                state.fingerprints, state.dataset, state.shards = (
-                    earlier.fingerprints,
-                    earlier.dataset,
-                    earlier.shards,
-                )
-        for part in ("questions", "corpus") if earlier else ():
-            if earlier and earlier.fingerprints[part] != job.state.fingerprints[part]:
-                raise ConfigError(
-                    f"The {part} changed after {self.folder.path} was started, so its replies no longer fit. "
-                    f"Restore the files, or start afresh: evalkit run {self.folder.experiment}"
-                )
+                self._load_saved(earlier)
+            else:
+                job.load()
         for arm in job.arms if ask else ():
             job.state.arms[arm.name].origin = arm.system.origin()
         if earlier:
@@ -135,8 +122,21 @@ class _Stages:
         self.watch = Watch(job, self.board.outcomes) if job.experiment.run.stop_early else None
         self._checkpoint()
 
+    def _load_saved(self, earlier: State) -> None:
+        job = self.job
+        job.adopt(self.folder.read_cases())
+        job.keep_arms(earlier.arms)
+        job.state.fingerprints = earlier.fingerprints
+        job.state.dataset, job.state.shards = earlier.dataset, earlier.shards
+
     def _carry_over(self, earlier: State) -> None:
         job = self.job
+        for part in ("questions", "corpus"):
+            if earlier.fingerprints[part] != job.state.fingerprints[part]:
+                raise ConfigError(
+                    f"The {part} changed after {self.folder.path} was started, so its replies no longer fit. "
+                    f"Restore the files, or start afresh: evalkit run {self.folder.experiment}"
+                )
         job.state.notes[:0] = [note for note in earlier.notes if note not in job.state.notes]
         answered = {entry.arm for entry in job.answers.values() if entry.reply}
         for name in job.state.arms.keys() & earlier.arms.keys():
@@ -173,9 +173,8 @@ class _Stages:
                         f"Cannot read or write a file: {error}. If the disk is full, free some space."
                     )
             job.state.stopped = job.calls.stopped
-            await Loop(job, self.board, self.watch).run(
-                ask=False, quiet=True
-            )  # replies that the stop left unscored
+            # Score the replies that a stop left unscored.
+            await Loop(job, self.board, self.watch).run(ask=False, quiet=True)
             if self.watch:
                 self.watch.conclude()
             for scorer in job.experiment.scorers:

@@ -126,6 +126,9 @@ class OpenAICompatible(Remote, Model):
         return {**self._connection.parameters, "messages": chat_messages(prompt, False), **self.extra_body}
 
     def _bound(self, prompt: Prompt, most_tokens: int) -> float:
+        most_tokens = min(
+            most_tokens, self._connection.listing.context or most_tokens
+        )  # more is refused, not billed
         price = self._price(most_tokens)
         return (
             price.cost(most_tokens, self.max_tokens, written=most_tokens) + self._fee(prompt)

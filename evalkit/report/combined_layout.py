@@ -41,13 +41,20 @@ def _factor(value: Any) -> str:
     return "–" if value is None else str(value).removeprefix("evalkit.systems.")
 
 
+def _described(name: str, rows: dict[str, Any]) -> str:
+    values = [_factor(value) for value in rows[name]["factors"].values() if value is not None]
+    return f"{name} ({', '.join(values)})" if values else name
+
+
 def _board(board: dict[str, Any]) -> Iterator[Block]:
     rows, share, comparisons = board["rows"], board["share"], board["comparisons"]
     factors = [
         name.removesuffix(".name").removesuffix("._target_") for name in next(iter(rows.values()))["factors"]
     ]
     yield Heading(f"{board['benchmark']}: {board['metric']} on {board['cases']:,} cases")
-    yield Lines(verdict_lines(comparisons, share))
+    yield Lines(
+        verdict_lines([c | {side: _described(c[side], rows) for side in "ab"} for c in comparisons], share)
+    )
     yield Chart(board["metric"], rows, board["pareto_front"], share)
     yield Table(
         [

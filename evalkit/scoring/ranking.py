@@ -39,9 +39,8 @@ class Ranking(Scorer):
         for name in self.measures:
             kind, _, k = name.partition("@")
             measure = nDCG if kind == "ndcg" else binary[kind](rel=self.relevant_from)
-            measures[name] = (
-                measure @ int(k) if k and kind != "mrr" else measure
-            )  # trec_eval's has no cut-off
+            cut = k and kind != "mrr"  # trec_eval's has no cut-off, so `_ranked` applies it
+            measures[name] = measure @ int(k) if cut else measure
         return measures
 
     def metrics(self) -> dict[str, Metric]:

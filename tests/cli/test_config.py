@@ -38,6 +38,27 @@ def test_bad_config_names_its_fix_and_leaves_nothing(cli, project, overrides, fi
     assert not list(project.rglob("*.*"))
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"a: " + b"[" * 3000, "64 levels"),
+        (
+            b"a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)).encode(),
+            "50,000 values",
+        ),
+        ("a: café".encode("cp1252"), "Save it as UTF-8"),
+        (b"#" * 2**21, "over 1 MB"),
+    ],
+    ids=range(4),
+)
+def test_yaml_past_the_limits_is_named(cli, content, message):
+    path = write("conf/experiment/e.yaml", "")
+    path.write_bytes(content)
+    for arguments in (["+experiment=e"], ["run", path]):
+        error = cli(*arguments, status=2).err
+        assert message in error and "e.yaml" in error
+
+
 def test_help_and_list(cli):
     assert "evalkit +benchmark=demo" in cli(status=0).out == cli("--help").out
     assert "No language model" in cli("list", "model", status=0).out

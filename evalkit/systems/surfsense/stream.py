@@ -16,9 +16,8 @@ _ACTIONS: dict[str, Action] = {
     "MODEL_CONTEXT_LIMIT": "fail",
     "MODEL_DOES_NOT_SUPPORT_IMAGE_INPUT": "fail",
 }
-_FATAL = re.compile(
-    r"AuthenticationError|Failed to load LLM config"
-)  # the older server has no code for these
+# The older server has no error code for these.
+_FATAL = re.compile(r"AuthenticationError|Failed to load LLM config")
 _CITATION = re.compile(r"[\[【]\s*citation:([^\]】]*)[\]】]")
 
 
