@@ -19,9 +19,10 @@ def handling(handler: Callable[[int, Any], Any]) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    # A launcher that has its own handler, to requeue a pre-empted job, keeps it.
-    free = (signal.SIG_DFL, signal.SIG_IGN, signal.default_int_handler)
-    numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) in free]
+    numbers = [signal.SIGINT]
+    # A launcher that has its own SIGTERM handler, to requeue a pre-empted job, keeps it.
+    if signal.getsignal(signal.SIGTERM) in (signal.SIG_DFL, signal.SIG_IGN, signal.default_int_handler):
+        numbers.append(signal.SIGTERM)
     previous = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield

@@ -50,7 +50,8 @@ def test_a_signal_saves_calls_in_flight_and_ends_the_sweep(cli, mock, number):
     process = start("-m", *questions(200), *server.model, "model.name=a,b", "hydra.sweep.dir=s")
     wait_for_rows(process, "s/0/replies.jsonl", 20)
     process.send_signal(number)
-    assert "evalkit resume s" in process.communicate()[1]
+    errors = process.communicate()[1]
+    assert "Calls in flight get" in errors and "evalkit resume s" in errors
     assert process.returncode == 3
     assert Ran(3, "", "", Path("s/0")).arm()["answered"] == server.stats["successes"] < 200
     cli("resume", "s", "run.concurrency=64", status=0)
