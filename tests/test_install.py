@@ -49,7 +49,7 @@ def test_an_installed_copy_works_from_an_empty_folder(project, machine_env, way)
     call(program, "init")
     assert "2 runs" in call(program, "-m", "+experiment=my-eval", "system.top_k=1,2").stdout
     if way == "wheel":
-        for extra, override in {"premium": "ingest.mode=premium", "joblib": "hydra/launcher=joblib"}.items():
+        for extra, override in {"local": "system.retriever=dense", "joblib": "hydra/launcher=joblib"}.items():
             assert f'".[{extra}]"' in call(program, "-m", "+benchmark=demo", override, status=2).stderr
 
 
@@ -74,7 +74,6 @@ def test_declared_dependencies_are_the_imported_ones():
     assert imported - declared <= {
         "evalkit",
         "pydantic-core",
-        "pymupdf4llm",
         "pymupdf-layout",
         "sentence-transformers",
     }

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import lru_cache, partial
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
@@ -15,7 +14,6 @@ from evalkit.calls import Calls, run_all
 from evalkit.documents import workers
 from evalkit.documents.ingest import Ingest
 from evalkit.documents.pages import Extracted, Page, Picture
-from evalkit.errors import missing_extra
 from evalkit.models.base import Attachment
 from evalkit.records import Failure
 from evalkit.store.files import digest, file_sha256, write_file
@@ -24,11 +22,6 @@ _REVISION = 1  # raise it when extraction gives different text
 _PAGES_PER_TASK = 12
 _PAGE_IMAGE_PX = 1400
 _version = lru_cache(version)
-
-
-def check_extras(ingest: Ingest) -> None:
-    if ingest.mode == "premium" and not find_spec("pymupdf4llm"):
-        raise missing_extra("premium", "ingest.mode=premium")
 
 
 class Reader:

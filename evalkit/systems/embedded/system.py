@@ -11,7 +11,6 @@ from pydantic import Field, model_validator
 
 from evalkit import progress
 from evalkit.calls import Estimate
-from evalkit.documents.reader import check_extras
 from evalkit.errors import ConfigError
 from evalkit.models.encoders import FREE, Embedder
 from evalkit.records import Document, Failure, Passage, Question, Reply
@@ -60,7 +59,6 @@ class Embedded(System):
 
     def preflight(self) -> None:
         role = self.role
-        check_extras(role.ingest)
         if role.ingest.entities and not role.text_model.generates:
             raise ConfigError(
                 "ingest.entities needs a language model. Choose one with model=..., or set ingest.text_model."
