@@ -45,9 +45,9 @@ def test_a_lead_that_comes_only_from_failures_names_no_winner(run):
 
 def test_an_undecided_verdict_says_what_it_could_have_found(run):
     ran = run(*versus(list("AB" * 50), list("AABB" * 25)))
-    assert ran.report["comparisons"][0]["cases_for_5_points"] == pytest.approx(
-        0.5 * (2.8 / 0.05) ** 2, rel=0.05
-    )
+    variance = 50 / 99 + 2 / 100  # 50 disagreements in 100 cases, and an unseen one each way
+    needed = variance * ((1.96 + 0.8416) / 0.05) ** 2
+    assert ran.report["comparisons"][0]["cases_for_5_points"] == pytest.approx(needed, abs=1)
     assert "could have detected a gap of about 20" in ran.out
 
 
