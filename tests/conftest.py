@@ -19,6 +19,15 @@ settings.load_profile("seeded")
 _MACHINE = dict(os.environ)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--whole", action="store_true", help="run the slowest tests on all of their cases")
+
+
+@pytest.fixture
+def whole(request):
+    return request.config.getoption("whole")
+
+
 @pytest.fixture(scope="session")
 def dead_end():
     server = Server(lambda request: Answer("Tests stay on loopback.", 403))

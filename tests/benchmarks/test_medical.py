@@ -34,15 +34,16 @@ def stand_ins(names):
     return archive.getvalue()
 
 
-def test_all_mm_cases_render_identically_twice(project):
-    rows = read_lines(shared("medxpertqa/MM/test.jsonl"))
-    shutil.copytree(shared("medxpertqa/MM"), "copy/MM")
+def test_mm_cases_render_identically_twice(project, whole):
+    rows = read_lines(shared("medxpertqa/MM/test.jsonl"))[:: 1 if whole else 20]
+    Path("copy/MM").mkdir(parents=True)
+    write_lines("copy/MM/test.jsonl", rows)
     Path("copy/images.zip").write_bytes(stand_ins([name for row in rows for name in row["images"]]))
     benchmark = MedXpertQA(name="medxpertqa", url="unused", path="copy")
     loadings = [Loading(Store(project / name)) for name in ("one", "two")]
     cases = benchmark.select(loadings[0], needs_documents=True)
     one, two = (benchmark.corpus(cases, loading) for loading in loadings)
-    assert (len(one.pdfs), one.fingerprint) == (2000, two.fingerprint)
+    assert (len(one.pdfs), one.fingerprint) == (2000 if whole else 100, two.fingerprint)
 
     def squeezed(text):
         return "".join(unicodedata.normalize("NFKC", text).split())

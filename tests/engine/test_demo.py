@@ -105,9 +105,10 @@ def model_server(machine_env, project):
         server.wait()
 
 
-def test_demo_on_a_real_model_server(run, demo, model_server):
-    ran = run(*demo, *model_server, "model.max_tokens=32", "run.concurrency=1")
+def test_demo_on_a_real_model_server(run, demo, model_server, whole):
+    count = 32 if whole else 4
+    ran = run(*demo, *model_server, "model.max_tokens=32", "run.concurrency=1", f"benchmark.limit={count}")
     print(ran.out)
     for arm in ran.report["arms"].values():
-        assert (arm["answered"], arm["failed"], arm["cost_usd"]) == (32, 0, None)
-        assert arm["input_tokens"] > 32 * 50
+        assert (arm["answered"], arm["failed"], arm["cost_usd"]) == (count, 0, None)
+        assert arm["input_tokens"] > count * 50

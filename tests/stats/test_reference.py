@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
@@ -19,6 +19,7 @@ def test_mcnemar_and_wilson(a, b):
     assert interval == pytest.approx(proportion_confint(a, a + b, method="wilson"), abs=1e-9)
 
 
+@settings(max_examples=25)  # the reference collects garbage on every call
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
 def test_holm(p_values):
     assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])

@@ -11,6 +11,12 @@ from tests.support.product import questions, shared
 from tests.support.recordings import versus
 
 
+@pytest.fixture
+def coarse(monkeypatch):
+    """A winner depends on the candidate mean 0 alone, so the simulations can spare the others."""
+    monkeypatch.setattr("evalkit.stats.sequential._POINTS", 3)
+
+
 def decided_after(totals, sizes):
     sequence = ConfidenceSequence(-1, 1, max(sizes), 0.05)
     for number, cluster in enumerate(zip(totals, sizes, strict=True), 1):
@@ -26,7 +32,7 @@ def independent(random, gap):
     )
 
 
-def test_independent_cases():
+def test_independent_cases(coarse):
     random = np.random.default_rng(0)
     false_winners = np.mean([independent(random, 0) is not None for _ in range(300)])
     share = median(independent(random, 0.1) or 2000 for _ in range(200)) / 2000
@@ -34,7 +40,7 @@ def test_independent_cases():
     assert false_winners <= 0.05 and share <= 0.25
 
 
-def test_skewed_unequal_clusters_with_equal_means():
+def test_skewed_unequal_clusters_with_equal_means(coarse):
     """Most clusters are small and lean one way, so a sign test would name a winner; a few large ones cancel them."""
     random, winners = np.random.default_rng(0), []
     for _ in range(400):
