@@ -65,7 +65,7 @@ def _board(board: dict[str, Any]) -> Iterator[Block]:
             "failures as wrong",
             "failed",
             "per question",
-            "ingest",
+            "ingest cost",
             "Pareto",
         ],
         [

@@ -109,7 +109,8 @@ class Sources(Scorer):
                 else "No model saw any picture"
             )
             self.bench.warn(
-                f"Pages recommended for a look are in pages/. No model was sent those renderings. {looked}."
+                "Pages recommended for a look are in the run folder, under pages/. "
+                f"No model was sent those renderings. {looked}."
             )
         after = _snapshot(list(self.bench.corpus.pdfs.values()))
         changed = sorted(
