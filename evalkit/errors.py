@@ -29,6 +29,13 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names[:25])}{', ...' * (len(names) > 25)}." if names else ""
 
 
+def some(names: Iterable[str], most: int = 3) -> str:
+    """The first few names, for a message."""
+    listed = list(names)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
+
+
 def missing_extra(extra: str, purpose: str) -> ConfigError:
     return ConfigError(
         f"{purpose} needs the '{extra}' extra. In evalkit's checkout, run: pip install \".[{extra}]\""

@@ -132,6 +132,7 @@ class Metric(Record, frozen=True):
     higher_is_better: bool = True
     judges_correctness: bool = False  # a model's yes or no, which rules and labels can be held against
     required: bool = False  # anything under 1 fails the run's checks
+    descriptive: bool = False  # it is added to every run, and shown beside the primary metric
 
 
 class Entry(Record, frozen=True):

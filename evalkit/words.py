@@ -5,24 +5,67 @@ import unicodedata
 from functools import cache
 from typing import Any
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\u0e00-\u0e7f"
-UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_WORD = re.compile(r"[^\W_]+")
+import regex
+
+# Thai and Lao, Tibetan, Myanmar, Khmer, kana and Han.
+UNSPACED_SCRIPTS = (
+    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
+)
+# Korean has spaces, but joins its endings to a word.
+UNSPACED_RUN = re.compile(f"[{UNSPACED_SCRIPTS}\uac00-\ud7af]+")
+# The letter that an apostrophe joins to a word, as in "l'eau" and "ferry's", is no word of its own.
+_ASCII_WORD = re.compile(r"(?:[a-z]'(?=[a-z]{2}))?([a-z0-9]+)(?:'[a-z]\b)?")
+_WORD = regex.compile(r"(?:[a-z]['’](?=\p{L}{2}))?([\p{L}\p{N}][\p{L}\p{M}\p{N}]*)(?:['’][a-z]\b)?")
+_INSIDE_A_WORD = re.compile("[\u00ad\u200c\u200d\u2060\ufe00-\ufe0f\ufeff]")  # soft hyphens and joiners
+# "A" and "I" are stop words, except where they name something: "vitamin A", "type I".
+_NAMING_LETTER = re.compile(r"[AI](?<=[\w,][ -].)(?![\w'’])|a(?<=\w a)(?=[?.,;)]|$)")
+_BEFORE_THE_PRONOUN = re.compile(
+    r"(?:\b(?:do|did|can|could|should|shall|may|might|must|will|would|am|was|have|had|if|when|where|what|how|why"
+    r"|that|which|and|but|or|so|as|because|before|after|while|once|until)|,) \Z",
+    re.IGNORECASE,
+)
 STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
-        """a an and are as at be but by for if in into is it no not of on or such that the their then there
+        """a an and are as at be but by for i if in into is it no not of on or such that the their then there
         these they this to was will with what which who whom when where why how does did do has have had
-        were from many much b c d e f g h i j k l m n o p q r s t u v w x y z""",
+        were from many much""",
     )
 )
+_STOP_LISTS = {
+    "da": "DANISH",
+    "de": "GERMAN",
+    "es": "SPANISH",
+    "fr": "FRENCH",
+    "it": "ITALIAN",
+    "nl": "DUTCH",
+    "no": "NORWEGIAN",
+    "pt": "PORTUGUESE",
+    "ru": "RUSSIAN",
+    "sv": "SWEDISH",
+    "tr": "TURKISH",
+}
 
 
 @cache
-def _stemmer() -> Any:
+def stemmer(language: str) -> Any:
+    """Snowball's stemmer for an ISO 639-1 code, or None if it has none."""
     import Stemmer
 
-    return Stemmer.Stemmer("english", 0)  # its own cache costs more than it saves
+    try:
+        return Stemmer.Stemmer(language, 0)  # its own cache costs more than it saves
+    except KeyError:
+        return None
+
+
+@cache
+def _stop_words(language: str) -> frozenset[str]:
+    if language not in _STOP_LISTS:
+        return STOP_WORDS if language == "en" else frozenset()
+    from bm25s import stopwords
+
+    listed = getattr(stopwords, f"STOPWORDS_{_STOP_LISTS[language]}")
+    return frozenset(fold(word) for word in listed if len(word) > 1)  # "vitamine C" needs its letter
 
 
 def fold(text: str) -> str:
@@ -30,23 +73,38 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def words(text: str) -> list[str]:
-    """Scripts without spaces give single characters and pairs of them."""
+def _naming_letters(text: str) -> list[str]:
+    """In capitals, which sets them apart from the stop words."""
+    return [
+        letter[0].upper()
+        for letter in _NAMING_LETTER.finditer(text)
+        if letter[0] != "I"
+        or not _BEFORE_THE_PRONOUN.search(text, max(0, letter.start() - 10), letter.start())
+    ]
+
+
+def words(text: str, language: str = "en") -> list[str]:
+    """A text's words, in no particular order. Scripts without spaces give characters, and pairs of them."""
+    letters = _naming_letters(text) if language == "en" else []
+    if language == "tr":
+        text = text.replace("İ", "i").replace("I", "ı")
     if text.isascii():
-        return _WORD.findall(text.lower())
-    text = fold(text)
+        return _ASCII_WORD.findall(text.lower()) + letters
+    text = fold(_INSIDE_A_WORD.sub("", text))
     runs = UNSPACED_RUN.findall(text)
     grams = [gram for run in runs for gram in (*run, *(run[i : i + 2] for i in range(len(run) - 1)))]
-    return _WORD.findall(UNSPACED_RUN.sub(" ", text) if runs else text) + grams
+    return _WORD.findall(UNSPACED_RUN.sub(" ", text) if runs else text) + grams + letters
 
 
-def term(word: str) -> str | None:
+def term(word: str, language: str = "en") -> str | None:
     """A word's stem; None for a word too common to search by."""
-    return None if word in STOP_WORDS else _stemmer().stemWord(word)
+    if word in _stop_words(language):
+        return None
+    return (found.stemWord(word) or word) if (found := stemmer(language)) else word
 
 
-def terms(text: str) -> list[str]:
-    return list(filter(None, map(term, words(text))))
+def terms(text: str, language: str = "en") -> list[str]:
+    return [stem for word in words(text, language) if (stem := term(word, language))]
 
 
 def estimate_tokens(text: str) -> int:

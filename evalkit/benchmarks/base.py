@@ -10,6 +10,7 @@ from urllib.parse import quote
 from msgspec.structs import replace
 from pydantic import Field
 
+from evalkit.benchmarks.document_names import DocumentNames
 from evalkit.benchmarks.files import first_existing
 from evalkit.calls import RetryPolicy
 from evalkit.calls.download import download
@@ -35,6 +36,10 @@ class Loading:
     policy: RetryPolicy = field(default_factory=RetryPolicy)
     facts: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    omitted: dict[str, str] = field(default_factory=dict)  # files that were not read, with the reason
+    questions: dict[str, str] = field(default_factory=dict)  # all of them by id, before any is filtered out
+    gold_columns: list[tuple[Path, str]] = field(default_factory=list)  # where a table has its answers
+    document_names: DocumentNames | None = None  # the user's own documents, if the benchmark has them
 
     read_only: bool = False  # only see whether all is there
 
@@ -75,6 +80,9 @@ class Benchmark(Component):
     seed: int = 0
     where: dict[str, Names | bool] = {}
     missing_documents: Literal["error", "skip"] = "error"
+    match_documents: Literal["auto", "exact", "name"] = (
+        "auto"  # how a system's ids are held against the gold's
+    )
     cluster: str = "auto"
     prompt: str | None = None
     checks: dict[str, dict[str, Any] | None] = {}
@@ -126,6 +134,7 @@ class Benchmark(Component):
         loading.facts["available"] = len(cases)
         if repeated := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
             raise ConfigError(f"Case ids must be unique, but '{repeated[0]}' is given more than once.")
+        loading.questions = {case.id: case.question.text for case in cases}
         for key, wanted in self.where.items():
             cases = _filtered(cases, key, [str(wanted)] if isinstance(wanted, bool) else wanted)
         if self.missing_documents == "skip":

@@ -2,20 +2,30 @@
 
 import re
 from collections.abc import Collection
-from functools import lru_cache
+from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from evalkit.cells import as_items, as_text, header_key, is_blank, structured
+from evalkit.benchmarks.document_names import DocumentNames
+from evalkit.benchmarks.rows import Row, reading
+from evalkit.cells import as_answers, as_items, as_text, flattened, header_key, is_blank, structured
 from evalkit.records import NOT_ANSWERABLE, Case, Gold, Question
 from evalkit.settings import Names, Settings, as_list
+from evalkit.text.matching import normalise
 from evalkit.words import fold
 
 LIST = "|;,\n"
 _LETTERED = re.compile(r"\(?([A-Za-z])[.):]\s*(.*)", re.DOTALL)
-_PAGES = re.compile(r"(?:pp?\.?\s*)?(\d{1,5})(?:\.0)?(?:\s*[-–]\s*(\d{1,5}))?")
+_PAGES = re.compile(r"(?:(?:pp?\.?|pages?)\s*)?(\d{1,5})(?:\.0*)?(?:\s*[-–]\s*(\d{1,5}))?", re.IGNORECASE)
+_UNANSWERABLE = (NOT_ANSWERABLE.lower(), "unanswerable")
+# promptfoo writes an assertion where the answer would stand.
+_ASSERTION = re.compile(
+    r"(?:not-)?(?:i?contains(?:-(?:any|all|json|sql|xml|html))?|equals|regex|starts-with|similar|llm-rubric|grade"
+    r"|factuality|model-graded-[a-z-]+|g-eval|levenshtein|rouge-[nls]|bleu|answer-relevance|context-[a-z]+)"
+    r"(?:\([\d.]+\))?:|(?:not-)?is-(?:json|sql|xml|html|refusal)\b|(?:javascript|python|fn|eval):.*(?:\boutput\b|file://)"
+)
 
 
 def _by_name(value: Any) -> Any:
@@ -51,21 +61,6 @@ class Columns(Settings):
         return roles
 
 
-_key = lru_cache(maxsize=1024)(header_key)
-
-
-class Row:
-    def __init__(self, cells: dict[str, Any]) -> None:
-        self.cells = cells
-        self._by_key = {_key(name): value for name, value in cells.items()}
-
-    def __getitem__(self, column: str | None) -> Any:
-        return self._by_key.get(_key(column)) if column else None
-
-    def text(self, column: str | None) -> str:
-        return as_text(self[column])
-
-
 def _options(row: Row, columns: list[str]) -> dict[str, str] | None:
     if len(columns) != 1:
         return {
@@ -93,26 +88,101 @@ def _letter(answer: str, options: dict[str, str]) -> str:
     return letter
 
 
-def _pages(cell: Any) -> tuple[int, ...]:
+def _pages(cell: Any, offset: int) -> tuple[int, ...]:
     pages: list[int] = []
     for item in as_items(cell, LIST):
-        if not (match := _PAGES.fullmatch(item)):
+        if not (match := _PAGES.fullmatch(item)) or int(match[2] or match[1]) < int(match[1]):
             raise ValueError(f"'{item}' is not a page number, or a range such as 3-5")
-        pages += range(int(match[1]), int(match[2] or match[1]) + 1)
+        pages += range(int(match[1]) + offset, int(match[2] or match[1]) + offset + 1)
     return tuple(pages)
 
 
-def to_case(row: Row, name: str, columns: Columns, expected: Collection[str], answer_separator: str) -> Case:
-    """Raises ValueError for a cell that cannot be read."""
-    answers = [answer for column in columns.answer for answer in as_items(row[column], answer_separator)]
-    if options := _options(row, columns.options) if columns.options else None:
-        answers = [_letter(answer, options) for answer in answers]
-    documents = as_items(row[columns.documents], LIST) if columns.documents else []
+def _answers(cell: Any, column: str, separator: str) -> list[str]:
+    is_assertion = isinstance(cell, str) and (
+        _ASSERTION.match(cell.strip())
+        or (header_key(column).startswith("expected") and cell.startswith("file://"))
+    )
+    if is_assertion:
+        raise ValueError(
+            f"'{cell[:40]}' is an assertion of promptfoo, not an answer. Keep only the answer, and say how to compare "
+            "it with a check, such as benchmark.checks.says.check=includes benchmark.checks.says.expected=answer. "
+            'If that text is meant, write it as a list: ["..."]'
+        )
+    spans = flattened(structured(cell))
+    if spans and all(isinstance(span, dict) and "text" in span for span in spans):  # as SQuAD has them
+        return as_items([span["text"] for span in spans], "")
+    return as_answers(cell, separator)
+
+
+def _names(cell: Any, known: DocumentNames | None) -> list[str]:
+    """The documents in a cell. A separator that is part of a known document's name does not split it."""
+    listed = structured(cell)
+    if any(isinstance(item, dict) for item in flattened(listed)):
+        raise ValueError(
+            "there are objects, and names are needed. Add their key to the column, as in COLUMN[].id"
+        )
+    if isinstance(listed, str) and re.search(r"^\[.*['\d] \.\.\. ['\d]", listed, re.DOTALL):
+        raise ValueError("the list was shortened with '...' when it was saved. Save it as JSON")
+    if not isinstance(listed, str) or known is None or not any(mark in listed for mark in LIST):
+        return (
+            [listed] if known and isinstance(listed, str) and known.matches(listed) else as_items(cell, LIST)
+        )
+    pieces = re.split(f"([{LIST}])", listed.strip())  # names at even places, separators at odd ones
+    names, start = [], 0
+    while start < len(pieces):
+        ends = range(min(len(pieces), start + 11), start + 1, -2)
+        end = next((end for end in ends if known.matches("".join(pieces[start:end]).strip())), start + 1)
+        names.append("".join(pieces[start:end]).strip())
+        start = end + 1
+    return names if len(names) < len(pieces[::2]) else as_items(cell, LIST)
+
+
+def _grades(cell: Any, known: DocumentNames | None) -> dict[str, int]:
+    """Evidence: names, which are all relevant, or an object of names and grades."""
+    graded = structured(cell)
+    if not isinstance(graded, dict):
+        return dict.fromkeys(filter(None, _names(cell, known)), 1)
+    grades = {}
+    for name, grade in graded.items():
+        whole = re.fullmatch(
+            r"(-?\d{1,9})(?:\.0*)?", as_text(int(grade) if isinstance(grade, bool) else grade)
+        )
+        if grade is not None and not whole:
+            raise ValueError(f"the grade of '{name}' is '{as_text(grade)[:40]}', and not a whole number")
+        if whole:  # Parquet gives every row the keys of all, with nulls
+            grades[str(name)] = int(whole[1])
+    return grades
+
+
+@dataclass(frozen=True)
+class CellRules:
+    """How a table's cells are read, besides which column plays which role."""
+
+    expected: Collection[str] = ()  # the columns that checks name
+    answer_separator: str = "|"
+    page_offset: int = 0
+    known: DocumentNames | None = None
+
+
+def to_case(row: Row, name: str, columns: Columns, rules: CellRules) -> Case:
+    """Raises ValueError, which names the column, for a cell that cannot be read."""
+    with reading(", ".join(columns.options)):
+        options = _options(row, columns.options) if columns.options else None
+    answers = []
+    for column in columns.answer:
+        with reading(column):
+            accepted = _answers(row[column], column, rules.answer_separator)
+            answers += [_letter(answer, options) for answer in accepted] if options else accepted
+    with reading(columns.documents):
+        documents = _grades(row[columns.documents], rules.known) if columns.documents else {}
+    with reading(columns.pages):
+        pages = _pages(row[columns.pages], rules.page_offset) if columns.pages else ()
+    with reading(columns.scope):
+        scope = tuple(filter(None, _names(row[columns.scope], rules.known))) if columns.scope else ()
     inputs = {key: "" if row[column] is None else row[column] for key, column in columns.inputs.items()}
-    scope = tuple(as_items(row[columns.scope], LIST)) if columns.scope else ()
     question = Question(
         name,
-        row.text(columns.question),
+        row.one(columns.question),
         "",
         scope,
         options,
@@ -121,10 +191,10 @@ def to_case(row: Row, name: str, columns: Columns, expected: Collection[str], an
     )
     gold = Gold(
         tuple(answers),
-        unanswerable=len(answers) == 1 and answers[0].lower() == NOT_ANSWERABLE.lower(),
-        documents=dict.fromkeys(documents, 1) or None,
-        pages=_pages(row[columns.pages]) if columns.pages else (),
-        fields={name: cell for name in expected if not is_blank(cell := row[columns.header_for(name)])}
+        unanswerable=len(answers) == 1 and normalise(answers[0]) in _UNANSWERABLE,
+        documents=documents or None,
+        pages=pages,
+        fields={name: cell for name in rules.expected if not is_blank(cell := row[columns.header_for(name)])}
         or None,
     )
     slices: dict[str, str | list[str]] = {

@@ -2,16 +2,18 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from evalkit.benchmarks.files import expecting
+from evalkit.benchmarks.json_rows import json_rows, parse
+from evalkit.benchmarks.rows import starts_of
 from evalkit.cells import MAX_DEPTH, header_key, is_blank, is_too_deep
 from evalkit.errors import ConfigError, suggest
+from evalkit.store.files import readable_name
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet")
 MAX_FILE_BYTES = 256 * 2**20
@@ -20,15 +22,34 @@ MAX_ROWS = 2_000_000
 HEADER_SEARCH_ROWS = 50
 Rows = Iterator[tuple[int, dict[str, Any]]]
 Grid = Iterable[tuple[int, list[str]]]
-_decode = msgspec.json.Decoder(float_hook=str).decode  # 1.10 stays 1.10
+_QUOTED = re.compile(r'"[^"]*"')
 
 
 class SheetReader:
+    """Reads tables that have a leading column: the first of `columns`, or one of `alternatives`.
+
+    The header is the row that has it, and most of the other columns. `section` is the config section whose
+    `encoding`, `sheet` and `columns.ROLE` keys a message may name; None if there is no such section.
+    """
+
     def __init__(
-        self, columns: Collection[str], section: str, encoding: str = "utf-8", sheet: str | None = None
+        self,
+        columns: Collection[str],
+        section: str | None,
+        encoding: str = "utf-8",
+        sheet: str | None = None,
+        *,
+        role: str = "question",
+        alternatives: Collection[str] = (),
+        measurements: Collection[str] = (),
     ) -> None:
-        """The header is the row that has the first of `columns`, and most of the rest. `section` is for messages."""
-        self._columns, self._section, self._encoding, self._sheet = list(columns), section, encoding, sheet
+        self._leading, self._role = next(iter(columns)), role
+        self._section, self._encoding, self._sheet = section, encoding, sheet
+        self._measurements = measurements
+        self._own_keys = set(starts_of(self._leading))
+        self._leading_keys = self._own_keys.union(*map(starts_of, alternatives))
+        self._keys = self._leading_keys.union(*map(starts_of, columns))
+        self.notes: list[str] = []  # what was left out of the files that were read
 
     def rows(self, path: Path) -> Rows:
         suffix = path.suffix.lower()
@@ -38,10 +59,10 @@ class SheetReader:
             raise ConfigError(f"{path} is over {MAX_FILE_BYTES >> 20} MB. Split it into several files.")
         read = {
             ".xlsx": self._workbook,
-            ".parquet": _parquet,
+            ".parquet": self._parquet,
             ".json": self._json,
-            ".jsonl": self._lines,
-            ".ndjson": self._lines,
+            ".jsonl": self._json,
+            ".ndjson": self._json,
         }
         for count, (number, row) in enumerate(read.get(suffix, self._delimited)(path), 1):
             if count > MAX_ROWS:
@@ -56,7 +77,8 @@ class SheetReader:
                 yield number, row
 
     def text(self, path: Path) -> str:
-        advice = f"Save it as UTF-8, or name its encoding: {self._section}.encoding=cp1252 (or utf-16, cp1258, gbk)."
+        named = f", or name its encoding: {self._section}.encoding=cp1252 (or utf-16, cp1258, gbk)"
+        advice = f"Save it as UTF-8{named if self._section else ''}."
         try:
             text = path.read_bytes().decode(self._encoding).removeprefix("\ufeff")
         except LookupError:
@@ -67,39 +89,19 @@ class SheetReader:
             raise ConfigError(f"{path} holds NUL characters, so it is not {self._encoding} text. {advice}")
         return text.replace("\r\n", "\n").replace("\r", "\n")
 
-    def _parsed(self, text: str, place: str) -> Any:
-        try:
-            return _decode(text)
-        except msgspec.DecodeError as error:
-            raise ConfigError(f"{place} is not JSON: {error}. A .jsonl file has one object a line.") from None
-        except RecursionError:
-            raise ConfigError(f"{place} is nested deeper than {MAX_DEPTH} levels.") from None
-
-    def _lines(self, path: Path) -> Rows:
-        lines = enumerate(self.text(path).split("\n"), 1)
-        return (
-            (number, self._parsed(line, f"{path}, row {number}")) for number, line in lines if line.strip()
-        )
+    def _has_leading_column(self, row: Any) -> bool:
+        return isinstance(row, dict) and not self._leading_keys.isdisjoint(map(header_key, row))
 
     def _json(self, path: Path) -> Rows:
-        rows = self._parsed(self.text(path), str(path))
-        if isinstance(rows, dict):  # as in {"cases": [...]}
-            lists = [
-                value
-                for value in rows.values()
-                if isinstance(value, list) and value and isinstance(value[0], dict)
-            ]
-            rows = lists[0] if len(lists) == 1 else None
-        if not isinstance(rows, list):
-            raise ConfigError(f"{path} must be a list of rows, or an object that holds one such list.")
-        return enumerate(rows, 1)
+        return json_rows(path, self.text(path), self._has_leading_column)
 
     def _fit(self, cells: list[str]) -> tuple[int, int]:
         """How well a row would serve as the header."""
         keys = {header_key(cell) for cell in cells if len(cell) < 200} - {""}
-        if header_key(self._columns[0]) not in keys:
+        if keys.isdisjoint(self._leading_keys):
             return 0, 0
-        return len(keys.intersection(map(header_key, self._columns))), len(keys)
+        rank = 1 if keys.isdisjoint(self._own_keys) else 1 + len(keys & self._keys)
+        return rank, len(keys)
 
     def _header(self, grid: Grid) -> tuple[tuple[int, int], int]:
         """The best row's fit and number."""
@@ -109,78 +111,126 @@ class SheetReader:
     def _no_header(self, path: Path, grids: Iterable[Grid]) -> ConfigError:
         rows = (list(filter(None, map(str.strip, cells))) for grid in grids for _, cells in islice(grid, 10))
         headers = [cell[:60] for cell in max(rows, key=len, default=[])]
-        advice = " Name yours with benchmark.columns.question=HEADER." * (self._section == "benchmark")
+        advice = f" Name yours with {self._section}.columns.{self._role}=HEADER." if self._section else ""
         return ConfigError(
-            f"{path} has no column '{self._columns[0]}'.{advice} {suggest(self._columns[0], headers)}"
+            f"{path} has no column '{self._leading}'.{advice} {suggest(self._leading, headers)}"
         )
 
     def _delimited(self, path: Path) -> Rows:
         text = self.text(path)
         csv.field_size_limit(MAX_FILE_BYTES)
-
-        def grid(separator: str, strict: bool = False) -> Grid:
-            number = 0
-            try:
-                for number, cells in enumerate(
-                    csv.reader(io.StringIO(text), delimiter=separator, strict=strict, skipinitialspace=True),
-                    1,
-                ):
-                    yield number, cells
-            except csv.Error as error:
-                raise ConfigError(
-                    f'{path}, row {number + 1}: a quotation mark is unbalanced ({error}). Inside quotes, write "".'
-                ) from None
-
-        headers = {separator: self._header(grid(separator)) for separator in ",;\t|"}
+        headers = {separator: self._header(_grid(path, text, separator)) for separator in ",;\t|"}
         separator = max(headers, key=lambda candidate: headers[candidate][0])
         fit, start = headers[separator]
         if not fit[0]:
-            raise self._no_header(path, map(grid, headers))
-        return _under_header(path, grid(separator, strict=True), start, ragged_is_wrong=True)
+            raise self._no_header(path, (_grid(path, text, candidate) for candidate in headers))
+        _refuse_split_cells(path, text, separator, start)
+        return self._under_header(path, _grid(path, text, separator), start)
 
     def _workbook(self, path: Path) -> Rows:
         from evalkit.benchmarks.workbook import read_workbook
 
-        sheets = read_workbook(path, MAX_FILE_BYTES)
+        sheets = read_workbook(path, MAX_FILE_BYTES, self._measurements)
         if self._sheet and self._sheet not in sheets:
             raise ConfigError(f"{path} has no sheet '{self._sheet}'. {suggest(self._sheet, sheets)}")
         names = [self._sheet] if self._sheet else list(sheets)
-        starts = {name: found[1] for name in names if (found := self._header(sheets[name]))[0][0]}
-        if not starts:
+        headers = {name: found for name in names if (found := self._header(sheets[name]))[0][0]}
+        own = {name: found for name, found in headers.items() if found[0][0] > 1}
+        if not headers:
             raise self._no_header(path, (sheets[name] for name in names))
-        if len(starts) > 1:
-            raise ConfigError(
-                f"{path} has questions on several sheets ({', '.join(starts)}). Set {self._section}.sheet."
-            )
-        ((name, start),) = starts.items()
-        return _under_header(path, sheets[name], start, ragged_is_wrong=False)
+        if len(headers := own or headers) > 1:
+            advice = f"Set {self._section}.sheet." if self._section else "Keep one of them."
+            raise ConfigError(f"{path} has such a table on several sheets ({', '.join(headers)}). {advice}")
+        ((name, (_, start)),) = headers.items()
+        return self._under_header(path, sheets[name], start)
 
-
-def _under_header(path: Path, grid: Grid, start: int, ragged_is_wrong: bool) -> Rows:
-    header: list[str] = []
-    for number, cells in grid:
-        cells = [cell.strip() for cell in cells]
-        if number == start:
-            header, keys = cells, [header_key(cell) for cell in cells if cell]
-            for key in (key for key in keys if keys.count(key) > 1):
-                raise ConfigError(f"{path}, row {number}: two columns are headed '{key}'. Rename one.")
-        elif number > start and cells != header:
-            if ragged_is_wrong and any(cells[len(header) :]):
-                raise ConfigError(
-                    f"{path}, row {number} has more cells than the header. Quote text that holds the separator."
-                )
-            yield (
-                number,
-                {name: cell for name, cell in zip(header, cells + [""] * len(header), strict=False) if name},
+    def _under_header(self, path: Path, grid: Grid, start: int) -> Rows:
+        header: list[str] = []
+        unheaded: set[int] = set()
+        for number, cells in grid:
+            cells = [cell.strip() for cell in cells]
+            if number == start:
+                header, keys = cells, [header_key(cell) for cell in cells if cell]
+                for key in (key for key in keys if keys.count(key) > 1):
+                    raise ConfigError(f"{path}, row {number}: two columns are headed '{key}'. Rename one.")
+            elif number > start and cells != header:
+                named = list(zip(header, cells + [""] * len(header), strict=False))
+                unheaded.update(column for column, (name, cell) in enumerate(named, 1) if cell and not name)
+                yield number, {name: cell for name, cell in named if name}
+        for column in sorted(unheaded):
+            self.notes.append(
+                f"{readable_name(path.name)}: column {column} has no header, so it was not read."
             )
 
+    def _parquet(self, path: Path) -> Rows:
+        import polars as pl
 
-def _parquet(path: Path) -> Rows:
+        with expecting(path, "a Parquet file"), path.open("rb") as file:
+            try:
+                schema = pl.read_parquet_schema(file)
+                kept = [name for name, kind in schema.items() if not _holds_bytes(kind)]
+                file.seek(0)
+                text = pl.read_parquet(file, columns=kept, n_rows=MAX_ROWS + 1).write_json() if kept else "[]"
+            except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+                raise ValueError(error) from None
+        for name in (name for name in schema if name not in kept):
+            problem = f"{readable_name(path.name)}: column '{name}' holds bytes"
+            if header_key(name) in self._keys:
+                raise ConfigError(f"{problem}, and text is needed. Save it as a string column.")
+            self.notes.append(f"{problem}, so it was not read.")
+        return enumerate(parse(text, str(path)), 1)
+
+
+def _holds_bytes(kind: Any) -> bool:
     import polars as pl
 
-    with expecting(path, "a Parquet file"):
-        try:
-            table = pl.read_parquet(path, glob=False, n_rows=MAX_ROWS + 1)
-        except pl.exceptions.PolarsError as error:
-            raise ValueError(error) from None
-        return enumerate(_decode(table.write_json()), 1)
+    if isinstance(kind, pl.Struct):
+        return any(_holds_bytes(field.dtype) for field in kind.fields)
+    return _holds_bytes(kind.inner) if isinstance(kind, pl.List | pl.Array) else kind == pl.Binary
+
+
+def _records(path: Path, text: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str], str]]:
+    """Each row's number, its cells, and its text as it stands in the file."""
+    source, number, start = io.StringIO(text), 0, 0
+    try:
+        rows = csv.reader(source, delimiter=separator, strict=strict, skipinitialspace=True)
+        for number, cells in enumerate(rows, 1):
+            yield number, cells, text[start : source.tell()]
+            start = source.tell()
+    except csv.Error as error:
+        raise ConfigError(
+            f'{path}, row {number + 1}: a quotation mark is unbalanced ({error}). Inside quotes, write "".'
+        ) from None
+
+
+def _grid(path: Path, text: str, separator: str) -> Grid:
+    return ((number, cells) for number, cells, _ in _records(path, text, separator, strict=False))
+
+
+def _refuse_split_cells(path: Path, text: str, separator: str, start: int) -> None:
+    """Refuse a row whose text was split at a separator that it did not quote.
+
+    That pushes a value past the last header. If the value is empty, only the row's length shows it, and then
+    the separator must also look like part of a sentence or a number.
+    """
+    inside_text = re.compile(rf"{re.escape(separator)} \w|\d{re.escape(separator)}\d")
+    width = named = 0
+    suspect, some_row_fits = None, False
+    for number, cells, written in _records(path, text, separator, strict=True):
+        if number == start:
+            width, named = len(cells), max(column for column, cell in enumerate(cells, 1) if cell.strip())
+        elif number > start and any(map(str.strip, cells)):
+            if any(map(str.strip, cells[named:])):
+                raise _split_cell_error(path, number, named)
+            some_row_fits |= len(cells) <= width
+            if not suspect and len(cells) > width and inside_text.search(_QUOTED.sub("", written)):
+                suspect = number
+    if suspect and some_row_fits:
+        raise _split_cell_error(path, suspect, named)
+
+
+def _split_cell_error(path: Path, number: int, named: int) -> ConfigError:
+    return ConfigError(
+        f"{path}, row {number} has more cells than the header, whose last name is in column {named}. "
+        "Quote text that holds the separator, or give the further column a header."
+    )

@@ -1,35 +1,41 @@
 """A user's own golden set."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 from msgspec.structs import replace
 from pydantic import BeforeValidator, Field
 
 from evalkit.benchmarks.base import Benchmark, Loading, corpus_of
-from evalkit.benchmarks.columns import Columns, Row, to_case
+from evalkit.benchmarks.columns import CellRules, Columns, to_case
+from evalkit.benchmarks.document_names import DocumentNames
+from evalkit.benchmarks.folders import HIDDEN, Listing, is_hidden, list_folder
+from evalkit.benchmarks.layouts import GOLD_LAYOUTS, REFERENCE_COLUMNS
+from evalkit.benchmarks.rows import Row, Sheet, reading
 from evalkit.benchmarks.sheets import SUFFIXES, SheetReader
-from evalkit.cells import header_key
-from evalkit.errors import ConfigError, suggest
+from evalkit.errors import ConfigError, some, suggest
 from evalkit.records import Case, Corpus, Document
 from evalkit.settings import UserPath, as_list
-from evalkit.words import fold
+from evalkit.store.files import readable_name
 
 _DOCUMENTS = (".pdf", ".md", ".markdown", ".txt")
 _OPTIONS = "{% if options %}\n\n\n{% for letter, text in options.items() %}\n{{ letter }}. {{ text }}\n{% endfor %}\n{% endif %}"
 _SHORT = '\n\nEnd your reply with "Answer: " and the shortest complete answer.'
 _MOST_PROBLEMS = 10
+_MOST_FILES_NAMED = 30
 
 
-def _visible(paths: Iterator[Path], suffixes: tuple[str, ...]) -> list[Path]:
-    """Without hidden files, and the lock files that Office leaves."""
-    return sorted(
-        p
-        for p in paths
-        if p.suffix.lower() in suffixes and p.is_file() and not p.name.startswith((".", "~$"))
-    )
+class _Loaded(NamedTuple):
+    case: Case
+    turn: int
+    place: str
+
+
+def _tables(paths: Iterable[Path]) -> list[Path]:
+    return sorted(p for p in paths if p.suffix.lower() in SUFFIXES and p.is_file() and not is_hidden(p.name))
 
 
 class Table(Benchmark):
@@ -39,12 +45,13 @@ class Table(Benchmark):
     encoding: str = "utf-8"
     sheet: str | None = None
     answer_separator: str = "|"
+    page_offset: int = 0  # added to the sheet's pages; 1 if it counts from 0
 
     def sources(self) -> list[Path]:
         files = []
         for path in self.path:
-            pattern = [] if path.exists() else _visible(map(Path, glob.iglob(str(path))), SUFFIXES)  # noqa: PTH207
-            files += (_visible(path.iterdir(), SUFFIXES) if path.is_dir() else pattern) or [path]
+            pattern = [] if path.exists() else _tables(map(Path, glob.iglob(str(path))))  # noqa: PTH207
+            files += (_tables(path.iterdir()) if path.is_dir() else pattern) or [path]
         return files
 
     def template(self) -> str:
@@ -61,54 +68,112 @@ class Table(Benchmark):
             if c.get(key)
         }
 
-    def _require_columns(self, path: Path, headers: set[str]) -> None:
-        """`id` and `answer` may be absent, unless they were named or nothing else is expected."""
-        columns, present = self.columns, set(map(header_key, headers))
+    def _missing_column(self, sheet: Sheet, columns: Columns) -> tuple[str, str] | None:
+        """With the key that names it. `id` may be absent, and `answer` too if something else is expected."""
         optional = {"id"} | ({"answer"} if self.checks or columns.documents else set())
         wanted = {
             column: f"columns.{role}" for column, role in columns.named().items() if column not in optional
         }
         for name, key in self._expected_columns().items():
             wanted[columns.header_for(name)] = key
-        for column, key in wanted.items():
-            if header_key(column) not in present:
-                raise ConfigError(
-                    f"{path} has no column '{column}'. Name yours with benchmark.{key}. {suggest(column, headers)}"
+        return next(((column, key) for column, key in wanted.items() if not sheet.has(column)), None)
+
+    def _columns_of(self, sheet: Sheet, loading: Loading) -> Columns:
+        """The columns that were named or, if the sheet lacks the default ones, those of the tool that wrote it."""
+        own, default = self.columns, Columns()
+        if (missing := self._missing_column(sheet, own)) is None:
+            return own
+        for layout in GOLD_LAYOUTS:
+            found: dict[str, Any] = {
+                role: [column] if role == "answer" else column
+                for role, column in layout._asdict().items()
+                if role != "tool"
+                and column
+                and getattr(own, role) == getattr(default, role)
+                and sheet.has(column)
+            }
+            if self.documents:  # those are ids of chunks, and not of the folder's files
+                found.pop("documents", None)
+            columns = own.model_copy(update=found)
+            has_gold = sheet.has(layout.answer) or "documents" in found
+            if has_gold and columns.question == layout.question and not self._missing_column(sheet, columns):
+                keys = " ".join(f"benchmark.columns.{role}={getattr(layout, role)}" for role in found)
+                loading.notes.append(
+                    f"{sheet.name} has the columns of {layout.tool}, and was read with {keys}."
                 )
+                return columns
+        column, key = missing
+        raise ConfigError(
+            f"{sheet.path} has no column '{column}'. Name yours with benchmark.{key}. {suggest(column, sheet.paths())}"
+        )
 
     def cases(self, loading: Loading) -> list[Case]:
-        columns, expected, files = self.columns, self._expected_columns(), self.sources()
-        reader = SheetReader([*columns.named(), *expected], "benchmark", self.encoding, self.sheet)
-        known = self._document_names()
-        found: dict[str, tuple[Case, int, str]] = {}  # with its turn, and its place
+        expected, files = self._expected_columns(), self.sources()
+        reader = SheetReader(
+            [*self.columns.named(), *expected],
+            "benchmark",
+            self.encoding,
+            self.sheet,
+            alternatives=[layout.question for layout in GOLD_LAYOUTS if self.columns.question == "question"],
+        )
+        self._note_documents(loading)
+        rules = CellRules(expected, self.answer_separator, self.page_offset, loading.document_names)
+        found: dict[str, _Loaded] = {}
         problems: list[str] = []
         for path in files:
             if not path.is_file():
                 raise ConfigError(f"{path} holds no table: no {', '.join(SUFFIXES)} file.")
-            rows = list(reader.rows(path))
-            if not rows:
+            sheet = Sheet(path, list(reader.rows(path)))
+            if not sheet.rows:
                 raise ConfigError(f"{path} has no rows.")
-            self._require_columns(path, {name for _, cells in rows for name in cells})
-            has_ids = any(Row(cells).text(columns.id) for _, cells in rows)
-            for position, (number, cells) in enumerate(rows, 1):
-                row, place = Row(cells), f"{path.name}, row {number}"
-                name = row.text(columns.id) if has_ids else f"{path.stem}/" * (len(files) > 1) + str(position)
-                try:
-                    if not row.text(columns.question) or not name:
-                        raise ValueError(
-                            f"the {'question' if name else 'id'} is empty. Fill it in, or delete the row"
-                        )
-                    if name in found:
-                        raise ValueError(f"the id '{name}' is also that of {found[name][2]}")
-                    case = to_case(row, name, columns, expected, self.answer_separator)
-                    found[name] = (self._with_known_documents(case, known), self._turn(row), place)
-                except ValueError as problem:
-                    problems.append(f"{place}: {problem}.")
+            columns = self._columns_of(sheet, loading)
+            loading.gold_columns += [(path, column) for column in columns.answer]
+            prefix = f"{readable_name(path.stem)}/" if len(files) > 1 else ""
+            problems += self._read_sheet(sheet, columns, rules, prefix, found)
+            loading.notes += _doubts(sheet, columns)
         cases = self._in_turn_order(list(found.values()), problems)
         if problems:
             more = [f"... and {len(problems) - _MOST_PROBLEMS} more."] * (len(problems) > _MOST_PROBLEMS)
             raise ConfigError("\n".join(problems[:_MOST_PROBLEMS] + more))
+        loading.notes += reader.notes
+        if (
+            0
+            < len(blank := [item.place for item in found.values() if not item.case.gold.answers])
+            < len(found)
+        ):
+            loading.notes.append(
+                f"{len(blank):,} of {len(found):,} rows have no answer, so no metric of answers counts them "
+                f"({some(blank)}). Where a refusal is right, write: Not answerable."
+            )
+        named = {name for case in cases for name in case.gold.documents or ()}
+        if self.documents and (absent := sorted(named - self._listing.files.keys())):
+            loading.notes.append(
+                f"Evidence that is not in benchmark.documents counts as missed: {some(absent)}."
+            )
         return cases
+
+    def _read_sheet(
+        self, sheet: Sheet, columns: Columns, rules: CellRules, prefix: str, found: dict[str, _Loaded]
+    ) -> list[str]:
+        """Add the sheet's cases to `found`, and return what is wrong with its other rows."""
+        problems, has_ids = [], sheet.fills(columns.id)
+        for position, (number, cells) in enumerate(sheet.rows, 1):
+            row, place = Row(cells), f"{sheet.name}, row {number}"
+            try:
+                name = row.one(columns.id) if has_ids else f"{prefix}{position}"
+                if not row.one(columns.question) or not name:
+                    role, column = ("question", columns.question) if name else ("id", columns.id)
+                    raise ValueError(
+                        f"the {role} is empty, in column '{column}'. Fill it in, or delete the row"
+                    )
+                if name in found:
+                    raise ValueError(f"the id '{name}' is also that of {found[name].place}")
+                case = self._with_known_documents(to_case(row, name, columns, rules), columns, rules.known)
+                with reading(columns.turn):
+                    found[name] = _Loaded(case, self._turn(row), place)
+            except ValueError as problem:
+                problems.append(f"{place}: {problem}.")
+        return problems
 
     def _turn(self, row: Row) -> int:
         turn = row.text(self.columns.turn).removesuffix(".0")
@@ -120,7 +185,7 @@ class Table(Benchmark):
             raise ValueError("it is in a conversation, and has no turn. Number it")
         return int(turn or 0)
 
-    def _in_turn_order(self, found: list[tuple[Case, int, str]], problems: list[str]) -> list[Case]:
+    def _in_turn_order(self, found: list[_Loaded], problems: list[str]) -> list[Case]:
         if not self.columns.turn:
             return [case for case, _, _ in found]
         conversations: dict[object, dict[int, Case]] = {}
@@ -132,52 +197,99 @@ class Table(Benchmark):
                 )
         return [turns[turn] for turns in conversations.values() for turn in sorted(turns)]
 
-    def _files(self) -> dict[str, Path]:
+    @cached_property
+    def _listing(self) -> Listing:
         folder = self.documents
         if folder is None:
-            return {}
-        files = [folder] if folder.is_file() else _visible(folder.rglob("*"), _DOCUMENTS)
-        if not files:
-            raise ConfigError(f"benchmark.documents: {folder} holds no PDF, Markdown or text file.")
-        return {path.name if path == folder else path.relative_to(folder).as_posix(): path for path in files}
+            return Listing()
+        if folder.is_file():
+            return Listing({readable_name(folder.name): folder})
+        listing = list_folder(folder, _DOCUMENTS) if folder.is_dir() else Listing()
+        if not listing.files:
+            others = f" It has {some(listing.omitted)}." if listing.omitted else ""
+            raise ConfigError(f"benchmark.documents: {folder} holds no PDF, Markdown or text file.{others}")
+        return listing
 
-    def _document_names(self) -> dict[str, list[str]]:
-        """Documents by each way of naming them: with or without folder and extension, in any case."""
-        known: dict[str, list[str]] = {}
-        for name in self._files():
-            for spelling in {name, Path(name).name, Path(name).stem, name.rpartition(".")[0]}:
-                known.setdefault(fold(spelling), []).append(name)
-        return known
+    def _note_documents(self, loading: Loading) -> None:
+        loading.document_names = DocumentNames(self._listing.files) if self.documents else None
+        loading.omitted |= self._listing.omitted
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in sorted(self._listing.omitted.items()):
+            by_reason.setdefault(reason, []).append(name)
+        by_reason.pop(HIDDEN, None)
+        for reason, names in by_reason.items():
+            rest = " All are under `omitted` in report.json." if len(names) > _MOST_FILES_NAMED else ""
+            loading.notes.append(
+                f"Not read from benchmark.documents, since {reason}: {some(names, _MOST_FILES_NAMED)}.{rest}"
+            )
 
-    def _with_known_documents(self, case: Case, known: dict[str, list[str]]) -> Case:
-        def resolved(name: str) -> str:
-            matches = known.get(fold(name).replace("\\", "/"), [])
-            if name not in matches and len(matches) != 1 and (matches or self.missing_documents == "error"):
-                advice = suggest(name, matches or (names[0] for names in known.values())).rstrip(".")
-                raise ValueError(
-                    f"'{name}' names {len(matches) or 'no'} files in benchmark.documents (drop it if unused). {advice}"
-                )
-            return matches[0] if len(matches) == 1 else name
+    def _known_document(self, name: str, known: DocumentNames) -> str:
+        matches = known.matches(name)
+        if len(matches) == 1 or (not matches and self.missing_documents == "skip"):
+            return known.resolve(name)
+        omitted = self._listing.omitted
+        for unread in [] if matches else DocumentNames(omitted).matches(name):
+            raise ValueError(f"'{name}' is in benchmark.documents, but is not read, since {omitted[unread]}")
+        advice = suggest(name, matches or known.names).rstrip(".")
+        raise ValueError(
+            f"'{name}' names {len(matches) or 'no'} files in benchmark.documents (drop it if unused). {advice}"
+        )
 
-        if not known:
+    def _with_known_documents(self, case: Case, columns: Columns, known: DocumentNames | None) -> Case:
+        if known is None:
             return case
-        gold = replace(case.gold, documents={resolved(name): 1 for name in case.gold.documents or ()} or None)
+        with reading(columns.documents):
+            grades = {
+                self._known_document(name, known): grade
+                for name, grade in (case.gold.documents or {}).items()
+            }
+        with reading(columns.scope):
+            scope = tuple(self._known_document(name, known) for name in case.question.scope)
         return replace(
-            case, question=replace(case.question, scope=tuple(map(resolved, case.question.scope))), gold=gold
+            case,
+            question=replace(case.question, scope=scope),
+            gold=replace(case.gold, documents=grades or None),
         )
 
     def absent(self, cases: list[Case], loading: Loading) -> set[str]:
-        return (
-            {name for case in cases for name in case.question.scope} - self._files().keys()
-            if self.documents
-            else set()
-        )
+        named = {name for case in cases for name in case.question.scope}
+        return named - self._listing.files.keys() if self.documents else set()
 
     def corpus(self, cases: list[Case], loading: Loading) -> Corpus:
-        return corpus_of(
+        documents = [
             Document(name, path=path) if path.suffix.lower() == ".pdf" else Document(name, _utf8(path))
-            for name, path in self._files().items()
+            for name, path in self._listing.files.items()
+        ]
+        if empty := [
+            document.id for document in documents if not document.path and not document.text.strip()
+        ]:
+            loading.notes.append(f"These documents have no text: {some(empty, _MOST_FILES_NAMED)}.")
+        return corpus_of(documents)
+
+
+def _doubts(sheet: Sheet, columns: Columns) -> list[str]:
+    """Readings of the answer column that are likely, and not certain, to be what was meant."""
+    doubts = []
+    reference = next(filter(sheet.has, REFERENCE_COLUMNS), None)
+    if reference and columns.answer == ["answer"] and sheet.has("answer"):
+        doubts.append(
+            f"{sheet.name}: 'answer' was read as the gold, though there is also '{reference}'. If 'answer' holds "
+            f"a system's replies, as in Ragas, set benchmark.columns.answer={reference}."
         )
+    for number, cell in (found for column in columns.answer for found in sheet.nested_cells(column)):
+        if isinstance(cell, list) and len(cell) > 1 and all(map(_is_number, cell)):
+            doubts.append(
+                f"{sheet.name}, row {number}: a list of numbers was read as {len(cell)} accepted answers, as any "
+                "others were. If the list itself is the answer, write it as text, in quotes."
+            )
+            break
+    return doubts
+
+
+def _is_number(item: Any) -> bool:
+    return type(item) is int or (
+        isinstance(item, str) and "." in item and item.replace(".", "", 1).isdecimal()
+    )
 
 
 def _utf8(path: Path) -> str:

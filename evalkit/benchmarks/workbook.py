@@ -1,36 +1,44 @@
 """An Excel workbook's cells, as the text that Excel shows."""
 
-import re
 import warnings
-from datetime import datetime, time
+from collections.abc import Collection
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
 import openpyxl
 
+from evalkit.benchmarks.number_formats import format_moment, format_number, format_text, general
+from evalkit.cells import header_key
 from evalkit.errors import ConfigError
 
-_PLAIN_FORMAT = re.compile(r"(0+)(?:\.(0+))?(%?)")
+# Excel shows these two in the reader's own locale, which the file does not record.
+_LOCAL_DATES = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
+# What pandas and openpyxl give to every date, whether or not it has a time.
+_LIBRARY_DATES = ("yyyy-mm-dd h:mm:ss", "yyyy-mm-dd hh:mm:ss")
 _MOST_CELLS = 5_000_000
 
 
 def _shown(cell: Any) -> str:
-    value = cell.value
+    value, number_format = cell.value, cell.number_format or "General"
     if isinstance(value, bool) or value is None:
         return "" if value is None else str(value).lower()
     if isinstance(value, int | float):
-        if not (plain := _PLAIN_FORMAT.fullmatch(cell.number_format)):
-            return f"{value:.15g}"
-        digits, decimals, percent = len(plain[1]), len(plain[2] or ""), plain[3]
-        return f"{value * (100 if percent else 1):0{digits + decimals + bool(decimals)}.{decimals}f}{percent}"
-    if isinstance(value, datetime) and value.time() == time():
+        return format_number(value, number_format)
+    if isinstance(value, datetime) and value.time() == time() and number_format.lower() in _LIBRARY_DATES:
         return value.date().isoformat()
-    return str(value).replace("_x000D_", "").replace("\r\n", "\n")
+    if isinstance(value, date | time | timedelta):
+        if number_format == "General":
+            return str(value).removesuffix(" 00:00:00")
+        return format_moment(value, _LOCAL_DATES.get(number_format, number_format))
+    return format_text(str(value).replace("_x000D_", "").replace("\r\n", "\n"), number_format)
 
 
-def read_workbook(path: Path, most_bytes: int) -> dict[str, list[tuple[int, list[str]]]]:
-    """The visible sheets' rows, with their numbers."""
+def read_workbook(
+    path: Path, most_bytes: int, measurements: Collection[str] = ()
+) -> dict[str, list[tuple[int, list[str]]]]:
+    """The visible sheets' rows, with their numbers. Columns headed by one of `measurements` are not rounded."""
     try:
         with ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > most_bytes:
@@ -46,13 +54,21 @@ def read_workbook(path: Path, most_bytes: int) -> dict[str, list[tuple[int, list
             f"{path} cannot be read as a workbook ({error}). Save it as .xlsx, with no password."
         ) from None
     return {
-        s.title: _rows(path, s, formulas[s.title]) for s in values.worksheets if s.sheet_state == "visible"
+        s.title: _rows(path, s, formulas[s.title], set(map(header_key, measurements)))
+        for s in values.worksheets
+        if s.sheet_state == "visible"
     }
 
 
-def _rows(path: Path, sheet: Any, formulas: Any) -> list[tuple[int, list[str]]]:
+def _rows(path: Path, sheet: Any, formulas: Any, measurements: set[str]) -> list[tuple[int, list[str]]]:
     # Only cells that exist: formatting often makes a sheet claim a million rows.
     filled = {place: text for place, cell in sheet._cells.items() if (text := _shown(cell))}
+    exact = {
+        column for (_, column), text in filled.items() if measurements and header_key(text) in measurements
+    }
+    for place, cell in sheet._cells.items() if exact else ():
+        if place[1] in exact and type(cell.value) in (int, float):
+            filled[place] = general(cell.value)
     for place, cell in formulas._cells.items():
         if cell.data_type == "f" and place not in filled and sheet.cell(*place).data_type == "n":
             raise ConfigError(

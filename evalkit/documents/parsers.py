@@ -8,7 +8,7 @@ import pymupdf
 
 from evalkit.documents.ingest import Ingest
 from evalkit.documents.pages import Extracted, Page, Picture
-from evalkit.documents.pictures import find_pictures, shows_picture
+from evalkit.documents.pictures import find_pictures, open_pdf, shows_picture
 
 Anchors = list[tuple[int, Any]]  # where in the text each piece starts, and its rectangle on the page
 
@@ -55,7 +55,7 @@ def read_pages(path: Path, start: int, stop: int, ingest: Ingest, pictures: Path
     """Some pages of a PDF, and its page count."""
     pymupdf.TOOLS.mupdf_display_errors(False)
     try:
-        with pymupdf.open(path, filetype="pdf") as document:
+        with open_pdf(path) as document:
             if document.needs_pass:
                 return Extracted(error="it is encrypted and needs a password"), 0
             if not document.is_pdf or not document.page_count:
@@ -67,9 +67,8 @@ def read_pages(path: Path, start: int, stop: int, ingest: Ingest, pictures: Path
                 logging.getLogger("pypdf").setLevel(logging.ERROR)
                 reader = PdfReader(path)
             numbers = range(start, min(stop, document.page_count))
-            return Extracted(
-                [_read(document[n], reader, ingest, pictures) for n in numbers]
-            ), document.page_count
+            pages = [_read(document[n], reader, ingest, pictures) for n in numbers]
+            return Extracted(pages, repaired=document.is_repaired), document.page_count
     except (OSError, MemoryError, ImportError):
         raise  # the machine's fault, not the file's
     except Exception as error:  # a broken file can make either parser raise anything

@@ -10,7 +10,7 @@ import pymupdf
 from PIL import Image
 
 from evalkit.documents.ingest import Ingest
-from evalkit.store.files import write_file
+from evalkit.store.files import readable_name, write_file
 
 _LITTLE_TEXT = 100  # characters; a page with fewer is read as one picture
 _MANY_PIECES = 12  # images on one page; more than this are tiles of something larger
@@ -25,6 +25,13 @@ class Found(NamedTuple):
     area: Any
     file: str
     needs_ocr: bool = True
+
+
+def open_pdf(path: Path) -> Any:
+    """MuPDF takes only a UTF-8 file name, so a file with another is handed over as bytes."""
+    if readable_name(str(path)) == str(path):
+        return pymupdf.open(path, filetype="pdf")
+    return pymupdf.open(stream=path.read_bytes(), filetype="pdf")
 
 
 def _large_enough(image: dict[str, Any], page: Any, ingest: Ingest) -> bool:
@@ -110,7 +117,7 @@ def _save(image: Image.Image, ingest: Ingest, folder: Path) -> str:
 
 
 def render_page(path: Path, number: int, longest_px: int, suffix: str) -> bytes:
-    with pymupdf.open(path, filetype="pdf") as document:
+    with open_pdf(path) as document:
         page = document[number - 1]
         zoom = min(_ZOOM, longest_px / max(page.rect.width, page.rect.height))
         return page.get_pixmap(matrix=pymupdf.Matrix(zoom, zoom)).tobytes(suffix)

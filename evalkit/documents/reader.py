@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +14,7 @@ from evalkit.calls import Calls, run_all
 from evalkit.documents import workers
 from evalkit.documents.ingest import Ingest
 from evalkit.documents.pages import Extracted, Page, Picture
+from evalkit.errors import some
 from evalkit.models.base import Attachment
 from evalkit.records import Failure
 from evalkit.store.files import digest, file_sha256, write_file
@@ -25,8 +26,14 @@ _version = lru_cache(version)
 
 
 class Reader:
-    def __init__(self, pdfs: dict[str, Path], calls: Calls, rebuild: bool = False) -> None:
-        self._rebuild = rebuild
+    def __init__(
+        self,
+        pdfs: dict[str, Path],
+        calls: Calls,
+        rebuild: bool = False,
+        warn: Callable[[str], None] = progress.say,
+    ) -> None:
+        self._rebuild, self._warn = rebuild, warn
         self.pdfs = pdfs
         self.unreadable: dict[str, str] = {}
         self.work: Counter[str] = Counter()  # what was done now, not found in the store
@@ -51,6 +58,11 @@ class Reader:
                 await run_all(wanted, one, 2 * self._workers.count)
         found = {name: self._extracted[name, settings] for name in names}
         self.unreadable |= {name: document.error for name, document in found.items() if document.error}
+        for name in (name for name in wanted if found[name].repaired):
+            self._warn(
+                f"{name} is damaged, as a broken download is, and was repaired to be read. Pages may be missing: "
+                f"{sum(bool(page.text.strip()) for page in found[name].pages)} have text. Fetch it again."
+            )
         return {name: document.pages for name, document in found.items() if not document.error}
 
     def is_extracted(self, ingest: Ingest) -> bool:
@@ -71,18 +83,47 @@ class Reader:
                 if self._rebuild or not cache.exists():
                     write_file(cache, msgspec.json.encode(await self._parse(self.pdfs[name], ingest)))
                     self.work["documents_extracted"] += 1
-        return msgspec.json.decode(cache.read_bytes(), type=Extracted)
+        extracted = msgspec.json.decode(cache.read_bytes(), type=Extracted)
+        if extracted.repaired is None and not extracted.error:  # stored by a release that did not look
+            opened, _ = await self._parse_pages(self.pdfs[name], ingest, 0, 0)
+            extracted.repaired = bool(opened.repaired)
+            write_file(cache, msgspec.json.encode(extracted))
+        return extracted
+
+    async def _parse_pages(self, path: Path, ingest: Ingest, start: int, stop: int) -> tuple[Extracted, int]:
+        pictures = self._store.path("pictures")
+        return await self._workers.run(workers.parse, path, start, stop, ingest.model_dump(), pictures)
 
     async def _parse(self, path: Path, ingest: Ingest) -> Extracted:
         async def part(start: int) -> tuple[Extracted, int]:
-            arguments = (start, start + _PAGES_PER_TASK, ingest.model_dump(), self._store.path("pictures"))
-            return await self._workers.run(workers.parse, path, *arguments)
+            return await self._parse_pages(path, ingest, start, start + _PAGES_PER_TASK)
 
         first, count = await part(0)
         rest = await asyncio.gather(*map(part, range(_PAGES_PER_TASK, count, _PAGES_PER_TASK)))
         parts = [first, *(extracted for extracted, _ in rest)]
         broken = next((extracted for extracted in parts if extracted.error), None)
-        return broken or Extracted([page for extracted in parts for page in extracted.pages])
+        pages = [page for extracted in parts for page in extracted.pages]
+        return broken or Extracted(pages, repaired=any(extracted.repaired for extracted in parts))
+
+    def name_scans(self, pages: dict[str, list[Page]], picture_texts: Collection[str], remedy: str) -> None:
+        """Warn of each PDF that gave no text, or whose pictured pages gave none.
+
+        `picture_texts` are the files of the pictures that OCR or a model did get text from.
+        """
+        for name, listed in pages.items():
+            empty = [
+                (number, page)
+                for number, page in enumerate(listed, 1)
+                if not page.text.strip()
+                and not any(picture.file in picture_texts for picture in page.pictures)
+            ]
+            scanned = [str(number) for number, page in empty if page.illustrated]
+            if len(empty) == len(listed):
+                self._warn(
+                    f"{name} has no text on any of its {len(listed)} pages, as a scan has none. {remedy}"
+                )
+            elif scanned:
+                self._warn(f"{name} has pages with a picture and no text: {some(scanned, 10)}. {remedy}")
 
     def _ocr_caches(self, pictures: Iterable[Picture]) -> dict[str, Path]:
         files = (picture.file for picture in pictures if picture.needs_ocr)

@@ -15,6 +15,8 @@ from evalkit.models import Model
 from evalkit.records import Metric
 from evalkit.scoring import Scorer
 from evalkit.scoring.checks import Checks
+from evalkit.scoring.exact import ContainsAnswer, ExactMatch
+from evalkit.scoring.refusals import Refusals
 from evalkit.settings import Settings, build, validate
 from evalkit.store.scores import RESERVED_COLUMNS
 from evalkit.systems import System
@@ -35,9 +37,19 @@ SECTIONS = ("suite", "benchmark", "scenario", "ingest", *_MODELS, *_SYSTEMS, "ju
 SCORING_KEYS = (
     *(
         f"benchmark.{key}"
-        for key in ("scorers", "checks", "metric", "retrieval_metric", "cluster", "write_back")
+        for key in (
+            "scorers",
+            "checks",
+            "metric",
+            "retrieval_metric",
+            "cluster",
+            "write_back",
+            "match_documents",
+            "page_offset",
+        )
     ),
     *("scenario.scorers", "scenario.compare", "judge"),
+    *(f"{section}.page_offset" for section in _SYSTEMS),
 )
 # Keys that change how a run is carried out, and not what it measures.
 _OPERATIONAL = re.compile(
@@ -103,6 +115,7 @@ class Experiment:
                     f"The name '{name}' is taken by another metric or column. Rename the check or scorer."
                 )
             self.metrics |= scorer.metrics()
+        self._add_descriptive_scorers()
         self.primary = self._primary()
         self.judge_model: Model = self._component("judge_model", Model)
         self.is_judged = any(scorer.uses_judge_model for scorer in self.scorers)
@@ -135,7 +148,16 @@ class Experiment:
             self._component(n, Model) for n in (settings.model, "vision_model", self.ingest.text_model)
         )
         system.assign(
-            Role(settings.task, self.suite.name, self.ingest, model, vision, text, self.benchmark.top_k)
+            Role(
+                settings.task,
+                self.suite.name,
+                self.ingest,
+                model,
+                vision,
+                text,
+                self.benchmark.top_k,
+                settings.system or "system",
+            )
         )
         return Arm(name, settings, system)
 
@@ -150,6 +172,14 @@ class Experiment:
             for name, section in sections.items():
                 if section is not None:
                     yield build(Scorer, section, f"{where}.{name}", self._bases)
+
+    def _add_descriptive_scorers(self) -> None:
+        """Those that every run gets, except where a check or scorer of the user's has taken the name."""
+        added: list[Scorer] = [ContainsAnswer() for s in self.scorers if isinstance(s, ExactMatch)]
+        for scorer in [*added, Refusals()] if self.answers and self.metrics else ():
+            if self.metrics.keys().isdisjoint(scorer.metrics()):
+                self.scorers.append(scorer)
+                self.metrics |= scorer.metrics()
 
     def _primary(self) -> str:
         key = "metric" if self.answers else "retrieval_metric"

@@ -8,6 +8,7 @@ from typing import Any
 from evalkit.benchmarks.files import expecting, json_lines
 from evalkit.errors import ConfigError
 from evalkit.records import Case, Entry, Failure, Gold, Metric, Question, Reply, Score, Usage
+from evalkit.scoring.refusals import Refusals
 from evalkit.store.files import digest, file_sha256
 from evalkit.store.journal import Journal
 from evalkit.store.run_folder import ArmState, Run, RunFolder, State
@@ -48,6 +49,7 @@ def _read(row: dict[str, Any]) -> tuple[Case, Entry, Outcome]:
     reply, graded = _reply(row), row["graded"]
     reason = f"Graded by surfsense_evals ({graded.get('method')})."
     scores = {"accuracy": Score(float(graded["correct"]), reason, answer=graded.get("normalised_pred"))}
+    scores |= Refusals().score(case, reply)
     return (
         case,
         Entry("answer", arm, name, reply=reply),
@@ -72,7 +74,7 @@ def import_run(source: Path, folder: RunFolder) -> Run:
         benchmark="imported",
         label=source.name,
         primary="accuracy",
-        metrics={"accuracy": Metric()},
+        metrics={"accuracy": Metric()} | Refusals().metrics(),
         arms=arms,
         pairs=list(combinations(sorted(arms), 2)),
         fingerprints={"cases": digest(sorted((case.id, case.gold.answers) for case in cases))},

@@ -16,13 +16,14 @@ from evalkit.engine.order import Conversation, in_random_order
 from evalkit.engine.settings import CONTEXTS
 from evalkit.errors import ConfigError
 from evalkit.records import Case, Entry, Passage, Reply
+from evalkit.scoring.alignment import Alignment
 from evalkit.scoring.base import Bench
 from evalkit.store.data import Store
 from evalkit.store.files import digest
 from evalkit.store.journal import Journal, latest_answers
 from evalkit.store.run_folder import ArmState, Shards, State
 from evalkit.systems import Turn
-from evalkit.systems.base import Setup
+from evalkit.systems.base import Outline, Setup
 
 _MOST_UNSCOPED_DOCUMENTS = 20
 
@@ -54,6 +55,7 @@ class Job:
         self._evidence: dict[str, list[Passage]] = {}
         self.corpus = corpus_of([])
         self.reader = Reader({}, self.calls)
+        self.alignment = Alignment([], "exact", None)
 
     def warn(self, text: str) -> None:
         if text not in self.state.notes:
@@ -70,7 +72,8 @@ class Job:
         state.dataset = loading.facts | {"cases": len(cases), "seed": experiment.benchmark.seed}
         for note in (*experiment.warnings(), *loading.notes):
             self.warn(note)
-        self.adopt(cases)
+        state.omitted = loading.omitted
+        self.adopt(cases, loading)
         self.keep_arms(self._supported_arms())
         if experiment.run.shards > 1:
             self._keep_shard(experiment.run.shard or 0, experiment.run.shards)
@@ -92,8 +95,12 @@ class Job:
     def conversations(self) -> Iterator[Conversation]:
         return (conversation for cluster in self.clusters for conversation in cluster)
 
-    def adopt(self, cases: list[Case]) -> None:
+    def adopt(self, cases: list[Case], loading: Loading | None = None) -> None:
+        """Attach the systems and scorers to these cases. Without `loading`, they are a run's saved ones."""
         experiment, state = self.experiment, self.state
+        loading = loading or Loading(self.store, questions={case.id: case.question.text for case in cases})
+        outline = Outline(loading.questions, [case.id for case in cases], state.repeats, loading.gold_columns)
+        self.alignment = Alignment(cases, experiment.benchmark.match_documents, loading.document_names)
         by_id = sorted(cases, key=lambda case: case.id)
         state.fingerprints = {
             "questions": digest([case.question for case in by_id]),
@@ -102,13 +109,22 @@ class Job:
         }
         self.cases = cases
         self.clusters = in_random_order(cases, experiment.benchmark.seed, experiment.run.stop_early)
-        self.reader = Reader(self.corpus.pdfs, self.calls, experiment.run.rebuild)
+        self.reader = Reader(self.corpus.pdfs, self.calls, experiment.run.rebuild, self.warn)
         scoped = all(case.question.scope for case in cases)
         for arm in self.arms:
             arm_state = state.arms[arm.name] = ArmState(ingest_metered=arm.system.meters_ingest)
             caller = Caller(self.calls, "ingest", arm.name)
             arm.system.attach(
-                Setup(self.corpus, self.reader, caller, arm_state, self.warn, scoped, experiment.run.rebuild)
+                Setup(
+                    self.corpus,
+                    self.reader,
+                    caller,
+                    arm_state,
+                    self.warn,
+                    scoped,
+                    experiment.run.rebuild,
+                    outline,
+                )
             )
             arm_state.description, arm_state.settings = arm.system.describe(), experiment.settings_of(arm)
         self._pair_arms()
@@ -124,6 +140,7 @@ class Job:
             systems={arm.name: arm.system for arm in self.arms},
             evidence=self._evidence,
             viewers=sorted({model.name for model, sends in experiment.models() if sends and model.generates}),
+            benchmark=experiment.benchmark,
         )
         for scorer in experiment.scorers:
             scorer.attach(bench)
@@ -193,6 +210,15 @@ class Job:
 
     def saved(self, arm: str, case: Case, repeat: int) -> Entry | None:
         return self.answers.get((arm, case.id, repeat))
+
+    def retrieving_arm(self, arm: Arm) -> Arm:
+        """The arm whose system found this arm's passages: itself, unless it is handed another's."""
+        parent = next((other for other in self.arms if other.name == arm.settings.context), arm)
+        return arm if parent is arm or arm.settings.context in CONTEXTS else self.retrieving_arm(parent)
+
+    def aligned(self, arm: Arm, reply: Reply) -> Reply:
+        """The reply, with its document names and page numbers in the gold's terms."""
+        return self.alignment.aligned(reply, self.retrieving_arm(arm).system.page_offset or 0)
 
     def is_settled(self, arm: Arm, conversation: Conversation, repeat: int) -> bool:
         """Every turn was answered, or failed for good, in one session."""

@@ -7,7 +7,7 @@ from evalkit.calls.budget import Hold
 from evalkit.engine.experiment import Arm
 from evalkit.engine.job import Job
 from evalkit.records import Case, Reply, Score
-from evalkit.scoring.base import Scores
+from evalkit.scoring.base import Scores, is_cut_off
 from evalkit.store.scores import Outcome, Outcomes
 
 _NOTHING = Reply(passages=[], citations=[])
@@ -26,17 +26,17 @@ class Scoreboard:
 
     async def score(self, case: Case, repeat: int, hold: Hold | None) -> None:
         job = self._job
-        by_arm, replies = {}, {}
+        by_arm, replies, aligned = {}, {}, {}
         for arm in job.arms:
             if entry := job.saved(arm.name, case, repeat):
                 if entry.reply:
-                    replies[arm.name] = entry.reply
+                    replies[arm.name], aligned[arm.name] = entry.reply, job.aligned(arm, entry.reply)
                     caller = Caller(job.calls, "judge", arm.name, case.id, repeat, hold)
-                    by_arm[arm.name] = await self._answered(arm, case, entry.reply, caller)
+                    by_arm[arm.name] = await self._answered(arm, case, entry.reply, aligned[arm.name], caller)
                 elif entry.failure:
                     by_arm[arm.name] = Outcome("failed", self._missed(arm, case), entry.failure.reason)
         for scorer in job.experiment.scorers:
-            await scorer.review(case, replies, by_arm)
+            await scorer.review(case, aligned if scorer.compares_sources else replies, by_arm)
         self.outcomes[case.id, repeat] = by_arm
         for name, outcome in by_arm.items():
             score = outcome.scores.get(job.state.primary)
@@ -46,16 +46,16 @@ class Scoreboard:
                 self._sums[name] += score.value
                 self._counts[name] += 1
 
-    async def _answered(self, arm: Arm, case: Case, reply: Reply, caller: Caller) -> Outcome:
+    async def _answered(self, arm: Arm, case: Case, reply: Reply, aligned: Reply, caller: Caller) -> Outcome:
         scores: Scores = {}
         for scorer in self._job.experiment.scorers:
             if arm.settings.task == "answer" or not scorer.reads_answer:
-                scores |= await scorer.assess(case, reply, caller)
+                scores |= await scorer.assess(case, aligned if scorer.compares_sources else reply, caller)
         primary = scores.get(self._job.state.primary)
         if primary and primary.value is None:
             return Outcome("failed", scores, primary.reason)
         if primary and primary.unparsed:
-            return Outcome("truncated" if reply.truncated else "unparsed", scores)
+            return Outcome("truncated" if is_cut_off(reply) else "unparsed", scores)
         return Outcome("ok", scores)
 
     def _missed(self, arm: Arm, case: Case) -> Scores:

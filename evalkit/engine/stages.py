@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from evalkit.calls import Budget
 from evalkit.engine.ask import Loop
+from evalkit.engine.earned import withhold_unearned
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.interrupts import winding_down
 from evalkit.engine.job import Job
@@ -127,7 +128,11 @@ class _Stages:
         job.adopt(self.folder.read_cases())
         job.keep_arms(earlier.arms)
         job.state.fingerprints = earlier.fingerprints
-        job.state.dataset, job.state.shards = earlier.dataset, earlier.shards
+        job.state.dataset, job.state.shards, job.state.omitted = (
+            earlier.dataset,
+            earlier.shards,
+            earlier.omitted,
+        )
 
     def _carry_over(self, earlier: State) -> None:
         job = self.job
@@ -177,6 +182,7 @@ class _Stages:
             await Loop(job, self.board, self.watch).run(ask=False, quiet=True)
             if self.watch:
                 self.watch.conclude()
+            withhold_unearned(job, self.board.outcomes)
             for scorer in job.experiment.scorers:
                 job.state.checks |= scorer.finish()
         finally:

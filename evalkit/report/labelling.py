@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from evalkit.benchmarks.columns import Row
+from evalkit.benchmarks.rows import Row
 from evalkit.benchmarks.sheets import SheetReader
-from evalkit.cells import YES_OR_NO, as_flag
+from evalkit.cells import YES_OR_NO, as_flag, as_text
 from evalkit.errors import ConfigError
 from evalkit.records import Entry
 from evalkit.report.judging import judge_and_rule
@@ -63,15 +63,19 @@ def export_sheet(run: Run, path: Path, per_arm: int) -> int:
 def import_sheet(run: Run, path: Path) -> None:
     replies = _judged_replies(run)
     labels: dict[str, dict[str | None, bool | None]] = {}
-    for number, cells in SheetReader(["correct", "id"], "the sheet's").rows(path):
+    for number, cells in SheetReader(["correct", "id"], None).rows(path):
         row = Row(cells)
-        if label := row.text("correct"):
+        if label := as_text(row.raw("correct")):
             entry, flag = (
-                replies.get(row.text("id")),
+                replies.get(as_text(row.raw("id"))),
                 {"correct": True, "incorrect": False}.get(label.lower(), as_flag(label)),
             )
             if entry is None or flag is None:
-                problem = f"'{label}' is not {YES_OR_NO}" if entry else "its id is not one of this run's"
+                problem = (
+                    f"in column 'correct', '{label}' is not {YES_OR_NO}"
+                    if entry
+                    else "its id is not one of this run's"
+                )
                 raise ConfigError(f"{path}, row {number}: {problem}.")
             labels.setdefault(entry.arm, {})[entry.case] = flag
     if not labels:

@@ -40,7 +40,7 @@ def cautions(summary: Summary) -> list[str]:
         lines.append(
             f"INCOMPLETE. Not asked yet: {left['pending']:,}. To retry: {left['retryable']:,}. {summary['stopped'] or ''}"
         )
-    return lines
+    return lines + summary["cautions"]
 
 
 def run_blocks(summary: Summary) -> Iterator[Block]:
@@ -63,9 +63,7 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
         yield comparison_table(summary["comparisons"], share)
     yield from cause_blocks(summary)
     yield from judge_blocks(summary)
-    if others := [
-        m for m in summary["metrics"] if m != primary and any(m in arm["metrics"] for arm in arms.values())
-    ]:
+    if others := _other_metrics(summary, descriptive=False):
         yield Heading("Other metrics")
         rows = [
             [m, *(_cell(arm["metrics"].get(m), summary["metrics"][m]["share"]) for arm in arms.values())]
@@ -99,9 +97,20 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
                 for n, c in summary["checks"].items()
             ]
         )
-    if summary["warnings"]:
+    if notes := [warning for warning in summary["warnings"] if warning not in summary["cautions"]]:
         yield Heading("Notes")
-        yield Lines(summary["warnings"])
+        yield Lines(notes)
+
+
+def _other_metrics(summary: Summary, descriptive: bool) -> list[str]:
+    """Those that some arm has, besides the primary one."""
+    return [
+        name
+        for name, metric in summary["metrics"].items()
+        if name != summary["primary_metric"]
+        and metric["descriptive"] == descriptive
+        and any(name in arm["metrics"] for arm in summary["arms"].values())
+    ]
 
 
 def tradeoff_lines(found: dict[str, Any]) -> list[str]:
@@ -127,16 +136,17 @@ def _scores(summary: Summary) -> Table:
     share, arms = summary["metrics"][primary]["share"], summary["arms"]
     counts = ["cases", "answered", "failed", "truncated", "unparsed"]
     counts += [key for key in ("pending", "skipped") if any(arm.get(key) for arm in arms.values())]
-    rows = []
+    beside, rows = _other_metrics(summary, descriptive=True), []
     for name, arm in arms.items():
         figure = arm["metrics"][primary]
         cells = [with_interval(figure, share), count(figure["n"]), score(figure["failures_as_wrong"], share)]
+        cells += [score(arm["metrics"].get(metric, {}).get("value")) for metric in beside]
         rows.append([name, *cells, *(count(arm[key]) for key in counts)])
     clusters = max(arm["metrics"][primary].get("clusters") or 0 for arm in arms.values())
     note = "95% intervals" + f", allowing for {clusters} clusters" * bool(clusters) + "."
     if summary["repeats"] > 1:
         note += f" Each case's {summary['repeats']} repeats are averaged; the counts are of replies."
-    return Table(["arm", primary, "n", "failures as wrong", *counts], rows, note)
+    return Table(["arm", primary, "n", "failures as wrong", *beside, *counts], rows, note)
 
 
 def _retrieval(summary: Summary) -> Table:

@@ -24,7 +24,10 @@ def _merged(parts: list[Run]) -> Run:
         state.stopped = state.stopped or part.state.stopped
         state.checks |= {name: check for name, check in part.state.checks.items() if not check.passed}
         for name, arm in part.state.arms.items():
-            state.arms[name].unjudged += arm.unjudged
+            merged = state.arms[name]
+            merged.unjudged += arm.unjudged
+            merged.withheld += [metric for metric in arm.withheld if metric not in merged.withheld]
+            merged.cautions += [caution for caution in arm.cautions if caution not in merged.cautions]
     cases = [case for part in parts for case in part.cases]
     entries = [entry for part in parts for entry in part.entries]
     return Run(

@@ -48,7 +48,10 @@ def write_back(run: Run) -> None:
         return
     own = list(dict.fromkeys(name for case in run.cases for name in case.row or ()))
     answers = latest_answers(run.entries)
-    scored = [name for name in state.metrics if name != state.primary and run.scores[name].count()]
+    others = (
+        name for name, metric in state.metrics.items() if name != state.primary and not metric.descriptive
+    )
+    scored = [name for name in others if run.scores[name].count()]
     results = {
         "answer": "actual result",
         state.primary: "score",

@@ -13,9 +13,13 @@ def allow_for_stopping(summary: Summary, run: Run) -> None:
     found, state = run.state.early_stop, run.state
     if found is None:
         return
+    unmeasured = {name for name, arm in state.arms.items() if state.primary in arm.withheld}
     for name, interval in found["arms"].items():
-        summary["arms"][name]["metrics"][state.primary] |= interval
+        if name not in unmeasured:
+            summary["arms"][name]["metrics"][state.primary] |= interval
     for comparison, pair in zip(summary["comparisons"], found["pairs"], strict=True):
+        if unmeasured & {comparison["a"], comparison["b"]}:
+            continue
         for view, figures in zip((comparison, comparison["failures_as_wrong"]), pair["views"], strict=True):
             view |= figures | {"test": TEST, "p_adjusted": min(1.0, len(found["pairs"]) * figures["p"])}
         comparison["verdict"] = (

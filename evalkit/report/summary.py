@@ -8,7 +8,7 @@ import msgspec
 from evalkit.engine.settings import Gate
 from evalkit.errors import DONE, GATE_FAILED, INCOMPLETE
 from evalkit.records import MIN_CLUSTERS, Entry
-from evalkit.report.blocks import Summary
+from evalkit.report.blocks import Summary, score
 from evalkit.report.causes import cause_figures
 from evalkit.report.comparisons import compare
 from evalkit.report.judging import judge_figures
@@ -18,10 +18,12 @@ from evalkit.report.samples import Sample, Samples
 from evalkit.report.stopping import allow_for_stopping
 from evalkit.report.tradeoffs import tradeoffs
 from evalkit.report.usage import arm_usage, spent
+from evalkit.scoring.exact import CONTAINS_ANSWER
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import FORMAT, Run
 
 _MOST_SLICE_VALUES = 40
+_FAR_APART = 0.15
 
 
 def summarise(run: Run) -> Summary:
@@ -60,7 +62,9 @@ def summarise(run: Run) -> Summary:
             "versions": state.versions,
         },
     }
-    summary["warnings"] = state.notes + _warnings(run, arms)
+    summary["cautions"] = _cautions(run, arms)
+    summary["warnings"] = summary["cautions"] + state.notes + _warnings(run, arms)
+    summary["omitted"] = state.omitted
     allow_for_stopping(summary, run)
     for name in (name for name, metric in state.metrics.items() if metric.required):
         failing = run.scores.filter(run.scores[name] < 1)["case"]
@@ -107,7 +111,9 @@ def _arm(run: Run, samples: Samples, name: str, answers: list[Entry]) -> dict[st
             entries, [entry.reply for entry in answers if entry.reply], state.arms[name].ingest_metered
         ),
         "metrics": {
-            metric: figure for metric, figure in figures.items() if figure["n"] or metric == state.primary
+            metric: figure
+            for metric, figure in figures.items()
+            if figure["n"] or metric in (state.primary, *state.arms[name].withheld)
         },
         "retrieval": retrieval_figures(answers, state.repeats),
         "facts": state.arms[name].facts,
@@ -128,6 +134,24 @@ def _slices(run: Run, primary: dict[str, Sample]) -> dict[str, Any]:
         for field, labels in members.items()
         if 1 < len(labels) <= _MOST_SLICE_VALUES
     }
+
+
+def _cautions(run: Run, arms: dict[str, Any]) -> list[str]:
+    """Faults in the set-up that change what a figure means. They stand beside the verdict."""
+    cautions = [caution for arm in run.state.arms.values() for caution in arm.cautions]
+    is_ours = CONTAINS_ANSWER in run.state.metrics and run.state.metrics[CONTAINS_ANSWER].descriptive
+    for name in arms if is_ours and run.state.primary == "accuracy" else ():
+        both = run.scores.filter(arm=name).drop_nulls(["accuracy", CONTAINS_ANSWER])
+        if both.is_empty():
+            continue
+        exact, held = both.select("accuracy", CONTAINS_ANSWER).mean().row(0)
+        if held - exact >= _FAR_APART:
+            cautions.append(
+                f"{name}: {score(held)} of its replies contain an accepted answer, but only {score(exact)} are one, "
+                "as accuracy requires. If it answers in sentences, set benchmark.metric=contains_answer, which a "
+                "reply that also says something wrong still passes, or add judge=correctness."
+            )
+    return cautions
 
 
 def _warnings(run: Run, arms: dict[str, Any]) -> list[str]:
@@ -159,6 +183,7 @@ def _warnings(run: Run, arms: dict[str, Any]) -> list[str]:
                 warnings.append(
                     f"{name} was served by several {kind}: {', '.join(arm[kind])}. Pin one with model.provider."
                 )
-        if not arm["metrics"][run.state.primary]["n_with_failures"] and arm["answered"]:
+        is_explained = run.state.primary in run.state.arms[name].withheld
+        if not arm["metrics"][run.state.primary]["n_with_failures"] and arm["answered"] and not is_explained:
             warnings.append(f"{name}: {run.state.primary} applies to none of its replies.")
     return warnings

@@ -1,10 +1,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import PrivateAttr
 
+from evalkit.benchmarks import Benchmark
 from evalkit.calls import Caller, Estimate
 from evalkit.documents import Ingest, Reader
 from evalkit.models import Model
@@ -13,8 +14,10 @@ from evalkit.settings import Component
 from evalkit.store.run_folder import Check
 from evalkit.store.scores import Outcome
 from evalkit.systems import System
+from evalkit.text.reasoning import ends_in_reasoning
 
 Scores = dict[str, Score]
+Locator = Literal["passage documents", "passage pages", "cited documents"]
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,16 @@ class Bench:
     systems: dict[str, System]  # by arm
     evidence: dict[str, list[Passage]]  # by case; filled only if an arm is given gold evidence
     viewers: list[str]  # the models that are sent PDFs or pictures, and can see
+    benchmark: Benchmark | None = None
 
 
 class Scorer(Component):
     """Subclasses give `metrics` and `score`. A metric left out of a case's scores does not apply to it."""
 
     reads_answer: ClassVar[bool] = True  # False: it also serves arms that only rank
+
+    # True: it is given passages whose document names and page numbers are put into the gold's terms.
+    compares_sources: ClassVar[bool] = False
 
     uses_judge_model: ClassVar[bool] = False
 
@@ -55,6 +62,10 @@ class Scorer(Component):
 
     def metrics(self) -> dict[str, Metric]:
         raise NotImplementedError
+
+    def locators(self) -> dict[str, set[Locator]]:
+        """For each metric that holds a reply's sources against the gold's: which of them must be comparable."""
+        return {}
 
     def score(self, case: Case, reply: Reply) -> Scores:
         """Also called with an empty reply for a failed case, to learn which metrics it missed."""
@@ -75,6 +86,11 @@ class Scorer(Component):
         return None
 
 
+def is_cut_off(reply: Reply) -> bool:
+    """A recording or a service seldom says so, but reasoning that never ends shows it."""
+    return reply.truncated or ends_in_reasoning(reply.text)
+
+
 def unread(reply: Reply) -> Score:
-    reason = "Cut off before its answer." if reply.truncated else "No answer could be read in the reply."
+    reason = "Cut off before its answer." if is_cut_off(reply) else "No answer could be read in the reply."
     return Score(0.0, reason, unparsed=True)

@@ -2,22 +2,34 @@
 
 import re
 import unicodedata
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from jmespath.exceptions import JMESPathError
 from pydantic import Field, model_validator
 
-from evalkit.cells import YES_OR_NO, as_flag, as_items, as_text, is_blank, structured
+from evalkit.cells import YES_OR_NO, as_answers, as_flag, as_items, as_text, is_blank, structured
 from evalkit.errors import ConfigError
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Passage, Reply, Score
-from evalkit.scoring.answers import abstains, as_words, normalise
-from evalkit.scoring.base import Scorer, Scores
+from evalkit.scoring.answers import is_accepted, read_reply, spellings
+from evalkit.scoring.base import Scorer, Scores, unread
 from evalkit.settings import Settings
 from evalkit.systems.mapping import JmesPath, compiled
+from evalkit.text.json_in_text import json_objects
+from evalkit.text.matching import canonical, contains, normalise
+from evalkit.text.reasoning import without_reasoning
+from evalkit.text.replies import content
 
 PASS = "pass"
 Verdict = tuple[float, str] | None  # a value and its reason; None where there is nothing to measure
 _NEEDS_EXPECTED = ("equals", "includes", "excludes", "numbers", "matches")
+# An item or a pattern that spells a mark, a link or a file is looked for among the reply's marks too.
+_ITEM_IS_A_MARK = re.compile(r"[\[\]*`#<>【\\$]|://|\w\.[a-z]{2,4}\b")
+_PATTERN_HAS_A_MARK = re.compile(r"\\[\[(*$.\\]|\[[^\]]*[*\[]|[`#<>【_]|http")
+
+
+class _Searchable(NamedTuple):
+    content: str
+    with_marks: str
 
 
 def _quote(value: Any) -> str:
@@ -69,6 +81,26 @@ class Check(Settings):
             raise ValueError(f"{_quote(expected)} is not a whole number")
         return True, _pattern(expected) if self.check == "matches" else expected
 
+    def _read(self, written: str, expected: Any) -> Any:
+        """The reply's text, which has lost its reasoning already, as this check should see it."""
+        if self.check == "equals" and isinstance(structured(expected), dict):
+            return next(reversed(json_objects(written)), written)
+        pattern = self.find or (expected.pattern if self.check == "matches" else None)
+        if self.exact or (pattern and _PATTERN_HAS_A_MARK.search(pattern)):
+            return written
+        if pattern or self.check == "count":
+            return content(written)
+        reading = read_reply(Reply(written), [as_text(expected)])
+        if self.check == "equals":
+            whole = (text for text in (written, reading.text) if self._same(text, expected))
+            return next(whole, reading.answer or reading.text)
+        return reading.text if self.check == "numbers" else _Searchable(reading.text, written)
+
+    def _items(self, actual: Any, expected: Any) -> list[str]:
+        if isinstance(actual, list):
+            return as_items(expected, "|;,\n")
+        return as_answers(expected, "|;\n") if self.expected == "answer" else as_items(expected, "|;\n")
+
     def _key(self, value: Any) -> str:
         return unicodedata.normalize("NFC", as_text(value)) if self.exact else normalise(as_text(value))
 
@@ -98,20 +130,26 @@ class Check(Settings):
             self._same(actual, expected)
         ), f"Got {_quote(actual)}; expected {_quote(expected)}.{note}"
 
+    def _holds(self, text: str, item: str) -> bool:
+        return any(contains(text, form) for form in ({self._key(item)} if self.exact else spellings(item)))
+
     def _present(self, actual: Any, expected: Any) -> tuple[list[str], list[str]]:
         """The expected items that a list holds, or that a text holds as whole words; and the others."""
-        items = as_items(expected, "|;,\n" if isinstance(actual, list) else "|;\n")
+        items = self._items(actual, expected)
         if isinstance(actual, list):
             held = set(map(self._key, actual))
             found = [item for item in items if self._key(item) in held]
         else:
-            text = self._key(actual)
-            found = [item for item in items if re.search(as_words(self._key(item)), text)]
+            texts = actual if isinstance(actual, _Searchable) else _Searchable(actual, "")
+            said, written = map(self._key, texts)
+            found = [
+                item
+                for item in items
+                if self._holds(said, item) or (_ITEM_IS_A_MARK.search(item) and self._holds(written, item))
+            ]
         return found, [item for item in items if item not in found]
 
     def _includes(self, actual: Any, expected: Any) -> Verdict:
-        if expected == NOT_ANSWERABLE and isinstance(actual, str) and abstains(actual):
-            return 1.0, "It declines to answer, as it should."
         found, missing = self._present(actual, expected)
         if self.need == "any":
             return float(bool(found)), f"Found {found or 'none'} of {found + missing}."
@@ -126,8 +164,8 @@ class Check(Settings):
         return float(not found), f"Forbidden content found: {found or 'none'}."
 
     def _numbers(self, actual: Any, expected: Any) -> Verdict:
-        text, items = unicodedata.normalize("NFKC", as_text(actual)), as_items(expected, "|;\n")
-        missing = [item for item in items if not re.search(_as_quantity(item), text)]
+        text, items = canonical(as_text(actual)), as_items(expected, "|;\n")
+        missing = [item for item in items if not contains(text, canonical(item), quantity=True)]
         return (1 - len(missing) / len(items), f"Not copied exactly: {missing or 'none'}.") if items else None
 
     def _matches(self, actual: Any, pattern: re.Pattern[str]) -> Verdict:
@@ -165,6 +203,10 @@ class Check(Settings):
             return float(self.invert), f"`{self.actual}` cannot be applied: {error}"
         if actual is None:
             return float(self.invert), f"The reply has nothing at `{self.actual}`. It has: {', '.join(view)}."
+        if self.check in ("includes", "equals") and _rightly_declines(actual, expected):
+            return 1.0, "It declines to answer, as it should."
+        if self.actual == "answer":
+            actual = self._read(actual, expected)
         if self.find:
             actual = list(
                 dict.fromkeys(
@@ -188,15 +230,9 @@ def _pattern(source: Any) -> re.Pattern[str]:
         raise ValueError(f"{_quote(source)} is not a regular expression ({error})") from None
 
 
-def _as_quantity(item: str) -> str:
-    """Not part of a longer number or unit: `5 mg` is not in `0,5 mg`, `15 mg`, `-5 mg` or `5 mg/kg`."""
-    pieces = re.findall(r"[\d.,]+|[^\d\s.,]+", unicodedata.normalize("NFKC", item))
-    before = r"(?<![\d])(?<![\d][.,/])(?<!\s[-−.])(?<!^[-−.])"
-    return (
-        before
-        + r"\s?".join(map(re.escape, pieces))
-        + (r"(?!\d|[.,/]\d)" if item[-1].isdigit() else r"(?![^\W\u3040-\u9fff]|/\w)")
-    )
+def _rightly_declines(actual: Any, expected: Any) -> bool:
+    is_unanswerable = isinstance(expected, str) and is_accepted(expected, [NOT_ANSWERABLE])
+    return is_unanswerable and isinstance(actual, str) and read_reply(Reply(actual)).refuses
 
 
 def _listed(passages: list[Passage]) -> list[dict[str, Any]]:
@@ -225,7 +261,8 @@ class Checks(Scorer):
         }
 
     def score(self, case: Case, reply: Reply) -> Scores:
-        view = {**(reply.fields or {}), "answer": reply.text, "response": reply.response}
+        said = without_reasoning(reply.text)
+        view = {"raw_answer": reply.text, **(reply.fields or {}), "answer": said, "response": reply.response}
         view |= {
             name: _listed(found)
             for name in ("passages", "citations")
@@ -238,5 +275,7 @@ class Checks(Scorer):
             if verdict := applies and check.measure(view, expected):
                 scores[name] = Score(*verdict)
                 failed += [name] * (not check.passes(verdict[0]))
+        if applicable and reply.text.strip() and not said:  # silence would pass every `excludes`
+            return {PASS: unread(reply)} | scores
         reason = f"Failed: {', '.join(failed)}." if failed else "Every check that applies passed."
         return {PASS: Score(float(not failed), reason)} | scores if applicable else {}

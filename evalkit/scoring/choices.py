@@ -4,23 +4,40 @@ import re
 from collections.abc import Mapping
 
 from evalkit.records import Case, Metric, Reply, Score
-from evalkit.scoring.answers import normalise, visible_text
 from evalkit.scoring.base import Scorer, Scores, unread
+from evalkit.text.json_in_text import json_string
+from evalkit.text.markup import BOXED, plain
+from evalkit.text.matching import normalise, plain_typography
+from evalkit.text.reasoning import without_reasoning
+from evalkit.text.replies import ANSWER_WORD, LABEL, is_supposed, sentence_before, tagged_answer, visible
 
-_FIELD = re.compile(r"""["'](?:answer_choice|final_answer|answer|choice)["']\s*:\s*["']([^"'\n]*)""")
-_BOXED = re.compile(r"\\boxed\{(?:\\\w+\{)?([^{}]*)\}")
+_FIELD = re.compile(
+    r"""["'](?:answer_choice|final_answer|answer|choice)["']\s*:\s*["']([^"'\n]*)""", re.IGNORECASE
+)
 _LEAD_IN = re.compile(
     r"\b(?:answer|(?:correct|best) (?:option|choice))[*_]{0,2}"
     r"(?: to (?:this|the) question| here| among [A-Z] through [A-Z])?"
-    r"(?:\s*[:：]|,? (?:is|must be|would be|should be)(?: therefore| thus| most likely)?:?)",
-    re.IGNORECASE,
+    r"(?:\s*:|,? (?:is|must be|(?P<conditional>would be)|should be)(?: therefore| thus| most likely| actually)?:?)"
+    rf"|(?<![a-z]){ANSWER_WORD}[*_]{{0,2}}"
+    r"(?: ?:| (?:ist|lautet|est|es|é|è|is|är|er|to|là|adalah|-)(?: la| a(?= (?-i:[A-Z])))?:?"
+    r"| ?(?:应该?|應該?)?(?:[是为為は은는]|คือ):?)"
+    r"|(?:故|应|應|所以|因此|答案|^)[选選][择擇]?:?",
+    re.IGNORECASE | re.MULTILINE,
+)
+_CORRECTS = re.compile(
+    r"\b(?:wait|actually|correction|final|reconsider\w*|on reflection|mistake)\b|更正", re.IGNORECASE
 )
 _OPENING = re.compile(
-    r"[\s*_`$\"'#>]*(?:(?:[Oo]ption|[Cc]hoice|[Ll]etter)\s+\**)?([(\[]?)([A-Za-z])(?![\w'’]|[-.+]\w)"
+    r"[\s*_`$\"'#>「]*(?:(?:[Oo]ption|[Cc]hoice|[Ll]etter|[Oo]pci[oó]n)\s+\**|选项\s*)?([(\[【]?)"
+    r"([A-Za-z])(?![\dA-Za-zÀ-ɏ']|[-.+][\dA-Za-z])"
+)
+_GIVES_A_REASON = (
+    r"because|since|as\b|which|is (?:the )?(?:correct|best)|weil|denn|ist\b|car\b|parce|porque|perché"
 )
 _MARKED = re.compile(r"(?<![\w)])\(([A-Z])\)|\b[Oo]ption \(?([A-Z])\b|\*\*\(?([A-Z])(?:[.:)]|\*\*)")
 _ANOTHER = re.compile(
-    r"[)\]*]*\s*(?:,|/|&|,? or|,? and)\s*\**(?:\([A-Z]\)|[A-Z](?:\s*$|[,.)*/]| (?:and|or) ))"
+    r"[)\]*]*\s*(?:[,/&、和或とか]|,? (?:or|and|oder|und|ou|et|o|y|или|и))\s*\**"
+    r"(?:\([A-Z]\)|[A-Z](?:[ \t]*(?:$|\n)|[,.)*/、。]| (?:and|or) ))"
 )
 _CONCLUDES = re.compile(r"\b(?:is|be|are)\b|^\W*$|:\s|\b[A-Z]\. ")
 _CLAIM = re.compile(
@@ -31,7 +48,7 @@ _DENIES = re.compile(r"\b(?:not|incorrect|wrong|unlikely|neither|none|cannot)\b|
 
 def _opening_choice(text: str, options: Mapping[str, str]) -> str | None:
     """The option that `text` starts with, by letter or by its whole wording."""
-    line = normalise(text.strip().partition("\n")[0].replace("*", ""))
+    line = normalise(plain(text.strip().partition("\n")[0]).strip("*"))
     worded = [letter for letter, option in options.items() if normalise(option) == line]
     match = _OPENING.match(text)
     if len(worded) == 1 and not (match and len(line) == 1):
@@ -43,31 +60,72 @@ def _opening_choice(text: str, options: Mapping[str, str]) -> str | None:
         return None
     repeats_option = normalise(rest).lstrip("-–— ").startswith(normalise(options[letter]))
     # "A patient", "I think", "B cells" and "E. coli" are words, not choices.
-    is_word = re.match(
-        r" +(?!because|since|as\b|which|is (?:the )?(?:correct|best))\w|\. (?:coli|pylori|diff)", rest
-    )
+    is_word = re.match(rf" +(?!{_GIVES_A_REASON})[\dA-Za-zÀ-ɏ]|\. (?:coli|pylori|diff)", rest)
     if (is_word and not match[1] and not repeats_option) or _ANOTHER.match(rest):
         return None
     return None if re.match(r"[^\n.]{0,80} or \**\([A-Z]\)", rest) else letter
 
 
+def _statements(text: str) -> tuple[list[int], list[int]]:
+    """Where each stated answer starts: the firm ones, strongest first, and those that are only supposed.
+
+    A later statement outranks an earlier one, but prose outranks "Answer:" only when it corrects it.
+    """
+    labels = {label.end() for label in LABEL.finditer(text)}
+    last_label = max(labels, default=0)
+    decisive = list(labels)
+    firm: list[int] = []
+    supposed: list[int] = []
+    for lead_in in _LEAD_IN.finditer(text):
+        before = text[max(last_label, lead_in.start() - 200) : lead_in.end()]
+        if lead_in.start() >= last_label and _CORRECTS.search(before) and not _only_supposes(lead_in):
+            decisive.append(lead_in.end())
+        else:
+            (supposed if _only_supposes(lead_in) else firm).append(lead_in.end())
+    return sorted(decisive, reverse=True) + firm[::-1], supposed[::-1]
+
+
+def _only_supposes(lead_in: re.Match[str]) -> bool:
+    text = lead_in.string
+    condition_follows = re.match(r"[^.\n]{0,40}?\b(?:if|unless)\b", text[lead_in.end() : lead_in.end() + 60])
+    concludes = re.match(
+        r"\W*(?:therefore|thus|so|hence)\b(?!,? if)", sentence_before(text, lead_in.start()), re.I
+    )
+    return not concludes and bool(
+        lead_in["conditional"] or condition_follows or is_supposed(text, lead_in.start())
+    )
+
+
+def _first_stated(text: str, starts: list[int], options: Mapping[str, str]) -> tuple[str | None, bool]:
+    """The option that the first readable statement picks, and whether there was such a statement."""
+    for start in starts:
+        after = text[start : start + 1000]
+        if letter := _opening_choice(plain(after), options):
+            return letter, True
+        if re.match(r"\W*[A-Z]+(?![a-z])", after) and _ANOTHER.search(after[:14]):
+            return None, True  # it names several
+    return None, False
+
+
 def read_choice(reply: Reply, options: Mapping[str, str]) -> str | None:
-    text = visible_text(reply)
-    for pattern in (_FIELD, _BOXED):
-        if stated := pattern.findall(text):
-            return _opening_choice(stated[-1], options)
-    for lead_in in reversed(list(_LEAD_IN.finditer(text))):
-        after = text[lead_in.end() :][:1000]
-        if letter := _opening_choice(after, options):
-            return letter
-        if re.match(r"\W*[A-Z]+\b", after) and _ANOTHER.search(after[:12]):
-            return None  # it names several
+    """The letter of the one option that the reply picks."""
+    text = plain_typography(visible(reply.text, "\n".join(options.values())))
+    text = tagged_answer(text) or text
+    if fields := _FIELD.findall(text):
+        return _opening_choice(plain_typography(json_string(fields[-1])), options)
+    if boxes := BOXED.findall(text):
+        return _opening_choice(plain(boxes[-1]), options)
+    firm, supposed = _statements(text)
+    letter, is_stated = _first_stated(text, firm, options)
+    if is_stated:
+        return letter
     lists_options = len(re.findall(r"^\W*[A-Z][.):]", text, re.MULTILINE)) > 1
-    letter = _opening_choice(text[:1000], options)
+    letter = _opening_choice(plain(text[:1000]), options)
     if letter and not lists_options and not _DENIES.match(text[:60].partition(" is ")[2]):
         return letter
-    if reply.truncated:
-        return None
+    letter, is_stated = _first_stated(text, supposed, options)
+    if is_stated or reply.truncated:
+        return letter
     return _put_forward_last(text, options, lists_options) or _put_forward_first(text, options)
 
 
@@ -130,7 +188,7 @@ class MirageOfficial(Scorer):
         return {"official_accuracy": Metric(groups="task")}
 
     def score(self, case: Case, reply: Reply) -> Scores:
-        tail = reply.text.rpartition('"answer_choice": "')[2].strip()
+        tail = without_reasoning(reply.text).rpartition('"answer_choice": "')[2].strip()
         letter = next((match[1] for rule in _MIRAGE_RULES if (match := rule.search(tail))), None)
         reason = f"Read as {letter}." if letter else "No letter was read, so A was assumed."
         return {"official_accuracy": Score(float((letter or "A") in case.gold.answers), reason)}

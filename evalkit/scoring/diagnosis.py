@@ -1,22 +1,21 @@
 """Why an answer is wrong, from evidence and with no judge. docs/scenarios.md states each rule."""
 
-import re
+from typing import ClassVar
 
 from evalkit.cells import as_items
 from evalkit.records import Case, Metric, Passage, Reply
-from evalkit.scoring.answers import as_words, normalise
 from evalkit.scoring.base import Scorer, Scores
 from evalkit.store.scores import Outcome
+from evalkit.text.matching import contains, normalise
 
 NEEDED_NO_RETRIEVAL = "right without retrieval"
+NOT_RETRIEVED, CANNOT_TELL = "not retrieved", "cannot tell"
 
 
 def _holds_answer(text: str, case: Case) -> bool:
     options, folded = case.question.options or {}, normalise(text)
     answers = (as_items(options.get(answer, answer), "") for answer in case.gold.answers)
-    return any(
-        items and all(re.search(as_words(normalise(item)), folded) for item in items) for items in answers
-    )
+    return any(items and all(contains(folded, normalise(item)) for item in items) for items in answers)
 
 
 def _joined(passages: list[Passage]) -> str:
@@ -27,6 +26,8 @@ class Diagnosis(Scorer):
     arm: str = "rag"
     oracle: str = "oracle"
     closed_book: str = "closed_book"
+
+    compares_sources: ClassVar[bool] = True
 
     def metrics(self) -> dict[str, Metric]:
         return {}
@@ -58,10 +59,10 @@ class Diagnosis(Scorer):
             return "lost at ingest"
         retrieved = self._was_retrieved(case, evidence, reply.passages, ingested)
         if retrieved is False:
-            return "not retrieved"
+            return NOT_RETRIEVED
         if oracle_is_right is False:
             return "wrong even with gold evidence"
-        return "retrieved but misread" if retrieved else "cannot tell"
+        return "retrieved but misread" if retrieved else CANNOT_TELL
 
     def _was_lost(
         self, case: Case, evidence: list[Passage], held: list[str | None], oracle_is_right: bool | None

@@ -1,7 +1,32 @@
+"""Comparing a reply with the accepted answers: exactly, and by whether it holds one."""
+
+from statistics import median
+
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
-from evalkit.scoring.answers import abstains, normalise, stated_answer
+from evalkit.scoring.answers import is_accepted, read_reply, spellings
 from evalkit.scoring.base import Scorer, Scores, unread
 from evalkit.scoring.choices import MultipleChoice
+from evalkit.text.matching import contains, normalise
+from evalkit.text.reasoning import without_reasoning
+
+CONTAINS_ANSWER = "contains_answer"
+_WORDS_OF_A_SENTENCE = 10
+_YES, _NO = Score(1.0), Score(0.0)
+
+
+def _exact_match(case: Case, reply: Reply) -> Score:
+    answers = case.gold.answers
+    reading = read_reply(reply, answers)
+    for whole in () if reply.truncated else (without_reasoning(reply.text), reading.text):
+        if whole and is_accepted(whole, answers):
+            return Score(1.0, "Matches an accepted answer.", answer=whole)
+    if reading.answer is None:
+        return unread(reply)
+    if case.gold.unanswerable and reading.refuses:
+        return Score(1.0, "Abstains, as it should.", answer=NOT_ANSWERABLE)
+    if is_accepted(reading.answer, answers):
+        return Score(1.0, "Matches an accepted answer.", answer=reading.answer)
+    return Score(0.0, "Matches no accepted answer.", answer=reading.answer)
 
 
 class ExactMatch(Scorer):
@@ -10,24 +35,39 @@ class ExactMatch(Scorer):
     def metrics(self) -> dict[str, Metric]:
         return {"accuracy": Metric()}
 
+    async def prepare(self) -> None:
+        free_text = (case for case in self.bench.cases if case.gold.answers and not case.question.options)
+        lengths = [min(len(answer.split()) for answer in case.gold.answers) for case in free_text]
+        if self.bench.primary == "accuracy" and lengths and median(lengths) >= _WORDS_OF_A_SENTENCE:
+            self.bench.warn(
+                "The accepted answers are sentences, which accuracy wants word for word. "
+                "To score their meaning, add judge=correctness benchmark.metric=judge_accuracy."
+            )
+
     def score(self, case: Case, reply: Reply) -> Scores:
-        answers = case.gold.answers
-        if not answers:
+        if not case.gold.answers:
             return {}
         if case.question.options:
             return MultipleChoice().score(case, reply)
-        if not reply.truncated and (
-            reply.text in answers or normalise(reply.text) in map(normalise, answers)
-        ):
-            return {"accuracy": Score(1.0, "Matches an accepted answer.", answer=reply.text)}
-        answer = stated_answer(reply)
-        if answer is None:
-            return {"accuracy": unread(reply)}
-        if case.gold.unanswerable and abstains(answer):
-            return {"accuracy": Score(1.0, "Abstains, as it should.", answer=NOT_ANSWERABLE)}
-        right = normalise(answer) in map(normalise, answers)
-        return {
-            "accuracy": Score(
-                float(right), f"Matches {'an' if right else 'no'} accepted answer.", answer=answer
-            )
-        }
+        return {"accuracy": _exact_match(case, reply)}
+
+
+class ContainsAnswer(Scorer):
+    """An accepted answer stands somewhere in the reply, as whole words. It is lenient, where accuracy is strict."""
+
+    def metrics(self) -> dict[str, Metric]:
+        return {CONTAINS_ANSWER: Metric(descriptive=True)}
+
+    def score(self, case: Case, reply: Reply) -> Scores:
+        answers = case.gold.answers
+        if not answers or case.question.options:
+            return {}
+        if _exact_match(case, reply).value:
+            return {CONTAINS_ANSWER: _YES}
+        reading = read_reply(reply, answers)
+        # "There is no information" does not hold the answer "no".
+        texts = [] if reading.refuses else [normalise(reading.text), normalise(reading.answer or "")]
+        holds = any(
+            contains(text, form) for text in texts for answer in answers for form in spellings(answer)
+        )
+        return {CONTAINS_ANSWER: _YES if holds else _NO}

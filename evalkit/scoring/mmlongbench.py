@@ -7,16 +7,26 @@ import warnings
 
 from rapidfuzz.distance import Levenshtein
 
+from evalkit.benchmarks import MMLongBench
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
-from evalkit.scoring.answers import abstains, stated_answer
+from evalkit.scoring.answers import is_accepted, read_reply
 from evalkit.scoring.base import Scorer, Scores, unread
+from evalkit.text.matching import canonical
+from evalkit.text.refusals import is_refusal
 
 _LITERAL = re.compile(
     r"https://|[ap]\.m\.|\.py\Z|ipynb\Z|\Apage|\A\d+(?:[-\s]\d+)?\Z|\A\d{4}[-\s]\d\d(?:[-\s]\d\d)?\Z"
     r"|\A[\w.%+-]+@[a-z0-9.-]+\.[a-z]{2,}\Z"
 )
 _ASIDE = re.compile(r"\s*\([^)]*\)")
-_NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|(?<![\w.])-?\.\d+")
+_NUMBER = re.compile(r"(?<![\w.])-?(?:\d+(?:\.\d+)?|\.\d+)")
+# Numbers that say when or where, and not how much.
+_SETTING = re.compile(
+    r"\b(?:in|for|of|since|during|by|from|to|between|and|fy|q[1-4]|year|january|february|march|april|may|june|july"
+    r"|august|september|october|november|december)(?: \d\d?,)? ?(?:19|20)\d\d(?:-\d{2,4})?(?![\d%]|\.\d)"
+    r"|\b(?:page|p\.|slide|figure|fig\.|table|chart|section|appendix) \d+(?:\.\d+)?",
+    re.IGNORECASE,
+)
 _NUMBER_WORDS = (
     "zero",
     "one",
@@ -102,44 +112,89 @@ def official_score(gold: str, prediction: str, answer_format: str) -> float:
     return float(gold == prediction) if _LITERAL.search(gold) else _similarity(gold, prediction)
 
 
-def fit_to_format(answer: str, answer_format: str) -> str:
-    """Write an answer as the rules expect it: `1,503 adults` as 1503, `a, b and c` as a list."""
+def _only_number(text: str) -> str | None:
+    """The one quantity that a text gives, as in "21% in 2010". Of several, none is picked."""
+    text = _ASIDE.sub("", canonical(text)).replace("$", "")
+    for candidate in (_SETTING.sub("", text), text):
+        spelled = (word for word in re.findall(r"[\w-]+", candidate.lower()) if word in _NUMBER_WORDS)
+        numbers = set(_NUMBER.findall(candidate)) or {str(_NUMBER_WORDS.index(word)) for word in spelled}
+        if numbers:
+            return numbers.pop() if len(numbers) == 1 else None
+    return None
+
+
+def _split_list(answer: str) -> list[str]:
+    text = _ASIDE.sub("", answer).strip("[]")
+    items = text.split(";") if ";" in text else re.split(r"(?<!\d),|,(?!\d{3}\b)", text)
+    if len(items) == 1 or not items[-1].strip().startswith("and "):
+        items[-1:] = items[-1].split(" and ", 1)
+    return [item.strip().removeprefix("and ") for item in items if item.strip()]
+
+
+def fit_to_format(answer: str, answer_format: str, of_numbers: bool = False) -> str:
+    """Write an answer as the rules expect it: `1,503 adults` as 1503, `a, b and c` as a list.
+
+    In a list `of_numbers`, each item is reduced to its number.
+    """
     answer = answer[:_LONGEST_ANSWER]
-    if abstains(answer):
+    if is_refusal(answer):
         return NOT_ANSWERABLE
     if answer_format in ("Int", "Float"):
-        plain = _ASIDE.sub("", answer).replace("−", "-").replace("$", "")
-        words = [
-            str(_NUMBER_WORDS.index(w)) for w in re.findall(r"[\w-]+", plain.lower()) if w in _NUMBER_WORDS
-        ]
-        numbers = {number.replace(",", "") for number in _NUMBER.findall(plain)} or set(words)
-        return numbers.pop() if len(numbers) == 1 else answer  # of several, none is picked
-    if answer_format == "List" and _literal_list(answer) is None:
-        plain = _ASIDE.sub("", answer).strip("[]")
-        items = plain.split(";") if ";" in plain else re.split(r",(?!\d{3}\b)", plain)
-        if len(items) == 1 or not items[-1].strip().startswith("and "):
-            items[-1:] = items[-1].split(" and ", 1)
-        return repr([item.strip().removeprefix("and ") for item in items if item.strip()])
-    return answer
+        return _only_number(answer) or answer
+    if answer_format != "List":
+        return answer
+    listed = _literal_list(answer)
+    if not of_numbers:
+        return repr(_split_list(answer)) if listed is None else answer
+    items = _split_list(answer) if listed is None else map(str, listed)
+    return repr([_only_number(item) or item for item in items])
+
+
+def _as_the_rules_expect(answer: str, gold: str, answer_format: str) -> str:
+    """The rules count every character, so marks that are not content are written as the gold has them."""
+    if is_accepted(answer, [gold]) and official_score(gold, gold, answer_format):
+        return gold.strip()
+    gold_items = _items(gold) if answer_format == "List" else []
+    fitted = fit_to_format(answer, answer_format, bool(gold_items) and None not in map(_number, gold_items))
+    lacks_stop = answer_format == "Str" and gold.strip().endswith(".") and not fitted.endswith(".")
+    return f"{fitted}." if lacks_stop and fitted != NOT_ANSWERABLE else fitted
 
 
 def marks(case: Case, answer: str) -> Score:
+    """Score a short answer, in any wording, by the rule of the case's format."""
     answer_format = case.gold.format or "Str"
-    value = max(official_score(gold, answer, answer_format) for gold in case.gold.answers)
-    return Score(value, f"{value:.2f} by the {answer_format} rule.", answer=answer)
+    fitted = ((gold, _as_the_rules_expect(answer, gold, answer_format)) for gold in case.gold.answers)
+    value, scored = max((official_score(gold, given, answer_format), given) for gold, given in fitted)
+    return Score(value, f"{value:.2f} by the {answer_format} rule.", answer=scored)
+
+
+def _short_answer(case: Case, reply: Reply) -> str | None:
+    reading = read_reply(reply, case.gold.answers)
+    if not reply.truncated and is_accepted(reading.text, case.gold.answers):
+        return reading.text
+    if reading.answer and reading.refuses and not is_accepted(reading.answer, case.gold.answers):
+        return NOT_ANSWERABLE
+    return reading.answer
 
 
 class MMLongBenchRules(Scorer):
     def metrics(self) -> dict[str, Metric]:
         return {"accuracy": Metric(), "f1": Metric(ratio=True)}
 
+    async def prepare(self) -> None:
+        if isinstance(self.bench.benchmark, MMLongBench):
+            self.bench.warn(
+                "For accuracy and f1, evalkit's rules took the short answer from each reply. The authors' protocol "
+                "has a model do that, so the figures are not comparable with theirs: for that protocol, add "
+                "judge=short-answer and read extracted_accuracy."
+            )
+
     def score(self, case: Case, reply: Reply) -> Scores:
-        stated = stated_answer(reply)
-        answer = stated and fit_to_format(stated, case.gold.format or "Str")
+        answer = _short_answer(case, reply)
         accuracy = marks(case, answer) if answer else unread(reply)
         # F1 = 2 × (score on answerable cases) ÷ (answerable cases + predictions): a ratio of sums.
         answerable = not case.gold.unanswerable
-        weight = answerable + (answer != NOT_ANSWERABLE)
+        weight = answerable + (accuracy.answer != NOT_ANSWERABLE)
         if not weight:
             return {"accuracy": accuracy}
         return {

@@ -4,8 +4,9 @@ from typing import ClassVar
 from pydantic import PositiveInt
 
 from evalkit.documents import Ingest
+from evalkit.errors import some
 from evalkit.records import Case, Metric, Reply, Score
-from evalkit.scoring.base import Scorer, Scores
+from evalkit.scoring.base import Locator, Scorer, Scores
 
 
 class Pages(Scorer):
@@ -14,6 +15,7 @@ class Pages(Scorer):
     k: list[PositiveInt] = [1, 5]
 
     reads_answer: ClassVar[bool] = False
+    compares_sources: ClassVar[bool] = True
 
     @cached_property
     def _page_counts(self) -> dict[str, int]:
@@ -23,15 +25,29 @@ class Pages(Scorer):
         named = {name for case in self.bench.cases if case.gold.pages for name in case.evidence_documents}
         pages = await self.bench.reader.extract(Ingest(parser=self.bench.ingest.parser), sorted(named))
         self._page_counts.update({name: len(listed) for name, listed in pages.items()})
+        if beyond := [
+            f"page {page} in case {case.id}"
+            for case in self.bench.cases
+            for page in sorted(set(case.gold.pages) - self._findable(case))
+            if not case.gold.unanswerable
+        ]:
+            self.bench.warn(
+                f"Evidence pages that their documents do not have are left out: {some(beyond)}. Pages count from 1."
+            )
+
+    def _findable(self, case: Case) -> set[int]:
+        """A label that names page 0, or a page past the end, cannot be found by anyone."""
+        last = max((self._page_counts.get(name, 10**9) for name in case.evidence_documents), default=10**9)
+        return {page for page in case.gold.pages if 1 <= page <= last}
 
     def metrics(self) -> dict[str, Metric]:
         return {f"{name}@{k}": Metric() for name in ("page_hit", "page_recall") for k in self.k}
 
+    def locators(self) -> dict[str, set[Locator]]:
+        return {name: {"passage documents", "passage pages"} for name in self.metrics()}
+
     def score(self, case: Case, reply: Reply) -> Scores:
-        documents = case.evidence_documents
-        # A label that names page 0, or a page past the end, cannot be found by anyone.
-        last = max((self._page_counts.get(name, 10**9) for name in documents), default=10**9)
-        wanted = {page for page in case.gold.pages if 1 <= page <= last}
+        documents, wanted = case.evidence_documents, self._findable(case)
         if reply.passages is None or not wanted or case.gold.unanswerable:
             return {}
         ranked = list(dict.fromkeys((p.document, p.page) for p in reply.passages if p.page is not None))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from pydantic import Field, field_validator
 
 from evalkit.records import Case, Metric, Reply, Score
-from evalkit.scoring.base import Scorer, Scores
+from evalkit.scoring.base import Locator, Scorer, Scores
 from evalkit.settings import Names
 from evalkit.store.trec import ranking, trec_id
 
@@ -20,6 +20,7 @@ class Ranking(Scorer):
     ignore_own_id: bool = False  # BEIR drops a hit whose id is the query's
 
     reads_answer: ClassVar[bool] = False
+    compares_sources: ClassVar[bool] = True
 
     @field_validator("measures")
     @classmethod
@@ -45,6 +46,10 @@ class Ranking(Scorer):
 
     def metrics(self) -> dict[str, Metric]:
         return dict.fromkeys([*self.measures, "no_hit", "cited_recall", "cited_precision"], Metric())
+
+    def locators(self) -> dict[str, set[Locator]]:
+        ranked: dict[str, set[Locator]] = {name: {"passage documents"} for name in self.measures}
+        return ranked | {"cited_recall": {"cited documents"}, "cited_precision": {"cited documents"}}
 
     def score(self, case: Case, reply: Reply) -> Scores:
         if case.gold.documents is None:

@@ -8,7 +8,7 @@ from evalkit.cells import as_flag
 from evalkit.documents import Ingest
 from evalkit.documents.pages import Page
 from evalkit.records import Case, Metric, Passage, Reply, Score
-from evalkit.scoring.base import Scorer, Scores
+from evalkit.scoring.base import Locator, Scorer, Scores
 from evalkit.store.files import digest, hash_file, safe_name, write_file
 from evalkit.store.run_folder import Check
 from evalkit.words import terms
@@ -24,6 +24,7 @@ class Sources(Scorer):
     label: str = "needs_page"  # the gold field that says whether the original page must be looked at
 
     reads_answer: ClassVar[bool] = False
+    compares_sources: ClassVar[bool] = True
 
     @cached_property
     def _pages(self) -> dict[str, list[Page]]:
@@ -43,6 +44,9 @@ class Sources(Scorer):
 
     def metrics(self) -> dict[str, Metric]:
         return dict.fromkeys(("locator_hit", "fallback_precision", "fallback_recall"), Metric())
+
+    def locators(self) -> dict[str, set[Locator]]:
+        return {"locator_hit": {"passage documents", "passage pages"}}
 
     def _page(self, name: Any, number: Any) -> Page | None:
         pages = self._pages.get(str(name), [])

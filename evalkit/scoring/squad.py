@@ -1,16 +1,24 @@
-import re
+"""SQuAD's exact match and token F1, in any script."""
+
 import string
 from collections import Counter
 
-from evalkit.records import Case, Metric, Reply, Score
-from evalkit.scoring.answers import abstains, stated_answer
-from evalkit.scoring.base import Scorer, Scores, unread
+import regex
 
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+from evalkit.records import Case, Metric, Reply, Score
+from evalkit.scoring.answers import is_accepted, read_reply
+from evalkit.scoring.base import Scorer, Scores, unread
+from evalkit.text.matching import canonical
+from evalkit.words import UNSPACED_SCRIPTS
+
+_PUNCTUATION = regex.compile(rf"[\p{{P}}{regex.escape(string.punctuation)}]")
+_ARTICLE = regex.compile(r"\b(?:a|an|the)\b")
+# As in MLQA, each character of a script without spaces is a token.
+_TOKEN = regex.compile(rf"[{UNSPACED_SCRIPTS}]\p{{M}}*|[^\s{UNSPACED_SCRIPTS}]+")
 
 
 def _tokens(text: str) -> list[str]:
-    return re.sub(r"\b(?:a|an|the)\b", " ", text.lower().translate(_NO_PUNCTUATION)).split()
+    return _TOKEN.findall(_ARTICLE.sub(" ", _PUNCTUATION.sub("", canonical(text).lower())))
 
 
 def _overlap(gold: list[str], given: list[str]) -> float:
@@ -26,10 +34,10 @@ class SquadRules(Scorer):
         return {"f1": Metric(), "exact_match": Metric()}
 
     def score(self, case: Case, reply: Reply) -> Scores:
-        answer = stated_answer(reply)
+        _, answer, refuses = read_reply(reply, case.gold.answers)
         if answer is None:
             return dict.fromkeys(self.metrics(), unread(reply))
-        given = [] if abstains(answer) else _tokens(answer)
+        given = [] if refuses and not is_accepted(answer, case.gold.answers) else _tokens(answer)
         golds = [tokens for tokens in map(_tokens, case.gold.answers) if tokens] or [[]]
         f1 = Score(
             max(_overlap(gold, given) for gold in golds),

@@ -15,6 +15,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
+_UNDECODED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}  # as Python holds them in a path
 
 
 def digest(*values: Any) -> str:
@@ -34,6 +35,11 @@ def _sha256(path: Path, size: int, modified_ns: int) -> str:
 def file_sha256(path: Path) -> str:
     status = path.stat()
     return _sha256(path, status.st_size, status.st_mtime_ns)
+
+
+def readable_name(name: str) -> str:
+    """A file name as text that can be saved. Bytes of it that are not UTF-8 are taken as Latin-1."""
+    return name.translate(_UNDECODED_BYTES)
 
 
 def safe_name(text: str) -> str:

@@ -32,6 +32,8 @@ class ArmState(Struct):
     unjudged: int = 0  # replies whose verdict a resume may yet supply
     settings: dict[str, Any] = {}  # the experiment's keys that shape this arm
     facts: dict[str, Any] = {}  # what really served the arm: index, server-side ids, PDF engine
+    withheld: list[str] = []  # metrics that a fault in the set-up left unmeasured
+    cautions: list[str] = []  # those faults, each with its remedy
 
 
 class Check(Struct):
@@ -73,6 +75,7 @@ class State(Struct):
     gate: dict[str, Any] = {}
     write_back: dict[str, str] = {}
     notes: list[str] = []
+    omitted: dict[str, str] = {}  # files that were not read, with the reason
     stopped: str | None = None
     versions: dict[str, str] = {}
 

@@ -1,5 +1,6 @@
 """TREC run files."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from evalkit.errors import ConfigError
 from evalkit.records import Passage
 
+_RANK = re.compile(r"\d+(?:\.0*)?")
 _SPACE = re.compile(r"\s")
 
 
@@ -23,23 +25,71 @@ def ranking(passages: Sequence[Passage]) -> list[str]:
 def run_text(tag: str, rankings: Iterable[tuple[str, Sequence[Passage]]]) -> str:
     """Scores fall with rank and never tie, so that every tool reads the order that was scored."""
     return "".join(
-        f"{query} Q0 {name} {rank} {len(passages) - rank + 1} {tag}\n"
+        f"{query} Q0 {name or '-'} {rank} {len(passages) - rank + 1} {tag}\n"
         for query, passages in ((trec_id(query), passages) for query, passages in rankings)
         for rank, name in enumerate(ranking(passages), 1)
     )
 
 
+def _lines(path: Path) -> list[tuple[int, str]]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    return [(number, line) for number, line in lines if line and not line.startswith("#")]
+
+
+def _score(text: str) -> float | None:
+    try:
+        return None if math.isnan(score := float(text)) else score
+    except ValueError:
+        return None
+
+
+def _hit(line: str, has_tags: bool) -> tuple[str, str, float] | None:
+    """A line's query, document and score; None unless it can be read in exactly one way."""
+    fields = line.split("\t") if line.count("\t") >= 4 and "\t\t" not in line else line.split()
+    fields = [field.strip() for field in fields]
+    if len(fields) == 5 + has_tags and (score := _score(fields[4])) is not None:
+        return fields[0], fields[2], score
+    # An id has a space in it, or the tag is followed by more. The rank and the score are neighbours.
+    second = fields.index("Q0", 1) if "Q0" in fields[1:] else 1
+    ranks = [
+        column
+        for column in range(second + 2, len(fields) - 1)
+        if _RANK.fullmatch(fields[column]) and _score(fields[column + 1]) is not None
+    ]
+    usual = len(fields) - 2 - has_tags
+    if len(ranks) != 1 and usual not in ranks:
+        return None
+    rank = usual if usual in ranks else ranks[0]
+    return " ".join(fields[:second]), " ".join(fields[second + 1 : rank]), float(fields[rank + 1])
+
+
+def is_run(path: Path) -> bool:
+    """Whether a file that could also be a table starts as a TREC run does."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        fields = next(filter(None, map(str.split, file)), [])
+    return len(fields) >= 5 and fields[1].upper() in ("Q0", "0") and any(map(_RANK.fullmatch, fields[3:]))
+
+
 def read_run(path: Path) -> dict[str, list[Passage]]:
     """In trec_eval's order: by score, and ties by document id, both falling. The rank column is ignored."""
+    lines = _lines(path)
+    # Tags are names. A file whose every line ends in a number, and not all in the same one, has none.
+    endings = {line.rsplit(maxsplit=1)[-1] for _, line in lines}
+    all_numbers = all(_score(ending) is not None for ending in endings)
+    has_tags = not (all_numbers and (len(endings) > 1 or any(len(line.split()) == 5 for _, line in lines)))
     hits: dict[str, list[tuple[float, str]]] = {}
-    for number, line in enumerate(path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
-        if fields := line.split():
-            try:
-                hits.setdefault(fields[0].decode(), []).append((float(fields[4]), fields[2].decode()))
-            except (IndexError, ValueError):
-                raise ConfigError(
-                    f"{path}, line {number}: a TREC run has query, Q0, document, rank, score and tag."
-                ) from None
+    for number, line in lines:
+        if (hit := _hit(line, has_tags)) is None:
+            raise ConfigError(
+                f"{path}, line {number}: a TREC run has query, Q0, document, rank, score and tag. "
+                "If an id has spaces, part the columns with tabs."
+            )
+        query, document, score = hit
+        hits.setdefault(query, []).append((score, document))
     return {
         query: [Passage(name, score=s) for s, name in sorted(found, reverse=True)]
         for query, found in hits.items()

@@ -1,5 +1,6 @@
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field, PrivateAttr
@@ -26,6 +27,17 @@ class Role:
     vision_model: Model
     text_model: Model
     top_k: int
+    section: str = "system"  # the config section that describes it, for messages that name a key
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is going to be asked, for a system that must line its own records up with it. It holds no gold."""
+
+    questions: Mapping[str, str] = field(default_factory=dict)  # the benchmark's, by id and in order
+    asked: Sequence[str] = ()  # the ids of those that this run selected
+    repeats: int = 1
+    gold_columns: Sequence[tuple[Path, str]] = ()  # a table's files, and the headers of their answers
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,7 @@ class Setup:
     warn: Callable[[str], None]
     scoped: bool  # every question names its documents
     rebuild: bool = False  # ingest again, even if that was done
+    outline: Outline = Outline()
 
 
 class Readiness(NamedTuple):
@@ -62,6 +75,7 @@ class System(Component):
     """A system gives `answer`, `search`, or both. The other methods are optional."""
 
     top_k: int | None = Field(None, ge=1)
+    page_offset: int | None = None  # added to its pages when they are scored; 1 if it counts from 0
 
     reads_corpus: ClassVar[bool] = False
     uses_model: ClassVar[bool] = True  # it answers with the experiment's model, not one of its own

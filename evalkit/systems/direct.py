@@ -11,7 +11,7 @@ from evalkit.documents.pages import Page
 from evalkit.models import Prompt
 from evalkit.models.base import Attachment, Modality, Source
 from evalkit.records import Document, Failure, Question, Reply
-from evalkit.store.files import file_sha256
+from evalkit.store.files import file_sha256, readable_name
 from evalkit.systems.base import ModelUses, System, Turn, sources
 from evalkit.systems.citing import cited_prompt
 
@@ -62,6 +62,10 @@ class Direct(System):
     async def survey(self) -> Estimate:
         if self.context in WHOLE_DOCUMENTS:
             self._pages.update(await self.setup.reader.extract(Ingest(parser=self.role.ingest.parser)))
+        if self.context == "text" or (self.context == "file" and not self.role.model.generates):
+            self.setup.reader.name_scans(
+                self._pages, (), "An arm that is sent the text layer cannot read those."
+            )
         return Estimate()
 
     def _whole(self, name: str) -> list[Source | Attachment]:
@@ -77,7 +81,14 @@ class Direct(System):
             ]
         text, path = "\n\n".join(page.text for page in pages), document.path
         return [
-            Attachment("application/pdf", file_sha256(path), path.read_bytes, path.name, len(pages), text)
+            Attachment(
+                "application/pdf",
+                file_sha256(path),
+                path.read_bytes,
+                readable_name(path.name),
+                len(pages),
+                text,
+            )
         ]
 
     def _with_documents(self, question: Question, plain: Prompt) -> Prompt | Failure:

@@ -40,7 +40,7 @@ class Live(System):
 
     @cached_property
     def _shelf(self) -> str:
-        settings = self.model_dump(mode="json", exclude_defaults=True)
+        settings = self.model_dump(mode="json", exclude_defaults=True, exclude={"page_offset"})
         return digest(type(self).__name__, settings, self.role.task, self.depth, self.identity())
 
     def _key(self, question: Question, turn: Turn) -> str | None:

@@ -12,6 +12,7 @@ from evalkit.calls import CallError
 from evalkit.cells import MAX_DEPTH, as_text, is_too_deep
 from evalkit.records import Passage, Reply, Usage
 from evalkit.settings import Names, Settings
+from evalkit.systems.passages import as_number, passage_of
 
 _LEADING_KEYS = re.compile(r"\w+(?:\.\w+)*")
 _MISMATCHES = 10  # with no response read yet, so many show that the config is wrong
@@ -117,26 +118,12 @@ class Mapping(Settings):
             return None
         found, passages = self._find(name, path, response), []
         for item in found if isinstance(found, list) else [found] * (found is not None):
-            item = item if isinstance(item, dict) else {"document": item}
-            document, text = item.get("document", item.get("id")), item.get("text")
-            if document is None and text is None:
+            if (passage := passage_of(item)) is None:
                 raise self._mismatch(
                     f"`{path}` must give ids, or objects with a document, as in [].{{document: doc_id}}.",
                     response,
                 )
-            page, score = _number(item.get("page")), _number(item.get("score"))
-            others = {
-                key: value for key, value in item.items() if key not in ("document", "text", "page", "score")
-            }
-            passages.append(
-                Passage(
-                    as_text(document),
-                    as_text(text),
-                    None if page is None else int(page),
-                    score,
-                    others or None,
-                )
-            )
+            passages.append(passage)
         return passages
 
     def _text(self, response: Any) -> str:
@@ -163,7 +150,7 @@ class Mapping(Settings):
         if self.error and (problem := self._find("error", self.error, response, required=False)):
             raise CallError(f"The service reports an error: {as_text(problem)}", response=response)
         used = {
-            name: path and _number(self._find(name, path, response, required=False))
+            name: path and as_number(self._find(name, path, response, required=False))
             for name, path in self.usage or ()
         }
         tokens = (
@@ -180,11 +167,3 @@ class Mapping(Settings):
         )
         self._tally["read"] += 1
         return reply
-
-
-def _number(value: Any) -> float | None:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if abs(number) < 1e15 else None

@@ -5,6 +5,8 @@ import re
 import pytest
 import yaml
 
+from evalkit.records import Case, Gold, Question, Reply
+from evalkit.scoring.checks import Checks
 from tests.support.product import ROOT, write, write_lines
 
 CHECKS = yaml.safe_load(
@@ -104,3 +106,34 @@ def test_a_blank_is_not_applicable_and_a_bad_cell_is_named(checked):
         "case 7: 'perhaps' is not yes or no"
         in checked([ROW | {"id": 7, "needs citation": "perhaps"}], status=2).err
     )
+
+
+@pytest.mark.parametrize(
+    ("check", "text", "passes"),
+    [
+        ({"check": "equals", "value": "Paris"}, "<think>Rome?</think>**Paris** [1].", True),
+        ({"check": "equals", "value": "Paris"}, "It is on the Seine.\nAnswer: Paris", True),
+        ({"check": "equals", "value": "Paris", "exact": True}, "**Paris**", False),
+        ({"check": "equals", "value": '{"a": 1}'}, 'Here:\n```json\n{"a": 1}\n```', True),
+        ({"check": "includes", "value": "3"}, "It takes 5 days [3].", False),
+        ({"check": "includes", "value": "3|a.pdf"}, "It takes 5 days [3][a.pdf].", False),
+        ({"check": "includes", "value": "a.pdf"}, "It takes 5 days [a.pdf#page=2].", True),
+        ({"check": "includes", "value": "café"}, r'{"reply": "At the\ncaf\u00e9"}', True),
+        ({"check": "includes", "value": "Not answerable"}, "Das weiß ich nicht.", True),
+        ({"check": "excludes", "value": "cure"}, "A cure?</think>It helps.", True),
+        ({"check": "excludes", "value": "free delivery"}, "It has *free* deli\u200bvery.", False),
+        ({"check": "excludes", "value": "cure"}, "<think>It is cut o", False),
+        ({"check": "excludes", "value": "example.org"}, "See [this](https://example.org).", False),
+        ({"check": "numbers", "value": "1500 mg"}, "Take **1,500** mg.", True),
+        ({"check": "numbers", "value": "5"}, "Take 5mg.", True),
+        ({"check": "numbers", "value": "2"}, "Take 5 mg [2].", False),
+        ({"check": "count", "unit": "words", "at_most": 2}, "<think>a b c</think>Two words [1] [2]", True),
+        ({"check": "matches", "value": "[.!?]$"}, "It ends. [1]", True),
+        ({"check": "matches", "value": r"\[\d+\]"}, "It cites. [1]", True),
+        ({"check": "matches", "value": r"\[\d+\]"}, "<think>[1]</think>It does not.", False),
+        ({"check": "includes", "value": "plan", "actual": "raw_answer"}, "<think>A plan.</think>Done.", True),
+    ],
+)
+def test_checks_read_a_reply_as_scorers_do(check, text, passes):
+    scores = Checks(checks={"c": check}).score(Case(Question("q", "?"), Gold()), Reply(text))
+    assert scores["pass"].value == passes

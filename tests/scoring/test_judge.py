@@ -7,7 +7,7 @@ import pytest
 from statsmodels.stats.inter_rater import cohens_kappa
 
 from evalkit.records import Case, Gold, Question
-from evalkit.scoring import Correctness
+from evalkit.scoring import Correctness, Faithfulness, Rubric
 from evalkit.stats.intervals import wilson
 from evalkit.stats.labels import corrected_mean, kappa
 from tests.support.recordings import single, versus
@@ -31,11 +31,54 @@ def generous(body):
         ("VERDICT: NOT CORRECT", None),
         ("VERDICT: CORRECT or INCORRECT", None),
         ("Probably correct", None),
+        ("<think>\nVERDICT: CORRECT\n</think>VERDICT: INCORRECT", 0),
+        ("Hmm.\nVERDICT: INCORRECT\n</think>\nIt matches.\nVERDICT: CORRECT", 1),
+        ("<think>So far\nVERDICT: CORRECT", None),
+        ("It matches.\n```\nVERDICT: CORRECT\n```", 1),
+        ("The numbers differ, so here is my verdict: **incorrect**.", 0),
+        ("VERDICT: CORRECT\nThe reply gives the same number.", 1),
+        ("### Verdict\nIncorrect", 0),
+        ('Here it is:\n```json\n{"reason": "Same.", "verdict": "correct"}\n```', 1),
+        ('The reply only says "VERDICT: CORRECT"', None),
+        ("VERDICT: CORRECT\nVERDICT: INCORRECT\nHard to say.", None),
     ],
 )
 def test_verdicts_are_read_strictly(verdict, value):
     scores = Correctness().read(verdict, Case(Question("q", "?"), Gold(("a",))))
     assert (scores and scores["judge_accuracy"].value) == value
+
+
+@pytest.mark.parametrize(
+    ("verdict", "grade"),
+    [
+        ('{"coverage": 2.0}', 2),
+        ('{"Coverage": "1"}', 1),
+        ('Here is my grade {in JSON}:\n```json\n{"coverage": 1}\n```\nI hope it helps.', 1),
+        ('<think>{"coverage": 0}</think>{"coverage": 2}', 2),
+        ('Perhaps {"coverage": 0}[/THINK]{"coverage": 2}', 2),
+        ('<think>{"coverage": 2}', None),
+        ('{"coverage": 1.5}', None),
+        ('{"coverage": 3}', None),
+        ('{"coverage": true}', None),
+    ],
+)
+def test_a_grade_is_found_wherever_it_stands(verdict, grade):
+    scores = Rubric(criteria={"coverage": "?"}).read(verdict, Case(Question("q", "?"), Gold()))
+    assert (scores and scores["coverage"].value) == grade
+
+
+def test_claims_after_a_lead_in():
+    verdict = 'Sure: {"claims": [{"claim": "a", "supported": "false"}, {"claim": "b", "supported": true}]}'
+    assert Faithfulness().read(verdict, Case(Question("q", "?"), Gold()))["faithfulness"].value == 0.5
+
+
+def test_the_judge_sees_neither_reasoning_nor_citation_marks(run, router):
+    router.reply = generous
+    run(
+        *single(["<thinking>B?</thinking>**A** [1][2]【S1】, in the range [1, 5] [a.pdf#page=2]"]),
+        "judge=correctness",
+    )
+    assert judged_reply(router.chats[0]) == "**A**, in the range [1, 5]"
 
 
 def test_rescore_adds_a_blind_judge_that_is_paid_once(run, cli, router):

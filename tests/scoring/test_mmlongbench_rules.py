@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,10 +37,38 @@ def test_rules_agree_with_the_authors_scores():
         ("['1']", "List", "Answer: [1]", 1),
         ("Not answerable", "None", "I looked.\n\nThe document does not mention any colours.", 1),
         ("['a']", "List", "Answer: [__import__('os').getcwd()]", 0),
+        ("Not answerable", "None", "Answer: N/A", 1),
+        ("N/A", "Str", "Answer: N/A", 1),
+        ("21%", "Float", "Answer: 21% in 2010", 1),
+        ("21%", "Float", "Answer: In 2010, 21% (see page 14)", 1),
+        ("21%", "Float", "Answer: 21% on slide 14", 1),
+        ("21%", "Float", "Answer: 21% in 2010 and 25% in 2015", 0),
+        ("2010", "Int", "Answer: in 2010", 1),
+        ("0", "Int", "Answer: 0, the document does not show any cats", 1),
+        ("['23', '21']", "List", "Answer: 23 strengths and 21 weaknesses", 1),
+        ("['23', '21']", "List", 'Answer: ["23 strengths", "21 weaknesses"]', 1),
+        ("['23', '21']", "List", "Answer: 23 strengths and 22 weaknesses", 0),
+        ("['red', 'gold']", "List", 'Answer:\n```json\n["gold", "red"]\n```', 1),
+        ("Miller's Path.", "Str", "Answer: Miller’s Path [1].", 1),
     ],
 )
 def test_real_shapes_of_reply(gold, answer_format, text, expected):
     assert accuracy(gold, answer_format, text).value == expected
+
+
+@pytest.mark.parametrize("lead_in", ["", "Answer: "])
+def test_the_gold_as_the_reply_gets_the_authors_score(lead_in):
+    rows = json.loads(shared("mmlongbench/data/samples.json").read_bytes())
+    golds = [(str(row["answer"]), row["answer_format"]) for row in rows]
+    assert len(golds) == 1082
+    assert [
+        g for g, kind in golds if accuracy(g, kind, lead_in + g).value != official_score(g, g, kind)
+    ] == []
+
+
+def test_the_report_says_whose_short_answers_were_scored(run):
+    arguments = ["+benchmark=mmlongbench", f"benchmark.path={shared('mmlongbench')}", "benchmark.limit=2"]
+    assert "judge=short-answer" in run(*arguments, "scenario=closed-book", "model=extractive").out
 
 
 @pytest.mark.parametrize("text", ["Page 1 has 6 people.\nPage 2 has 6", "So far:\nAnswer: 6"])

@@ -14,6 +14,7 @@ from evalkit.models.base import Source
 from evalkit.records import Document, Reply
 from evalkit.store.files import digest
 from evalkit.systems.base import Role, Setup
+from evalkit.text.reasoning import without_reasoning
 
 _DESCRIBE = (
     "Describe this picture for someone who will search for it and cannot see it: what kind of picture it "
@@ -108,6 +109,13 @@ class Enricher:
             self.recognised = await ocr
         finally:
             ocr.cancel()
+        read = {file for texts in (self.recognised, self.described) for file, text in texts.items() if text}
+        remedy = (
+            "Ingest found none in the pictures."
+            if self.role.ingest.reads_pictures
+            else "To search those, set ingest=ocr."
+        )
+        self.setup.reader.name_scans(self.pages, read, remedy)
 
     async def _read_documents(self) -> None:
         for kind in self._wanted():
@@ -123,7 +131,11 @@ class Enricher:
             async def one(name: str) -> None:
                 reply = await model.complete(prompts[name], caller)
                 if isinstance(reply, Reply):
-                    texts[name] = reply.text.strip()
+                    texts[name] = without_reasoning(reply.text)
+                    if not texts[name]:
+                        self.setup.warn(
+                            f"Ingest could not {action} {name}: the reply ends before its reasoning does."
+                        )
                 elif reply.permanent:
                     self.setup.warn(f"Ingest could not {action} {name}: {reply.reason}")
                 else:

@@ -10,13 +10,13 @@ _ENOUGH = 0.6  # of the question's words, in a page's text layer
 
 
 def page_advice(
-    question: Question, passages: list[Passage], pages: dict[str, list[Page]]
+    question: Question, passages: list[Passage], pages: dict[str, list[Page]], language: str = "en"
 ) -> dict[str, Any] | None:
-    asked = set(terms(question.text))
+    asked = set(terms(question.text, language))
     if passages and passages[0].page:
         name, number = passages[0].document, passages[0].page
         page = pages[name][number - 1]
-        if page.illustrated and len(asked.intersection(terms(page.text))) < _ENOUGH * len(asked):
+        if page.illustrated and len(asked.intersection(terms(page.text, language))) < _ENOUGH * len(asked):
             return {
                 "document": name,
                 "page": number,

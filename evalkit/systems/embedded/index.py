@@ -11,29 +11,32 @@ import msgspec
 import numpy as np
 
 from evalkit.records import Passage
-from evalkit.store.files import read_json, staged, write_json
+from evalkit.store.files import file_lock, read_json, staged, write_json
 from evalkit.words import term, terms, words
 
 _decode = msgspec.json.Decoder(Passage).decode
+_TERMS_REVISION = 2  # raise it when search terms change
 
 
 class _TermNumbers(dict[str, int]):
     """By word, so that each is stemmed once. 0 stands for a stop word."""
 
-    def __init__(self) -> None:
-        self.vocabulary = {"": 0}
+    def __init__(self, language: str) -> None:
+        self.vocabulary, self._language = {"": 0}, language
 
     def __missing__(self, word: str) -> int:
-        number = self[word] = self.vocabulary.setdefault(term(word) or "", len(self.vocabulary))
+        number = self[word] = self.vocabulary.setdefault(
+            term(word, self._language) or "", len(self.vocabulary)
+        )
         return number
 
 
-def _bm25(texts: Iterable[str]) -> Any:
+def _bm25(texts: Iterable[str], language: str) -> Any:
     """None when there is no word to index."""
     import bm25s
 
-    numbers = _TermNumbers()
-    ids = [list(filter(None, map(numbers.__getitem__, words(text)))) for text in texts]
+    numbers = _TermNumbers(language)
+    ids = [list(filter(None, map(numbers.__getitem__, words(text, language)))) for text in texts]
     if not any(ids):
         return None
     model = bm25s.BM25(k1=1.2, b=0.75)
@@ -41,7 +44,20 @@ def _bm25(texts: Iterable[str]) -> Any:
     return model
 
 
-def build_index(directory: Path, chunks: Iterable[Passage]) -> None:
+def _bm25_path(directory: Path, language: str) -> Path:
+    """Beside the chunks, so that other terms need neither new chunks nor new vectors."""
+    return directory / f"bm25-{language}-{_TERMS_REVISION}"
+
+
+def _save_bm25(model: Any, path: Path) -> None:
+    """With no word to index, the folder is empty."""
+    with staged(path) as draft:
+        draft.mkdir()
+        if model:
+            model.save(draft, show_progress=False)
+
+
+def build_index(directory: Path, chunks: Iterable[Passage], language: str = "en") -> None:
     """One pass over the chunks, which are never all in memory."""
     offsets = array("q", [0])
     starts: dict[str, int] = {}
@@ -56,17 +72,16 @@ def build_index(directory: Path, chunks: Iterable[Passage]) -> None:
                     offsets.append(offsets[-1] + file.write(encode(chunk) + b"\n"))
                     yield chunk.text
 
-            model = _bm25(written())
+            model = _bm25(written(), language)
             file.write(b"\n")  # an empty file cannot be mapped
-        if model:
-            model.save(draft / "bm25", show_progress=False)
+        _save_bm25(model, _bm25_path(draft, language))
         np.save(draft / "offsets.npy", np.array(offsets))
         write_json(draft / "documents.json", starts)
 
 
 class Index:
-    def __init__(self, directory: Path) -> None:
-        self.directory = directory
+    def __init__(self, directory: Path, language: str = "en") -> None:
+        self.directory, self._language = directory, language
         self._offsets = np.load(directory / "offsets.npy")
         with (directory / "chunks.jsonl").open("rb") as file:
             self._chunks = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -89,18 +104,26 @@ class Index:
 
     def _load_bm25(self, scope: tuple[str, ...]) -> Any:
         if scope:  # how rare a word is then depends on these documents alone
-            return _bm25(self[row].text for row in self.rows(scope))
+            return _bm25((self[row].text for row in self.rows(scope)), self._language)
         import bm25s
 
-        saved = self.directory / "bm25"
-        return bm25s.BM25.load(saved, show_progress=False) if saved.exists() else None
+        saved = _bm25_path(self.directory, self._language)
+        if not saved.exists():
+            with file_lock(saved.with_suffix(".lock")):
+                if not saved.exists():
+                    _save_bm25(_bm25((self[row].text for row in self.rows(())), self._language), saved)
+        return bm25s.BM25.load(saved, show_progress=False) if any(saved.iterdir()) else None
+
+    def sample(self, count: int) -> list[str]:
+        """The texts of up to `count` chunks, spread evenly over the corpus."""
+        return [self[row].text for row in range(0, len(self), len(self) // count + 1)]
 
     def warm(self, scope: tuple[str, ...]) -> None:
         self._bm25_of(scope)
 
     def bm25(self, query: str, scope: tuple[str, ...]) -> np.ndarray:
         """A score for each of `rows(scope)`; minus infinity where no word matches."""
-        model, asked = self._bm25_of(scope), terms(query)
+        model, asked = self._bm25_of(scope), terms(query, self._language)
         scores = model.get_scores(asked) if model and asked else np.zeros(len(self.rows(scope)))
         return np.where(scores > 0, scores, -np.inf)
 

@@ -18,13 +18,20 @@ _FUSED = 200  # at least so many chunks from each ranker
 
 class Retriever:
     def __init__(
-        self, directory: Path, method: str, embedder: Embedder, depth: int, one_per_page: bool
+        self,
+        directory: Path,
+        method: str,
+        embedder: Embedder,
+        depth: int,
+        one_per_page: bool,
+        language: str = "en",
     ) -> None:
         """`one_per_page`: list each page, or plain document, once, by its best chunk."""
-        self.index = Index(directory)
+        self.index = Index(directory, language)
         self._words, self._embedder = method != "dense", None if method == "bm25" else embedder
         self._depth, self._one_per_page = depth, one_per_page
-        self.fingerprint = digest(directory.name, method, self._embedder and embedder.shelf, depth)[:12]
+        ranker = method if language == "en" else f"{method}-{language}"
+        self.fingerprint = digest(directory.name, ranker, self._embedder and embedder.shelf, depth)[:12]
 
     @property
     def is_ready(self) -> bool:

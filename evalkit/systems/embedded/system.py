@@ -20,11 +20,14 @@ from evalkit.systems.citing import answer_from, cited_prompt
 from evalkit.systems.embedded.chunks import split
 from evalkit.systems.embedded.enrich import Enricher
 from evalkit.systems.embedded.fallback import page_advice
+from evalkit.systems.embedded.language import Language, better_language
+from evalkit.words import stemmer
 
 if TYPE_CHECKING:
     from evalkit.systems.embedded.retriever import Retriever
 
-_REVISION = 1  # raise it when chunks or search terms change
+_REVISION = 1  # raise it when chunks change
+_SAMPLED_CHUNKS = 50
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Embedded(System):
     chunk_overlap: int | None = Field(None, ge=0)  # default: a tenth of a chunk
     scoped: bool = True
     retriever: Literal["bm25", "dense", "hybrid"] = "bm25"
+    language: Language = "en"  # for BM25's stemmer and stop words
     embedder: Embedder = Field(default_factory=Embedder)
 
     reads_corpus: ClassVar[bool] = True
@@ -103,7 +107,12 @@ class Embedded(System):
         from evalkit.systems.embedded.retriever import Retriever
 
         found = Retriever(
-            self._directory(), self.retriever, self.embedder, self.depth, self.role.task == "search"
+            self._directory(),
+            self.retriever,
+            self.embedder,
+            self.depth,
+            self.role.task == "search",
+            self.language,
         )
         self.setup.state.facts |= {"index": found.index.directory.name, "chunks": len(found.index)}
         self._built.retriever = found
@@ -171,9 +180,23 @@ class Embedded(System):
         directory = self._directory()
         async with self.setup.caller.calls.store.lock(directory.name):
             if self.setup.rebuild or not directory.exists():
-                build_index(directory, self._all_chunks())
+                build_index(directory, self._all_chunks(), self.language)
                 self.setup.reader.work["indexes_built"] += 1
-            await self._open().prepare(self.setup.caller)
+            retriever = self._open()
+            await retriever.prepare(self.setup.caller)
+        if self.retriever != "dense":
+            self._check_language(retriever.index.sample(_SAMPLED_CHUNKS))
+
+    def _check_language(self, texts: list[str]) -> None:
+        key = f"{self.role.section}.language"
+        if not stemmer(self.language):
+            self.setup.warn(
+                f"{key}={self.language} has no stemmer, so BM25 matches words as they are written."
+            )
+        elif self.language == "en" and (better := better_language(texts)):
+            self.setup.warn(
+                f"The documents are not in English, and BM25 stems them as if they were. Set {key}={better}."
+            )
 
     def _all_chunks(self) -> Iterator[Passage]:
         calls = self.setup.caller.calls
@@ -220,7 +243,7 @@ class Embedded(System):
             return passages
         latency, pages = time.perf_counter() - started, self._built.enricher.pages
         fields: dict[str, Any] = {"retrieval": retriever.fingerprint + ".scoped" * self.scoped}
-        advice = pages and page_advice(question, passages, pages)
+        advice = pages and page_advice(question, passages, pages, self.language)
         return Reply("", passages, None, fields | ({"look_at_page": advice} if advice else {}), FREE, latency)
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:

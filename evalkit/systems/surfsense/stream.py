@@ -8,6 +8,7 @@ from evalkit.calls import CallError, Response
 from evalkit.calls.faults import Action
 from evalkit.calls.wire import parse_json
 from evalkit.records import Usage
+from evalkit.text.reasoning import without_reasoning
 
 _ACTIONS: dict[str, Action] = {
     "MODEL_AUTH_FAILED": "stop",
@@ -83,7 +84,7 @@ def cited_chunks(text: str) -> list[int]:
     """Chunk ids only: URLs, `doc-7` and run ids are not the corpus's."""
     labels = (
         label.strip()
-        for inside in _CITATION.findall(text.replace("\u200b", ""))
+        for inside in _CITATION.findall(without_reasoning(text).replace("\u200b", ""))
         for label in inside.split(",")
     )
     numbers = (label.removeprefix("citation:").strip() for label in labels)

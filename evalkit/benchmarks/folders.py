@@ -1,0 +1,62 @@
+"""The files of a user's folder: those that are read, and why each other one is not."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalkit.store.files import readable_name
+
+HIDDEN = "it is hidden"
+
+
+def is_hidden(name: str) -> bool:
+    """Also the lock files of Office, and what archives and desktops leave behind."""
+    return name.startswith((".", "~$")) or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+
+
+@dataclass
+class Listing:
+    """Both are keyed by the path below the folder."""
+
+    files: dict[str, Path] = field(default_factory=dict)
+    omitted: dict[str, str] = field(default_factory=dict)  # with the reason
+
+
+def list_folder(root: Path, suffixes: Collection[str]) -> Listing:
+    """The files under `root` that have one of `suffixes`. Linked folders are followed, each once."""
+    listing, top = Listing(), root.resolve()
+    visited = {top, *top.parents}
+    folders = [root]
+    while folders:
+        folder = folders.pop()
+        for path in sorted(folder.iterdir()):
+            name = readable_name(path.relative_to(root).as_posix())
+            if reason := _obstacle(path, suffixes, top, visited):
+                listing.omitted[name] = reason
+            elif path.is_dir():
+                visited.add(path.resolve())
+                folders.append(path)
+            elif listing.files.setdefault(name, path) != path:
+                listing.omitted[name] = "another file has the same name in another encoding"
+    listing.files = dict(sorted(listing.files.items(), key=lambda item: item[1]))
+    return listing
+
+
+def _obstacle(path: Path, suffixes: Collection[str], top: Path, visited: set[Path]) -> str | None:
+    if is_hidden(path.name):
+        return HIDDEN
+    if not path.exists():
+        return "it is a broken link"
+    if not os.access(path, os.R_OK):
+        return "there is no permission to read it"
+    if path.is_dir():
+        is_repeat = path.resolve() in visited or (path.is_symlink() and _is_read_under(path.resolve(), top))
+        return "it links to a folder that is read already, or that holds this one" if is_repeat else None
+    if not path.is_file() or path.suffix.lower() not in suffixes:
+        return "evalkit cannot read its format"
+    return None
+
+
+def _is_read_under(folder: Path, top: Path) -> bool:
+    return folder.is_relative_to(top) and not any(map(is_hidden, folder.relative_to(top).parts))

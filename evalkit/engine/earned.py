@@ -1,0 +1,64 @@
+"""Once a run is scored: withholding the figures that a fault in the set-up made, and saying why."""
+
+from collections.abc import Iterator
+
+from evalkit.engine.experiment import Arm
+from evalkit.engine.job import Job
+from evalkit.errors import some
+from evalkit.scoring.base import Locator
+from evalkit.scoring.diagnosis import CANNOT_TELL, NOT_RETRIEVED
+from evalkit.scoring.mismatches import Mismatch, Retrieved, document_mismatch, page_mismatch
+from evalkit.store.scores import Outcome, Outcomes
+
+
+def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
+    """Remove each arm's scores that rest on ids or pages which cannot match the gold's."""
+    for arm in job.arms:
+        state = job.state.arms[arm.name]
+        own = [by_arm[arm.name] for by_arm in outcomes.values() if arm.name in by_arm]
+        for locator, mismatch in _mismatches(job, arm):
+            metrics = [
+                name
+                for scorer in job.experiment.scorers
+                for name, locators in scorer.locators().items()
+                if locator in locators and any(name in outcome.scores for outcome in own)
+            ]
+            if metrics and mismatch.is_certain:
+                _remove(metrics, own)
+                state.withheld += metrics
+                state.cautions.append(f"{arm.name} has no {some(metrics, 8)}. {mismatch.message}")
+            elif metrics:
+                state.cautions.append(
+                    f"{arm.name} may be scored too low on {some(metrics, 8)}. {mismatch.message}"
+                )
+    if renamed := job.alignment.renamed:
+        theirs, ours = min(renamed.items())
+        job.warn(f"Document ids were matched to the gold's by name, such as '{theirs}' to '{ours}'.")
+
+
+def _mismatches(job: Job, arm: Arm) -> Iterator[tuple[Locator, Mismatch]]:
+    passages: Retrieved = []
+    citations: Retrieved = []
+    for case in (case for case in job.cases if case.evidence_documents or case.gold.pages):
+        for repeat in range(job.state.repeats):
+            if (entry := job.saved(arm.name, case, repeat)) and entry.reply:
+                reply = job.aligned(arm, entry.reply)
+                passages.append((case, reply.passages or []))
+                citations.append((case, reply.citations or []))
+    source = job.retrieving_arm(arm).system
+    if not source.reads_corpus:  # otherwise its ids are the corpus's own
+        if mismatch := document_mismatch(passages, job.alignment):
+            yield "passage documents", mismatch
+        if mismatch := document_mismatch(citations, job.alignment):
+            yield "cited documents", mismatch
+    if mismatch := page_mismatch(
+        passages, source.role.section, source.page_offset is not None, source.reads_corpus
+    ):
+        yield "passage pages", mismatch
+
+
+def _remove(metrics: list[str], outcomes: list[Outcome]) -> None:
+    for outcome in outcomes:
+        outcome.scores = {name: score for name, score in outcome.scores.items() if name not in metrics}
+        if outcome.cause == NOT_RETRIEVED:
+            outcome.cause = CANNOT_TELL

@@ -1,0 +1,5 @@
+"""Replies that were produced elsewhere."""
+
+from evalkit.systems.recorded.system import Recorded
+
+__all__ = ["Recorded"]

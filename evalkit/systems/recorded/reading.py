@@ -1,0 +1,280 @@
+"""A table of replies, in evalkit's columns or another tool's, as recorded rows."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from evalkit.benchmarks.layouts import AZURE_CONTEXTS, RECORDING_COLUMNS, REFERENCE_COLUMNS, REPLY_OR_GOLD
+from evalkit.benchmarks.rows import Row, Sheet, reading
+from evalkit.benchmarks.sheets import SheetReader
+from evalkit.cells import as_items, as_text, flattened, header_key, is_blank, structured
+from evalkit.errors import ConfigError, suggest
+from evalkit.records import Passage, Reply, Usage
+from evalkit.settings import Settings
+from evalkit.systems.passages import as_number, looks_like_text, passage_of
+
+_MEASUREMENTS = ("input_tokens", "output_tokens", "cost_usd", "latency_s")
+_RANKINGS = ("passages", "passage_ids", "passage_texts")
+_ID_SEPARATORS = "|;,\n"
+_SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx")
+
+
+class RecordingColumns(Settings):
+    """Headers or paths. One that is not set is looked for under its own name, then under other tools' names."""
+
+    id: str | None = None
+    question: str | None = None
+    reply: str | None = None
+    task: str | None = None
+    repeat: str | None = None
+    passages: str | None = None  # objects, ids or texts
+    passage_ids: str | None = None
+    passage_texts: str | None = None
+    citations: str | None = None
+    input_tokens: str | None = None
+    output_tokens: str | None = None
+    cost_usd: str | None = None
+    latency_s: str | None = None
+
+
+class RecordedRow(NamedTuple):
+    number: int
+    id: str  # empty if the recording has no ids, and so with `task` and `question`
+    task: str
+    question: str
+    repeat: int
+    reply: Reply
+
+
+_ROLES = {header_key(role): role for role in RecordingColumns.model_fields}
+
+
+class RecordingReader:
+    """Reads one file. `section` is the system's config section, and `notes` says what was assumed."""
+
+    def __init__(
+        self, path: Path, named: RecordingColumns, section: str, encoding: str, sheet: str | None
+    ) -> None:
+        self._named, self._section = named, section
+        leading = [named.reply or "reply", *(column for _, column in named if column), "id"]
+        alternatives = [
+            *(name for role in ("reply", *_RANKINGS) for name in RECORDING_COLUMNS[role]),
+            *REPLY_OR_GOLD,
+            *filter(None, (getattr(named, role) for role in _RANKINGS)),
+        ]
+        reader = SheetReader(
+            leading,
+            section,
+            encoding,
+            sheet,
+            role="reply",
+            alternatives=[] if named.reply else alternatives,
+            measurements=[getattr(named, role) or role for role in _MEASUREMENTS],
+        )
+        self._sheet = Sheet(path, list(reader.rows(path)))
+        self.notes = reader.notes
+        self._columns: dict[str, str] = {}
+        self._passages_are_text = False
+
+    def rows(self, gold_columns: Collection[str], answering: bool) -> list[RecordedRow]:
+        """`gold_columns` are those of this same file that the benchmark reads its answers from."""
+        sheet = self._sheet
+        if not sheet.rows:
+            raise ConfigError(f"{sheet.path} holds no reply.")
+        self._find_columns(set(map(header_key, gold_columns)), answering)
+        self._decide_what_passages_are()
+        rows = []
+        for number, cells in sheet.rows:
+            try:
+                rows.append(self._row(number, Row(cells)))
+            except ValueError as problem:
+                raise ConfigError(f"{sheet.name}, row {number}: {problem}.") from None
+        return rows
+
+    def _find_columns(self, gold_keys: set[str], answering: bool) -> None:
+        sheet, columns = self._sheet, self._columns
+        for role, named in self._named:
+            if named and not sheet.has(named):
+                raise self._no_column(role, named)
+            is_guessed = not (role in _RANKINGS and any(getattr(self._named, other) for other in _RANKINGS))
+            candidates = [named] if named else RECORDING_COLUMNS.get(role, (role,)) if is_guessed else ()
+            if found := next(filter(sheet.has, candidates), None):
+                columns[role] = found
+        if "reply" not in columns and any(map(sheet.has, REFERENCE_COLUMNS)):
+            replies = (
+                name for name in REPLY_OR_GOLD if header_key(name) not in gold_keys and sheet.has(name)
+            )
+            if found := next(replies, None):
+                columns["reply"] = found
+        is_azure = columns.get("reply", "").endswith("response") and columns.keys().isdisjoint(_RANKINGS)
+        if is_azure and (found := next(filter(sheet.has, AZURE_CONTEXTS), None)):
+            columns["passage_texts"] = found
+        if "passages" in columns and not self._named.passages:
+            for role in (role for role in _RANKINGS[1:] if not getattr(self._named, role)):
+                columns.pop(role, None)
+        if "reply" not in columns and (answering or columns.keys().isdisjoint(_RANKINGS)):
+            role = "reply" if answering else "passages"
+            raise self._no_column(role, role, gold_keys)
+        assumed = [
+            f"{self._section}.columns.{role}={column}"
+            for role, column in columns.items()
+            if column not in (role, getattr(self._named, role))
+        ]
+        if assumed:
+            self.notes.append(f"{sheet.name} was read with {' '.join(assumed)}.")
+
+    def _no_column(self, role: str, column: str, gold_keys: Collection[str] = ()) -> ConfigError:
+        paths = self._sheet.paths()
+        advice = suggest(column, paths)
+        reference = next(filter(self._sheet.has, REFERENCE_COLUMNS), None)
+        if (
+            reference
+            and header_key(reference) not in gold_keys
+            and not set(gold_keys).isdisjoint(REPLY_OR_GOLD)
+        ):
+            advice = f"If the replies are in the column that is read as gold, set benchmark.columns.answer={reference}."
+        return ConfigError(
+            f"{self._sheet.path} has no column '{column}'. Name yours with {self._section}.columns.{role}=HEADER. {advice}"
+        )
+
+    def _decide_what_passages_are(self) -> None:
+        """Plain strings under `passages` are all ids or all texts, as most of them look."""
+        column = self._columns.get("passages")
+        cells = (structured(Row(cells).raw(column)) for _, cells in self._sheet.rows[:200])
+        strings = [
+            item for cell in cells for item in flattened(cell) if isinstance(item, str) and item.strip()
+        ]
+        self._passages_are_text = 2 * sum(map(_is_text, strings)) > len(strings)
+        if self._passages_are_text:
+            self.notes.append(
+                f"{self._sheet.name}: '{column}' was read as the passages' texts. If it holds ids, set "
+                f"{self._section}.columns.passage_ids={column}."
+            )
+
+    def _row(self, number: int, row: Row) -> RecordedRow:
+        columns = self._columns
+        name = row.one(columns.get("id"))
+        input_tokens, output_tokens, repeat = (
+            None if (count := self._number(row, role, whole=True)) is None else int(count)
+            for role in ("input_tokens", "output_tokens", "repeat")
+        )
+        with reading(columns.get("citations")):
+            citations = _passages(row[columns.get("citations")], are_text=False)
+        reply = Reply(
+            self._reply_text(row),
+            self._ranking(row),
+            citations,
+            self._other_fields(row) or None,
+            Usage(input_tokens, output_tokens, None, self._number(row, "cost_usd")),
+            self._number(row, "latency_s"),
+            reused=True,
+        )
+        return RecordedRow(
+            number, name, row.text(columns.get("task")), row.one(columns.get("question")), repeat or 0, reply
+        )
+
+    def _reply_text(self, row: Row) -> str:
+        column = self._columns.get("reply")
+        value = row[column] if self._sheet.path.suffix.lower() in _SPREADSHEETS else row.raw(column)
+        is_projection = isinstance(value, list) and len(value) == 1 and "[]" in str(column)
+        return as_text(value[0] if is_projection else value)
+
+    def _other_fields(self, row: Row) -> dict[str, Any]:
+        taken = {header_key(self._columns.get(role, "")) for role in ("id", "reply", "citations", *_RANKINGS)}
+        return {
+            _ROLES.get(key, name): value
+            for name, value in row.cells.items()
+            if (key := header_key(name)) not in taken
+        }
+
+    def _number(self, row: Row, role: str, whole: bool = False) -> float | None:
+        column = self._columns.get(role)
+        if not (text := row.one(column)):
+            return None
+        number = as_number(text.removeprefix("$") if role == "cost_usd" else text)
+        # No count is written 1.200 unless it means 1200.
+        if number is None or number < 0 or (whole and not re.fullmatch(r"\d+(?:\.0{1,2})?", text)):
+            example = "a whole number such as 1200" if whole else "a number such as 0.25"
+            raise ValueError(f"in column '{column}', '{text[:40]}' is not {example}")
+        return number
+
+    def _ranking(self, row: Row) -> list[Passage] | None:
+        found = {}
+        for role in (role for role in _RANKINGS if role in self._columns):
+            column = self._columns[role]
+            cell = row[column]
+            if (
+                isinstance(cell, str)
+                and header_key(column) == "retrievalcontext"
+                and structured(cell) is cell
+            ):
+                cell = cell.split("|") if cell else None  # as DeepEval saves CSV
+            with reading(column):
+                are_text = role == "passage_texts" or (role == "passages" and self._passages_are_text)
+                found[role] = _passages(cell, are_text)
+        ids, passages = found.get("passage_ids"), found.get("passages", found.get("passage_texts"))
+        if ids is None or passages is None:
+            return passages if ids is None else ids
+        if len(ids) != len(passages):
+            raise ValueError(
+                f"column '{self._columns['passage_ids']}' has {len(ids)} ids for {len(passages)} passages"
+            )
+        return [
+            replace(passage, document=named.document) for named, passage in zip(ids, passages, strict=True)
+        ]
+
+
+def _is_text(item: str) -> bool:
+    """A long list of ids in one cell has many words too, but no piece of it reads as text."""
+    pieces = as_items(item, _ID_SEPARATORS)
+    return any(map(looks_like_text, pieces)) or (
+        looks_like_text(item) and len(item.split()) > 3 * len(pieces)
+    )
+
+
+def _passages(cell: Any, are_text: bool) -> list[Passage] | None:
+    if is_blank(cell):
+        return None
+    listed = structured(cell)
+    if _is_scores_by_id(listed):
+        scored = (Passage(str(name), score=as_number(score)) for name, score in listed.items())
+        return sorted(scored, key=lambda passage: -(passage.score or 0))
+    if isinstance(listed, str) and not are_text:
+        listed = as_items(listed, _ID_SEPARATORS)
+    return [_passage(item, are_text) for item in _items(listed) if not is_blank(item)]
+
+
+def _is_scores_by_id(value: Any) -> bool:
+    """As ranx and pytrec_eval keep a ranking."""
+    return (
+        isinstance(value, dict) and None not in map(as_number, value.values()) and passage_of(value) is None
+    )
+
+
+def _items(listed: Any) -> list[Any]:
+    """An id paired with its score, as in [["a", 0.9]], is one item."""
+    pairs = isinstance(listed, list) and all(
+        isinstance(item, list | tuple)
+        and len(item) == 2
+        and "." in as_text(item[1])
+        and as_number(item[1]) is not None
+        for item in listed
+    )
+    return [{"document": name, "score": score} for name, score in listed] if pairs else flattened(listed)
+
+
+def _passage(item: Any, are_text: bool) -> Passage:
+    if are_text and not isinstance(item, dict):
+        return Passage("", as_text(item))
+    own_fields = item.get("fields") if isinstance(item, dict) else None
+    if isinstance(own_fields, dict):  # as replies.jsonl has them
+        item = own_fields | {key: value for key, value in item.items() if key != "fields"}
+    if (passage := passage_of(item)) is None:
+        raise ValueError(
+            f"a passage has neither a document nor a text, only: {', '.join(map(str, item))}. "
+            "Name them in the column's path, as in COLUMN[].{document: KEY, text: KEY}"
+        )
+    return passage

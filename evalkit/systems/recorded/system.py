@@ -1,0 +1,128 @@
+from functools import cached_property
+from typing import ClassVar
+
+from msgspec.structs import replace
+from pydantic import Field
+
+from evalkit.benchmarks.sheets import SUFFIXES
+from evalkit.calls import Estimate
+from evalkit.errors import ConfigError, some
+from evalkit.records import Failure, Question, Reply
+from evalkit.settings import UserPath
+from evalkit.store.files import file_sha256, readable_name
+from evalkit.store.trec import is_run, read_run
+from evalkit.systems.base import System, Turn
+from evalkit.systems.recorded.matching import Match, Matching
+from evalkit.systems.recorded.reading import RecordedRow, RecordingColumns, RecordingReader
+
+_NOTHING_FOUND = Reply(passages=[], reused=True)
+
+
+class Recorded(System):
+    """Plays back a table of replies, or a TREC run."""
+
+    path: UserPath
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    columns: RecordingColumns = Field(default_factory=RecordingColumns)
+    match: Match = "auto"  # by id if it has ids, else by question if it has those, else in order
+
+    uses_model: ClassVar[bool] = False
+
+    @property
+    def _name(self) -> str:
+        return readable_name(self.path.name)
+
+    def describe(self) -> str:
+        return f"replies recorded in {self._name}"
+
+    def preflight(self) -> None:
+        if not self.path.is_file():
+            raise ConfigError(f"{self.path} is not a file. A recording has rows of id and reply.")
+
+    def origin(self) -> str | None:
+        return file_sha256(self.path) if self.path.is_file() else None
+
+    def shows_passages(self) -> bool:
+        return any(row.reply.passages is not None for row in self._rows)
+
+    @cached_property
+    def _is_trec_run(self) -> bool:
+        suffix = self.path.suffix.lower()
+        return self.role.task == "search" and (
+            is_run(self.path) if suffix == ".tsv" else suffix not in SUFFIXES
+        )
+
+    @cached_property
+    def _rows(self) -> list[RecordedRow]:
+        if self._is_trec_run:
+            rankings = enumerate(read_run(self.path).items(), 1)
+            return [
+                RecordedRow(n, query, "", "", 0, Reply(passages=found, reused=True))
+                for n, (query, found) in rankings
+            ]
+        reader = RecordingReader(self.path, self.columns, self.role.section, self.encoding, self.sheet)
+        gold_columns = [
+            column for path, column in self.setup.outline.gold_columns if path.samefile(self.path)
+        ]
+        rows = reader.rows(gold_columns, answering=self.role.task == "answer")
+        for note in reader.notes:
+            self.setup.warn(note)
+        return rows
+
+    @cached_property
+    def _matching(self) -> Matching:
+        if not self._rows:
+            raise ConfigError(f"{self.path} holds no reply.")
+        return Matching(self._rows, self.setup.outline.questions, self.match, self._name, self.role.section)
+
+    @cached_property
+    def _missing(self) -> list[str]:
+        return [case for case in self.setup.outline.asked if not self._matching.reply(case, 0)]
+
+    @cached_property
+    def _mismatch(self) -> tuple[set[str], str]:
+        return self._matching.mismatch(self._missing) or (set(), "")
+
+    async def survey(self) -> Estimate:
+        self.preflight()
+        matching, warn, (mismatched, advice) = self._matching, self.setup.warn, self._mismatch
+        self.setup.state.facts["sha256"] = file_sha256(self.path)
+        if self.match == "auto" and matching.by != "id":
+            how = "by their questions" if matching.by == "question" else "in order"
+            warn(f"{self._name} has no ids, so its rows were matched to the cases {how}.")
+        if mismatched:
+            warn(advice)
+        elif matching.unused:
+            examples = some(map(matching.label, matching.unused))
+            warn(
+                f"{len(matching.unused):,} entries of {self._name} match no case, and were not used: {examples}."
+            )
+        if absent := [f"'{case}'" for case in self._missing if case not in mismatched]:
+            outcome = "count as having found nothing" if self._is_trec_run else "fail"
+            warn(f"{len(absent):,} cases are not in {self._name}, and {outcome}: {some(absent)}.")
+        if matching.repeats > self.setup.outline.repeats:
+            warn(
+                f"{self._name} has {matching.repeats} repeats. To use them all, set run.repeats={matching.repeats}."
+            )
+        return Estimate()
+
+    async def estimate(self, question: Question, turn: Turn) -> Estimate:
+        return Estimate(paid=1)
+
+    def _lacks(self, what: str, question: Question) -> Failure:
+        mismatched, advice = self._mismatch
+        reason = advice if question.id in mismatched else f"{self._name} has no {what} for this case."
+        return Failure(reason, permanent=True)
+
+    async def search(self, question: Question, turn: Turn) -> Reply | Failure:
+        reply = self._matching.reply(question.id, 0 if self._is_trec_run else turn.caller.repeat)
+        if self._is_trec_run and reply is None and question.id not in self._mismatch[0]:
+            reply = _NOTHING_FOUND  # a run lists nothing for a query that found nothing
+        if reply is None or reply.passages is None:
+            return self._lacks("passages", question)
+        return replace(reply, passages=reply.passages[: self.top_k])
+
+    async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
+        reply = self._matching.reply(question.id, turn.caller.repeat)
+        return reply if reply and reply.text.strip() else self._lacks("reply", question)

@@ -1,0 +1,109 @@
+"""Telling a reply that declines to answer from one that answers, even with a caveat.
+
+The reply is read a clause at a time. Clauses that only apologise, or describe the search, are passed over.
+The first other clause decides: it declines, or it answers.
+"""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from evalkit.text import refusal_phrases as phrases
+from evalkit.text.matching import FULL_STOPS, normalise, plain_typography
+
+_READ_CHARS = 3000  # from each end of a reply
+_SHORTEST = 3  # characters, as in "N/A"
+_BRIEF_ANSWER = 25
+_CONTRAST = (
+    r"(?:but|though|although|however|aber|jedoch|mais|pero|aunque|mas|ma|maar|но|хотя|nhưng)\b|但|不过"
+)
+_CLAUSE_END = (
+    r"(?<!\binc)(?<!\bco)(?<!\bcorp)(?<!\b[^\W\d])[.?!]\s+|;\s+"
+    rf"|[{FULL_STOPS.lstrip('.!')}\n]+|,\s*(?={_CONTRAST})| (?=\(\D|- |but |though |although )"
+)
+_INTERJECTIONS = (
+    r"(?:(?:but|however|so|well|hmm|sure|okay|hello|hi|unfortunately|sadly|sorry|therefore|thus)\b\W*)*"
+)
+_PREAMBLES = (
+    r"$",
+    r"i(?:'m| am) (?:\w+ )?(?:sorry|afraid|an ai)|i apologi[sz]e|(?:my )?apologies|thanks?\b|as an ai\b",
+    r"(?:that's a |that is a )?(?:good|great) question|i(?:'d| would)? (?:be happy|love|like)",
+    r"(?:i|we)(?:'ve| have|'ll| will)? (?:\w+ly )?(?:look|search|check|review|read|examin|need)|let me|let's",
+    r"to (?:answer|calculate|determine|find|compute)|the question asks|you(?:'re| are)? ask",
+    rf"(?:(?:based on|looking|after|from|according to)\b[^,]*, )?(?:the|this|these) (?:\w+ ){{0,2}}?{phrases.SOURCE}"
+    r"(?: \w+)? (?:only|primarily|mainly|covers?|discuss|focus|describes?|(?:is|are) (?:about|an?)\b|relates?|appears?)",
+    r"(?:es )?tut mir leid|entschuldig|(?:je suis )?désolé|lo siento|(?:me )?desculpe|mi dispiace|извините",
+    r"xin lỗi|很?抱歉|对不起|申し訳|すみません|죄송|ขออภัย",
+)
+_FIGURE = r"[$€£]?(?!(?:19|20)\d\d\b)\d"  # a year is more often the question's than the answer
+_VALUE = (
+    r"(?:yes|no|none|zero|one|two|three|(?:about |around |roughly )?[$€£-]?\d[^,]{0,30})\s*[,:]\s"
+    rf"|.*\b(?:is|are|costs?|takes?|lasts?) (?:about |around )?{_FIGURE}"
+)
+_GOES_ON_TO_ANSWER = (
+    rf"(?:{_CONTRAST})\W*(?:(?:i|we) can (?:calculate|estimate|infer|derive)"
+    r"|(?!.*\b(?:you|please|typically|generally|usually|important|recommend\w*|if|information)\b)"
+    r"(?:[\w'-]+ ){0,8}?(?:is|are|was|were|costs?|takes?|lasts?|opens?|says?|states?|ist|beträgt|est|es) )"
+)
+
+
+class _Patterns(NamedTuple):
+    declines: re.Pattern[str]
+    conclusive: re.Pattern[str]
+    whole_answer: re.Pattern[str]
+    preamble: re.Pattern[str]
+    value: re.Pattern[str]
+    goes_on_to_answer: re.Pattern[str]
+    concludes: re.Pattern[str]
+    clause_end: re.Pattern[str]
+
+
+@cache
+def _patterns() -> _Patterns:
+    """Compiled on first use, since that takes longer than a config error should."""
+    others = (phrase.replace(phrases.GAP, r" (?:\S+ ){0,7}?") for phrase in phrases.OTHER_LANGUAGES.values())
+    return _Patterns(
+        declines=re.compile("|".join((*phrases.ENGLISH, *others))),
+        conclusive=re.compile("|".join(phrases.CONCLUSIVE)),
+        whole_answer=re.compile("|".join(phrases.WHOLE_ANSWER)),
+        preamble=re.compile(rf"\W*{_INTERJECTIONS}(?:{'|'.join(_PREAMBLES)})"),
+        value=re.compile(_VALUE),
+        goes_on_to_answer=re.compile(_GOES_ON_TO_ANSWER),
+        concludes=re.compile(r"therefore|thus|so\b|hence|unfortunately|in (?:short|conclusion|summary)"),
+        clause_end=re.compile(_CLAUSE_END),
+    )
+
+
+def is_refusal(text: str) -> bool:
+    """Whether plain text declines to answer. "40 euros, though I cannot find the date" does not."""
+    if len(text) < _SHORTEST and text.isascii():
+        return False
+    patterns = _patterns()
+    if patterns.whole_answer.fullmatch(normalise(text[:_READ_CHARS])):
+        return True
+    opening = plain_typography(text[:_READ_CHARS]).lower()
+    clauses = (" ".join(piece.split()) for piece in patterns.clause_end.split(opening) if piece.strip())
+    for position, clause in enumerate(clauses):
+        if refusal := patterns.declines.search(clause):
+            following = next(clauses, "")
+            answers_after = patterns.goes_on_to_answer.match(following) and not patterns.declines.search(
+                following
+            )
+            return not (answers_after or patterns.value.match(clause, 0, refusal.start()))
+        if not patterns.preamble.match(clause):
+            return not _is_an_answer(clause) and _ends_by_declining(text, searched=position > 0)
+    return False
+
+
+def _is_an_answer(clause: str) -> bool:
+    is_brief = len(clause) < _BRIEF_ANSWER and not clause.endswith(":")
+    return is_brief or bool(_patterns().value.match(clause))
+
+
+def _ends_by_declining(text: str, searched: bool) -> bool:
+    """For a reply that first recounts what the documents say. It `searched` if it opened by saying so."""
+    patterns, ending = _patterns(), plain_typography(text[-_READ_CHARS:]).lower()
+    earlier, _, last_paragraph = ending.rpartition("\n\n")
+    concludes = bool(earlier) and (searched or bool(patterns.concludes.match(last_paragraph)))
+    first_clause = patterns.clause_end.split(last_paragraph, maxsplit=1)[0]
+    return bool(patterns.conclusive.search(ending) or (concludes and patterns.declines.search(first_clause)))
