@@ -15,8 +15,10 @@ _NO = frozenset(("false", "no", "n", "0", "không", "sai", "否", "non", "nein",
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMPY_ITEM = re.compile(rf"{_QUOTED}|-?\d+(?:\.\d*)?")
 _NUMPY_LIST = re.compile(rf"\[\s*(?:{_NUMPY_ITEM.pattern})(?:\s+(?:{_NUMPY_ITEM.pattern}))++\s*\]")
-_NUMPY_ARRAY = re.compile(r"array\((\[.*\])(?:,\s*dtype=[^()]*)?\)", re.DOTALL)
-_NUMPY_SCALAR = re.compile(rf"\bnp\.\w+\(({_NUMPY_ITEM.pattern})\)")
+# array([...], dtype=...) and np.str_(...), which stand for what they hold.
+_NUMPY_VALUE = re.compile(
+    rf"\b(?:array|np\.\w+)\((\[(?:{_QUOTED}|[^][\'\"])*+\]|{_NUMPY_ITEM.pattern})(?:,\s*dtype=[^()]*)?\)"
+)
 _BRACKETS = ("[]", "{}", "()")
 YES_OR_NO = "yes or no (true, 1 and x do too)"
 
@@ -48,7 +50,7 @@ def structured(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     text = value.strip()
-    text = array[1] if (array := _NUMPY_ARRAY.fullmatch(text)) else text
+    text = array[1] if (array := _NUMPY_VALUE.fullmatch(text)) else text
     if text[:1] + text[-1:] not in _BRACKETS:
         return value
     if _NUMPY_LIST.fullmatch(text):  # it has no commas, and Python would join its strings into one
@@ -56,7 +58,7 @@ def structured(value: Any) -> Any:
     try:
         return msgspec.json.Decoder(float_hook=str).decode(text)
     except (ValueError, RecursionError):
-        return _python_literal(_NUMPY_SCALAR.sub(r"\1", text), value)
+        return _python_literal(_NUMPY_VALUE.sub(r"\1", text), value)
 
 
 def _python_literal(text: str, otherwise: str) -> Any:

@@ -94,7 +94,8 @@ def _number(value: float, tokens: list[_Token]) -> str:
     exact = Decimal(general(value)).scaleb(2 * codes.count("%"))
     if "/" in codes and codes[codes.index("/") - 1] in _DIGITS:
         return _fraction(exact, "".join(token.text for token in tokens))
-    if marker := next((code for code in codes if code in ("e+", "e-")), None):
+    marker = next((code for code in codes if code in ("e+", "e-")), None)
+    if marker and any(code in _DIGITS for code in codes[: codes.index(marker)]):
         return _scientific(exact, tokens, codes.index(marker))
     return _decimal(exact, tokens)
 

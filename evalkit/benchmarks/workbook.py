@@ -8,20 +8,27 @@ from typing import Any
 from zipfile import ZipFile
 
 import openpyxl
+from openpyxl.styles.numbers import BUILTIN_FORMATS
 
 from evalkit.benchmarks.number_formats import format_moment, format_number, format_text, general
 from evalkit.cells import header_key
 from evalkit.errors import ConfigError
 
-# Excel shows these two in the reader's own locale, which the file does not record.
-_LOCAL_DATES = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
+_BUILT_IN = {
+    # Excel shows these two in the reader's own locale, which the file does not record.
+    BUILTIN_FORMATS[14]: "yyyy-mm-dd",
+    BUILTIN_FORMATS[22]: "yyyy-mm-dd hh:mm",
+    # openpyxl spells these two without their separators.
+    BUILTIN_FORMATS[44]: '"$"#,##0.00;"$"(#,##0.00);"$"-',
+    BUILTIN_FORMATS[47]: "mm:ss.0",
+}
 # What pandas and openpyxl give to every date, whether or not it has a time.
 _LIBRARY_DATES = ("yyyy-mm-dd h:mm:ss", "yyyy-mm-dd hh:mm:ss")
 _MOST_CELLS = 5_000_000
 
 
 def _shown(cell: Any) -> str:
-    value, number_format = cell.value, cell.number_format or "General"
+    value, number_format = cell.value, _BUILT_IN.get(cell.number_format, cell.number_format or "General")
     if isinstance(value, bool) or value is None:
         return "" if value is None else str(value).lower()
     if isinstance(value, int | float):
@@ -31,7 +38,7 @@ def _shown(cell: Any) -> str:
     if isinstance(value, date | time | timedelta):
         if number_format == "General":
             return str(value).removesuffix(" 00:00:00")
-        return format_moment(value, _LOCAL_DATES.get(number_format, number_format))
+        return format_moment(value, number_format)
     return format_text(str(value).replace("_x000D_", "").replace("\r\n", "\n"), number_format)
 
 

@@ -7,6 +7,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from evalkit.errors import ConfigError, suggest
+from evalkit.store.files import readable_name
 
 # Sections that are filled from another section's group.
 PACKAGES = {
@@ -56,6 +57,10 @@ def normalise(override: str, groups: Collection[str], sweep: bool) -> str:
     match = _OVERRIDE.fullmatch(override)
     if not match or override.startswith("-") or (match[3] is None and match[1] != "~"):
         raise ConfigError(f"Cannot read '{override}'. An override is key=value, such as benchmark.limit=20.")
+    if (readable := readable_name(override)) != override:
+        raise ConfigError(
+            f"'{readable}' is not UTF-8, so a run could not record it. Rename the file or folder."
+        )
     prefix, key, value = match.groups()
     if prefix == "~":
         return override

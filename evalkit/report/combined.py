@@ -7,7 +7,7 @@ from typing import Any
 
 from evalkit.report.blocks import Summary
 from evalkit.report.comparisons import compare, decide
-from evalkit.report.layout import cautions
+from evalkit.report.layout import run_problems
 from evalkit.report.samples import Sample, Samples
 from evalkit.report.summary import summarise
 from evalkit.report.tradeoffs import tradeoffs
@@ -74,7 +74,7 @@ def combine(runs: dict[str, Run], problems: dict[str, str], directory: Path) -> 
                 "folder": relative_path(runs[job].path, directory) if job in runs else None,
                 "complete": job in runs and summaries[job]["complete"],
                 "problem": problems.get(job)
-                or " ".join(cautions(summaries[job]) if job in runs else ())
+                or " ".join(run_problems(summaries[job]) if job in runs else ())
                 or None,
             }
             for job in {**runs, **problems}
@@ -82,9 +82,17 @@ def combine(runs: dict[str, Run], problems: dict[str, str], directory: Path) -> 
         "leaderboards": boards,
         "comparisons": decide([comparison for board in boards for comparison in board["comparisons"]]),
         "checks": {f"{job}: {name}": c for job, s in summaries.items() for name, c in s["checks"].items()},
+        "cautions": [f"Job {job}, {caution}" for job, s in summaries.items() for caution in s["cautions"]],
         "spent_usd": None if None in spent else sum(spent),
         "warnings": warnings
-        + list(dict.fromkeys(w for summary in summaries.values() for w in summary["warnings"])),
+        + list(
+            dict.fromkeys(
+                w
+                for summary in summaries.values()
+                for w in summary["warnings"]
+                if w not in summary["cautions"]
+            )
+        ),
     }
 
 

@@ -32,9 +32,15 @@ def combined_cautions(summary: Summary) -> list[str]:
         for name, job in summary["jobs"].items()
         if not job["complete"]
     ]
-    return jobs + [
-        f"Check failed, job {name}. {c['detail']}" for name, c in summary["checks"].items() if not c["passed"]
-    ]
+    return (
+        jobs
+        + summary["cautions"]
+        + [
+            f"Check failed, job {name}. {c['detail']}"
+            for name, c in summary["checks"].items()
+            if not c["passed"]
+        ]
+    )
 
 
 def _factor(value: Any) -> str:

@@ -79,7 +79,7 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
     state, summary, samples, now = run.state, summarise(run), Samples(run), baseline_of(run)
     gate.check_names(state.metrics, state.arms)
     metric = state.metrics[state.primary]
-    ruling = Ruling(share=metric.share)
+    ruling = Ruling(notes=list(summary["cautions"]), share=metric.share)
     detail = "Every case was asked." if summary["complete"] else f"Finish it: evalkit resume {run.path}"
     whole = summary["complete"] and not (state.shards and state.shards.missing)
     ruling.rules.append(

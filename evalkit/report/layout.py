@@ -28,6 +28,11 @@ def title(summary: Summary) -> str:
 
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before trusting any figure."""
+    return run_problems(summary) + summary["cautions"]
+
+
+def run_problems(summary: Summary) -> list[str]:
+    """Failed checks, and what the run has yet to do."""
     lines = [
         f"Check failed: {name}. {check['detail']}"
         for name, check in summary["checks"].items()
@@ -40,7 +45,7 @@ def cautions(summary: Summary) -> list[str]:
         lines.append(
             f"INCOMPLETE. Not asked yet: {left['pending']:,}. To retry: {left['retryable']:,}. {summary['stopped'] or ''}"
         )
-    return lines + summary["cautions"]
+    return lines
 
 
 def run_blocks(summary: Summary) -> Iterator[Block]:

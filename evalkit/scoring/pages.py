@@ -32,7 +32,8 @@ class Pages(Scorer):
             if not case.gold.unanswerable
         ]:
             self.bench.warn(
-                f"Evidence pages that their documents do not have are left out: {some(beyond)}. Pages count from 1."
+                f"Evidence pages that their documents do not have are left out: {some(beyond)}. "
+                "Pages count from 1; if a table of yours counts from 0, set benchmark.page_offset=1."
             )
 
     def _findable(self, case: Case) -> set[int]:

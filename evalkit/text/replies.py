@@ -17,7 +17,8 @@ ANSWER_WORD = (
 )
 # "Answer:" at the start of a line or a sentence, or "Answer" as a heading.
 LABEL = re.compile(
-    rf"(?:^|(?<=[?*？，{FULL_STOPS}]))[ \t>#*_-]{{0,12}}(?:{ANSWER_WORD}[*_ \u00a0\u202f]{{0,4}}[:：](?:\*\*+|[*_]{{1,3}}(?![^\W_]))?"
+    rf"(?:^|(?<=[?*？，{FULL_STOPS}]))[ \t>#*_-]{{0,12}}"
+    rf"(?:{ANSWER_WORD}[*_ \u00a0\u202f]{{0,4}}[:：](?:\*\*+|[*_]{{1,3}}(?![^\W_]))?"
     rf"|【{ANSWER_WORD}】[:：]?)|^[ \t#*_]{{0,12}}{ANSWER_WORD}[ \t*_]{{0,6}}(?=\n)",
     re.IGNORECASE | re.MULTILINE,
 )

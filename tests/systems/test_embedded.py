@@ -60,6 +60,11 @@ def test_entities_are_indexed_beside_the_chunks(run, router, synonyms):
     assert run(*synonyms, "ingest.entities=true").value("ndcg@10") == 1
 
 
+def test_ingest_does_not_index_a_models_reasoning(run, router, synonyms):
+    router.reply = lambda body: "Is it a car, or a doctor?</think>Nothing of note."
+    assert run(*synonyms, "ingest.entities=true").value("ndcg@10") == pytest.approx(1 / 3)
+
+
 def test_a_reranker_that_hurts_and_altered_candidates(run, cli, serve):
     def backwards(request):
         return {
