@@ -8,12 +8,20 @@ from pathlib import Path
 from typing import IO
 from zipfile import BadZipFile, ZipFile
 
-from evalkit.benchmarks.files import expecting, json_lines
+from evalkit.benchmarks.files import expecting, json_lines, text_at
+from evalkit.cells import header_key
 from evalkit.errors import ConfigError, suggest
 from evalkit.records import Document
 from evalkit.store.files import file_sha256
 
 Judgments = dict[str, dict[str, int]]
+_QRELS_COLUMNS = ("queryid", "corpusid", "score")
+
+
+def _grade(text: str) -> int:
+    if not float(text).is_integer():
+        raise ValueError(f"the score {text} is not a whole number")
+    return int(float(text))
 
 
 class Collection:
@@ -63,18 +71,24 @@ class Collection:
                 for row in csv.reader(io.TextIOWrapper(file, "utf-8-sig", newline=""), delimiter="\t")
                 if "".join(row).strip()
             )
-            for number, (query, document, grade) in enumerate(rows):
-                if number or not grade.strip().isalpha():  # the header is optional
-                    judged.setdefault(self._prefix + query.strip(), {})[self._prefix + document.strip()] = (
-                        int(grade)
-                    )
+            places = None  # with no header that names them, there are three columns, in the usual order
+            for number, row in enumerate(rows):
+                if not number and set(_QRELS_COLUMNS) <= set(header := list(map(header_key, row))):
+                    places = [header.index(column) for column in _QRELS_COLUMNS]
+                    continue
+                query, document, grade = (
+                    cell.strip() for cell in ([row[n] for n in places] if places else row)
+                )
+                if number or not grade.isalpha():
+                    judged.setdefault(self._prefix + query, {})[self._prefix + document] = _grade(grade)
         return judged
 
     def queries(self) -> dict[str, str]:
         path = self.path / "queries.jsonl"
         with expecting(path, "queries with _id and text"):
             return {
-                f"{self._prefix}{row['_id']}": row["text"] for row in json_lines(path, self._open(path.name))
+                f"{self._prefix}{row['_id']}": text_at(row, "text")
+                for row in json_lines(path, self._open(path.name))
             }
 
     def documents(self) -> Iterator[Document]:

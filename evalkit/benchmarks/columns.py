@@ -14,6 +14,7 @@ from evalkit.cells import as_answers, as_items, as_text, flattened, header_key, 
 from evalkit.records import NOT_ANSWERABLE, Case, Gold, Question
 from evalkit.settings import Names, Settings, as_list
 from evalkit.text.matching import normalise
+from evalkit.text.values import plain_number
 from evalkit.words import fold
 
 LIST = "|;,\n"
@@ -91,7 +92,9 @@ def _letter(answer: str, options: dict[str, str]) -> str:
 def _pages(cell: Any, offset: int) -> tuple[int, ...]:
     pages: list[int] = []
     for item in as_items(cell, LIST):
-        if not (match := _PAGES.fullmatch(item)) or int(match[2] or match[1]) < int(match[1]):
+        if not (match := _PAGES.fullmatch(plain_number(normalise(item)))) or int(match[2] or match[1]) < int(
+            match[1]
+        ):
             raise ValueError(f"'{item}' is not a page number, or a range such as 3-5")
         pages += range(int(match[1]) + offset, int(match[2] or match[1]) + offset + 1)
     return tuple(pages)

@@ -34,10 +34,18 @@ def expecting(path: Path, layout: str) -> Iterator[None]:
         ValueError,
         SyntaxError,
         IndexError,
+        OverflowError,
         RecursionError,
     ) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise ConfigError(f"{path} is not {layout}: {problem}.") from None
+
+
+def text_at(row: dict[str, Any], key: str) -> str:
+    """A field that must be text, for use inside `expecting`."""
+    if not isinstance(row[key], str):
+        raise ValueError(f"a '{key}' is {msgspec.json.encode(row[key]).decode()[:40]}, and not text")
+    return row[key]
 
 
 def load_json(path: Path) -> Any:

@@ -19,13 +19,17 @@ HasColumns = Callable[[Any], bool]  # whether an object has a column that the re
 
 
 def parse(text: str, place: str) -> Any:
-    """JSON. The NaN that Python writes for a missing value is null."""
+    """JSON. The NaN that Python writes for a missing value is null, and its Infinity is text."""
     if "NaN" in text or "Infinity" in text:
-        text = _STRING_OR_NOT_A_NUMBER.sub(lambda match: match[1] or "null", text)
+        text = _STRING_OR_NOT_A_NUMBER.sub(
+            lambda match: match[1] or ("null" if match[0] == "NaN" else f'"{match[0]}"'), text
+        )
     try:
         return _decode(text)
     except msgspec.DecodeError as error:
-        raise ConfigError(f"{place} is not JSON: {error}. A .jsonl file has one object a line.") from None
+        raise ConfigError(
+            f"{place} is not JSON: {error}. Use a list of objects, or one object a line."
+        ) from None
     except RecursionError:
         raise ConfigError(f"{place} is nested deeper than {MAX_DEPTH} levels.") from None
 

@@ -112,7 +112,8 @@ class Sheet:
         self.path, self.name, self.rows = path, readable_name(path.name), rows
         self._keys = set(map(_key, {name for _, cells in rows for name in cells}))
 
-    def _values(self, column: str) -> Iterator[tuple[int, Any]]:
+    def values(self, column: str) -> Iterator[tuple[int, Any]]:
+        """A column's cells, each with the number of its row."""
         for number, cells in self.rows if not self._keys.isdisjoint(starts_of(column)) else ():
             try:
                 yield number, Row(cells).raw(column)
@@ -126,11 +127,8 @@ class Sheet:
     def fills(self, column: str | None) -> bool:
         """Whether any row has a value in the column."""
         return any(
-            not is_blank(value) and value != [] for _, value in (self._values(column) if column else ())
+            not is_blank(value) and value != [] for _, value in (self.values(column) if column else ())
         )
-
-    def nested_cells(self, column: str) -> Iterator[tuple[int, Any]]:
-        return ((number, value) for number, value in self._values(column) if isinstance(value, list | dict))
 
     def paths(self) -> set[str]:
         """Its headers, and paths to the values nested under them: what a message can suggest."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalkit.benchmarks.base import Benchmark, Loading, corpus_of
-from evalkit.benchmarks.files import expecting, load_json
+from evalkit.benchmarks.files import expecting, load_json, text_at
 from evalkit.records import Case, Corpus, Document, Gold, Question
 from evalkit.store.files import file_sha256
 
@@ -35,7 +35,9 @@ def _article(article: dict[str, Any]) -> Iterator[tuple[Document, list[Case]]]:
     for number, paragraph in enumerate(article["paragraphs"]):
         name, cases = f"{title}-{number}", []
         for row in paragraph["qas"]:
-            answers = tuple(dict.fromkeys(answer["text"] for answer in row["answers"]))
+            answers = tuple(dict.fromkeys(text_at(answer, "text") for answer in row["answers"]))
             gold = Gold(answers, documents={name: 1}) if answers else Gold(unanswerable=True)
-            cases.append(Case(Question(str(row["id"]), row["question"]), gold, {"article": title}, name))
-        yield Document(name, paragraph["context"], title.replace("_", " ")), cases
+            cases.append(
+                Case(Question(str(row["id"]), text_at(row, "question")), gold, {"article": title}, name)
+            )
+        yield Document(name, text_at(paragraph, "context"), title.replace("_", " ")), cases

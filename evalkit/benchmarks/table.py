@@ -12,8 +12,9 @@ from pydantic import BeforeValidator, Field
 from evalkit.benchmarks.base import Benchmark, Loading, corpus_of
 from evalkit.benchmarks.columns import CellRules, Columns, to_case
 from evalkit.benchmarks.document_names import DocumentNames
+from evalkit.benchmarks.doubts import doubts_about
 from evalkit.benchmarks.folders import HIDDEN, Listing, is_hidden, list_folder
-from evalkit.benchmarks.layouts import GOLD_LAYOUTS, REFERENCE_COLUMNS
+from evalkit.benchmarks.layouts import GOLD_LAYOUTS
 from evalkit.benchmarks.rows import Row, Sheet, reading
 from evalkit.benchmarks.sheets import SUFFIXES, SheetReader
 from evalkit.errors import ConfigError, some, suggest
@@ -130,7 +131,7 @@ class Table(Benchmark):
             loading.gold_columns += [(path, column) for column in columns.answer]
             prefix = f"{readable_name(path.stem)}/" if len(files) > 1 else ""
             problems += self._read_sheet(sheet, columns, rules, prefix, found)
-            loading.notes += _doubts(sheet, columns)
+            loading.notes += doubts_about(sheet, columns)
         cases = self._in_turn_order(list(found.values()), problems)
         if problems:
             more = [f"... and {len(problems) - _MOST_PROBLEMS} more."] * (len(problems) > _MOST_PROBLEMS)
@@ -265,31 +266,6 @@ class Table(Benchmark):
         ]:
             loading.notes.append(f"These documents have no text: {some(empty, _MOST_FILES_NAMED)}.")
         return corpus_of(documents)
-
-
-def _doubts(sheet: Sheet, columns: Columns) -> list[str]:
-    """Readings of the answer column that are likely, and not certain, to be what was meant."""
-    doubts = []
-    reference = next(filter(sheet.has, REFERENCE_COLUMNS), None)
-    if reference and columns.answer == ["answer"] and sheet.has("answer"):
-        doubts.append(
-            f"{sheet.name}: 'answer' was read as the gold, though there is also '{reference}'. If 'answer' holds "
-            f"a system's replies, as in Ragas, set benchmark.columns.answer={reference}."
-        )
-    for number, cell in (found for column in columns.answer for found in sheet.nested_cells(column)):
-        if isinstance(cell, list) and len(cell) > 1 and all(map(_is_number, cell)):
-            doubts.append(
-                f"{sheet.name}, row {number}: a list of numbers was read as {len(cell)} accepted answers, as any "
-                "others were. If the list itself is the answer, write it as text, in quotes."
-            )
-            break
-    return doubts
-
-
-def _is_number(item: Any) -> bool:
-    return type(item) is int or (
-        isinstance(item, str) and "." in item and item.replace(".", "", 1).isdecimal()
-    )
 
 
 def _utf8(path: Path) -> str:

@@ -19,11 +19,13 @@ _SLICES = ("answer_format", "task", "medical_task", "body_system", "question_typ
 
 def _reply(row: dict[str, Any]) -> Reply:
     # That tool writes 0 for whatever it did not learn.
-    tokens, cost, latency = row.get("input_tokens"), row.get("cost_micros"), row.get("latency_ms")
+    sent, received, cost, latency = (
+        float(row.get(key) or 0) for key in ("input_tokens", "output_tokens", "cost_micros", "latency_ms")
+    )
     extra = row.get("extra") or {}
     return Reply(
         row["raw_text"],
-        usage=Usage(tokens or None, row.get("output_tokens") or None, cost_usd=cost / 1e6 if cost else None),
+        usage=Usage(int(sent) or None, int(received) or None, cost_usd=cost / 1e6 if cost else None),
         latency_s=latency / 1000 if latency else None,
         truncated=extra.get("finish_reason") == "length",
         model=extra.get("model"),

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from evalkit.records import NOT_ANSWERABLE, Reply
 from evalkit.text.json_in_text import unescaped
 from evalkit.text.markup import plain
-from evalkit.text.matching import FULL_STOPS, normalise, without_invisibles
+from evalkit.text.matching import FULL_STOPS, contains, normalise, without_invisibles
 from evalkit.text.refusals import is_refusal
 from evalkit.text.replies import bare_answer, marked_answer, visible
+from evalkit.text.values import holds_date, plain_number, same_value
 
 _ABBREVIATION = re.compile(r"\.\w\.$")  # "p.m." and "U.S." keep their stop
 
@@ -39,14 +40,20 @@ def _read(raw: str, cut_off: bool, keep: str) -> Reading:
     return Reading(text, answer or None, refuses)
 
 
-def spellings(gold: str) -> set[str]:
+def _spellings(gold: str) -> set[str]:
     """A gold answer's normal forms: as typed, and without its markup."""
     return {normalise(gold), normalise(plain(gold))} - {""} or {gold.strip()}
 
 
 def is_accepted(answer: str, accepted: Iterable[str]) -> bool:
     given = normalise(answer) or answer.strip()
-    return any(given in spellings(gold) for gold in accepted)
+    return any(same_value(form, given) for gold in accepted for form in _spellings(gold))
+
+
+def holds(text: str, gold: str) -> bool:
+    """Whether normalised text has the gold in it, as whole words and numbers."""
+    forms = {form for spelling in _spellings(gold) for form in (spelling, plain_number(spelling))}
+    return any(contains(text, form) or holds_date(text, form) for form in forms)
 
 
 def visible_text(reply: Reply) -> str:

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from evalkit.cells import YES_OR_NO, as_answers, as_flag, as_items, as_text, is_blank, structured
 from evalkit.errors import ConfigError
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Passage, Reply, Score
-from evalkit.scoring.answers import is_accepted, read_reply, spellings
+from evalkit.scoring.answers import holds, is_accepted, read_reply
 from evalkit.scoring.base import Scorer, Scores, unread
 from evalkit.settings import Settings
 from evalkit.systems.mapping import JmesPath, compiled
@@ -114,7 +114,9 @@ class Check(Settings):
             return actual == float(expected)
         if isinstance(actual, dict) and isinstance(expected, dict):
             return all(self._same(actual.get(key), item) for key, item in expected.items())
-        return self._key(actual) == self._key(expected)
+        if self.exact:
+            return self._key(actual) == self._key(expected)
+        return is_accepted(as_text(actual), [as_text(expected)])
 
     def _equals(self, actual: Any, expected: Any) -> Verdict:
         if isinstance(fields := structured(expected), dict) and fields:
@@ -131,7 +133,7 @@ class Check(Settings):
         ), f"Got {_quote(actual)}; expected {_quote(expected)}.{note}"
 
     def _holds(self, text: str, item: str) -> bool:
-        return any(contains(text, form) for form in ({self._key(item)} if self.exact else spellings(item)))
+        return contains(text, self._key(item)) if self.exact else holds(text, item)
 
     def _present(self, actual: Any, expected: Any) -> tuple[list[str], list[str]]:
         """The expected items that a list holds, or that a text holds as whole words; and the others."""

@@ -4,9 +4,10 @@ from typing import ClassVar
 
 from evalkit.cells import as_items
 from evalkit.records import Case, Metric, Passage, Reply
+from evalkit.scoring.answers import holds
 from evalkit.scoring.base import Scorer, Scores
 from evalkit.store.scores import Outcome
-from evalkit.text.matching import contains, normalise
+from evalkit.text.matching import normalise
 
 NEEDED_NO_RETRIEVAL = "right without retrieval"
 NOT_RETRIEVED, CANNOT_TELL = "not retrieved", "cannot tell"
@@ -15,7 +16,7 @@ NOT_RETRIEVED, CANNOT_TELL = "not retrieved", "cannot tell"
 def _holds_answer(text: str, case: Case) -> bool:
     options, folded = case.question.options or {}, normalise(text)
     answers = (as_items(options.get(answer, answer), "") for answer in case.gold.answers)
-    return any(items and all(contains(folded, normalise(item)) for item in items) for items in answers)
+    return any(items and all(holds(folded, item) for item in items) for items in answers)
 
 
 def _joined(passages: list[Passage]) -> str:

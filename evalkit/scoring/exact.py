@@ -1,13 +1,17 @@
 """Comparing a reply with the accepted answers: exactly, and by whether it holds one."""
 
+from functools import cached_property
 from statistics import median
 
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
-from evalkit.scoring.answers import is_accepted, read_reply, spellings
+from evalkit.scoring.answers import holds, is_accepted, read_reply
 from evalkit.scoring.base import Scorer, Scores, unread
 from evalkit.scoring.choices import MultipleChoice
-from evalkit.text.matching import contains, normalise
+from evalkit.store.run_folder import Check
+from evalkit.store.scores import Outcome
+from evalkit.text.matching import normalise
 from evalkit.text.reasoning import without_reasoning
+from evalkit.text.values import might_be_same
 
 CONTAINS_ANSWER = "contains_answer"
 _WORDS_OF_A_SENTENCE = 10
@@ -51,6 +55,30 @@ class ExactMatch(Scorer):
             return MultipleChoice().score(case, reply)
         return {"accuracy": _exact_match(case, reply)}
 
+    @cached_property
+    def _near_misses(self) -> dict[tuple[str, str], list[tuple[str, str, str]]]:
+        """By arm and by what would make them right: the case, the answer and the gold."""
+        return {}
+
+    async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
+        for arm, outcome in outcomes.items():
+            score = outcome.scores.get("accuracy")
+            if not (score and score.value == 0 and score.answer and any(map(str.isdigit, score.answer))):
+                continue
+            for gold in case.gold.answers:
+                if condition := might_be_same(normalise(gold), normalise(score.answer)):
+                    self._near_misses.setdefault((arm, condition), []).append((case.id, score.answer, gold))
+                    break
+
+    def finish(self) -> dict[str, Check]:
+        for (arm, condition), misses in self._near_misses.items():
+            case, answer, gold = min(misses)
+            self.bench.warn(
+                f"{arm}: {len(misses):,} answers that count as wrong are right {condition}, such as '{answer}' for "
+                f"'{gold}' in case {case}. If so, add that spelling to the accepted answers."
+            )
+        return {}
+
 
 class ContainsAnswer(Scorer):
     """An accepted answer stands somewhere in the reply, as whole words. It is lenient, where accuracy is strict."""
@@ -67,7 +95,5 @@ class ContainsAnswer(Scorer):
         reading = read_reply(reply, answers)
         # "There is no information" does not hold the answer "no".
         texts = [] if reading.refuses else [normalise(reading.text), normalise(reading.answer or "")]
-        holds = any(
-            contains(text, form) for text in texts for answer in answers for form in spellings(answer)
-        )
-        return {CONTAINS_ANSWER: _YES if holds else _NO}
+        is_held = any(holds(text, answer) for text in texts for answer in answers)
+        return {CONTAINS_ANSWER: _YES if is_held else _NO}

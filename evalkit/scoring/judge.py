@@ -21,8 +21,8 @@ from evalkit.text.reasoning import without_reasoning
 from evalkit.text.replies import content, visible
 
 _UNSEEN_REPLY_CHARS = 16_000
-_VERDICT_WORD = r"\W*(correct|incorrect)\W*"
-_VERDICT_LINE = re.compile(rf"\W*(?:(?:final )?verdict(?: is)?)?{_VERDICT_WORD}")
+_VERDICT_WORD = r"\W*+(correct|incorrect)\W*+"
+_VERDICT_LINE = re.compile(rf"\W*+(?:(?:final )?verdict(?: is)?)?{_VERDICT_WORD}")
 _ENDS_IN_A_VERDICT = re.compile(rf"(?<![\"'])\bverdict(?: is:?| ?:){_VERDICT_WORD}\Z")
 
 

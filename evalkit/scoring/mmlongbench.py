@@ -11,7 +11,7 @@ from evalkit.benchmarks import MMLongBench
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
 from evalkit.scoring.answers import is_accepted, read_reply
 from evalkit.scoring.base import Scorer, Scores, unread
-from evalkit.text.matching import canonical
+from evalkit.text.matching import canonical, normalise
 from evalkit.text.refusals import is_refusal
 
 _LITERAL = re.compile(
@@ -152,7 +152,7 @@ def fit_to_format(answer: str, answer_format: str, of_numbers: bool = False) -> 
 
 def _as_the_rules_expect(answer: str, gold: str, answer_format: str) -> str:
     """The rules count every character, so marks that are not content are written as the gold has them."""
-    if is_accepted(answer, [gold]) and official_score(gold, gold, answer_format):
+    if normalise(answer) == normalise(gold) and official_score(gold, gold, answer_format):
         return gold.strip()
     gold_items = _items(gold) if answer_format == "List" else []
     fitted = fit_to_format(answer, answer_format, bool(gold_items) and None not in map(_number, gold_items))

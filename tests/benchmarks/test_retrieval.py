@@ -158,6 +158,14 @@ def test_short_chinese_terms_and_either_form_of_vietnamese(run):
     )
 
 
+def test_qrels_columns_are_found_by_name_and_a_null_query_is_refused(run):
+    arguments = collection("c", {"10": "fox", "1": "owl"}, {"1": "fox"}, [])
+    write("c/qrels/test.tsv", "Score\tnote\tcorpus_id\tquery_id\t\n2.0\tx\t10\t1\t")
+    assert run(*arguments).value("ndcg@10") == 1
+    write_lines("c/queries.jsonl", [{"_id": "1", "text": None}])
+    assert "'text' is null" in run(*arguments, status=2).err
+
+
 def test_a_search_that_ignores_its_query_is_pointed_out(run):
     queries = {str(n): "fox" for n in range(12)}
     assert (

@@ -197,7 +197,22 @@ def test_a_parquet_column_of_bytes_is_named_and_left(run):
 def test_rows_with_no_answer_and_lists_of_numbers_are_pointed_out(run):
     write_lines("a.jsonl", [{"question": "a", "answer": [0, 1]}, {"question": "b", "answer": None}])
     out = run("+benchmark=table", "benchmark.path=a.jsonl", "scenario=closed-book", "model=extractive").out
-    assert "row 1: a list of numbers was read as 2" in out and "1 of 2 rows have no answer" in out
+    assert "each number is an accepted answer" in out and "1 of 2 rows have no answer" in out
+
+
+@pytest.mark.parametrize(
+    ("cell", "doubt"),
+    [
+        ("03/04/2024", "day or month first"),
+        ("18.250", "decimal point"),
+        ("1.23457E+11", "lost digits"),
+        ({"a": "b"}, "object"),
+    ],
+)
+def test_an_answer_that_can_be_read_two_ways_is_pointed_out(run, cell, doubt):
+    write_lines("a.jsonl", [{"question": "a", "answer": "15/04/2024"}, {"question": "b", "answer": cell}])
+    out = run("+benchmark=table", "benchmark.path=a.jsonl", "scenario=closed-book", "model=extractive").out
+    assert "row 2, column 'answer'" in out and doubt in out
 
 
 def test_latin_1_file_names(run):

@@ -217,6 +217,14 @@ def test_a_workbook_of_several_sheets_and_unrounded_costs(run, gold):
     assert run(*arguments, "system.sheet=New").arm()["cost_usd"] == 0.0004
 
 
+@pytest.mark.parametrize(("answer", "reply"), [("18250", "18.250"), ("2024-03-15", "45366")])
+def test_a_wrong_answer_that_may_be_a_spelling_is_pointed_out(run, answer, reply):
+    ran = run(*played(write("a.csv", f"question,answer,reply\nA?,{answer},{reply}\nB?,5,6"), "a.csv"))
+    assert (
+        ran.value() == 0 and "rag: 1 answers that count as wrong" in ran.out and f"'{reply}' for" in ran.out
+    )
+
+
 def test_a_tsv_may_be_a_table_or_a_run(run, gold):
     ranking = played(gold, "a.tsv", "scenario=retrieval", "benchmark.columns.documents=documents")
     for text in ("id\tpassages\n007\tx|a", "007\tQ0\tx\t1\t2.5\tt\n007\tQ0\ta\t2\t1.5\tt"):

@@ -1,5 +1,7 @@
 """One reading of a reply: reasoning, marks, typography and numbers."""
 
+from datetime import date, timedelta
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from evalkit.records import Case, Gold, Passage, Question, Reply
 from evalkit.scoring import ExactMatch, SquadRules
 from evalkit.scoring.answers import read_reply, stated_answer
+from evalkit.scoring.exact import ContainsAnswer
 from evalkit.systems.citing import cited_passages
 from evalkit.text.matching import canonical, contains, normalise
 from evalkit.text.reasoning import without_reasoning
@@ -17,6 +20,7 @@ def scored(gold, text, scorer=ExactMatch):
     return scorer().score(Case(Question("q", "?"), Gold((gold,))), Reply(text))
 
 
+DATE_FORMATS = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %B %Y", "%b %d, %Y", "%d-%b-%y"]
 REASONING = [
     "<think>Answer: oak</think>",
     "It may be oak.\nAnswer: oak\n</think>\n\n",
@@ -124,6 +128,15 @@ def test_a_reply_that_is_all_reasoning_has_no_answer(text):
         ("1,234.56", "1.234,56"),
         ("$18250", "$18,250"),
         ("14", "१४"),
+        ("18250.0", "18,250"),
+        ("1.825E+04", "18250"),
+        ("(1,234.5)", "-1234.5"),
+        ("15/03/2024", "2024-03-15"),
+        ("2024-03-15", "March 15th, 2024."),
+        ("15-Mar-24", "15. März 2024"),
+        ("3.4.2024", "2024年4月3日"),
+        ("03/04/2024", "3/4/2024"),
+        ("45366", "15 March 2024"),
         # Brackets, stars and dollars that are content.
         ("[1]", "Answer: [1]"),
         ("[1, 3]", "Answer: [1, 3] [2]"),
@@ -151,6 +164,11 @@ def test_marks_are_not_content(gold, text):
     ("gold", "text"),
     [
         ("7", "007"),
+        ("03/04/2024", "04/03/2024"),
+        ("3.4.2024", "2024-03-04"),
+        ("2024-03-15", "15 March 2023"),
+        ("2024-03-15", "45366"),
+        ("31/02/2024", "30/02/2024"),
         ("1.1", "1.10"),
         ("1250", "1.250"),
         ("15", "1,5"),
@@ -228,6 +246,12 @@ def test_grouping_never_changes_a_number(number, separator):
 @given(st.integers(0, 10**7), st.integers(0, 10**7))
 def test_a_number_is_found_only_in_itself(given_number, wanted):
     assert contains(normalise(f"It is {given_number:,} euros."), str(wanted)) == (given_number == wanted)
+
+
+@given(st.dates(date(1950, 1, 1), date(2029, 12, 31)), st.integers(0, 1), st.sampled_from(DATE_FORMATS))
+def test_a_date_is_its_day_in_any_spelling(day, days_off, spelling):
+    reply = f"It is {day + timedelta(days_off):{spelling}}, they say."
+    assert scored(str(day), reply, ContainsAnswer)["contains_answer"].value == 1 - days_off
 
 
 PIECES = [
