@@ -33,7 +33,7 @@ def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
                 )
     if renamed := job.alignment.renamed:
         theirs, ours = min(renamed.items())
-        job.warn(f"Document ids were matched to the gold's by name, such as '{theirs}' to '{ours}'.")
+        job.warn_anew(f"Document ids were matched to the gold's by name, such as '{theirs}' to '{ours}'.")
 
 
 def _mismatches(job: Job, arm: Arm) -> Iterator[tuple[Locator, Mismatch]]:

@@ -62,6 +62,12 @@ class Job:
             self.state.notes.append(text)
             progress.say(f"Warning: {text}")
 
+    def warn_anew(self, text: str) -> None:
+        """A warning about the cases or their scores, which every resume and rescore works out again."""
+        if text not in self.state.notes:
+            self.state.renewed_notes.append(text)
+        self.warn(text)
+
     def load(self, read_only: bool = False) -> None:
         experiment, state = self.experiment, self.state
         loading = Loading(self.store, experiment.run.retry, read_only=read_only)
@@ -71,7 +77,7 @@ class Job:
             self.corpus = experiment.benchmark.corpus(cases, loading)
         state.dataset = loading.facts | {"cases": len(cases), "seed": experiment.benchmark.seed}
         for note in (*experiment.warnings(), *loading.notes):
-            self.warn(note)
+            self.warn_anew(note)
         state.omitted = loading.omitted
         self.adopt(cases, loading)
         self.keep_arms(self._supported_arms())
@@ -134,7 +140,7 @@ class Job:
             reader=self.reader,
             ingest=experiment.ingest,
             folder=self.folder,
-            warn=self.warn,
+            warn=self.warn_anew,
             primary=state.primary,
             judge_model=experiment.judge_model,
             systems={arm.name: arm.system for arm in self.arms},

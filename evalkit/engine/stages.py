@@ -127,6 +127,8 @@ class _Stages:
         job = self.job
         job.adopt(self.folder.read_cases())
         job.keep_arms(earlier.arms)
+        for note in earlier.renewed_notes:  # without the files, they cannot be worked out again
+            job.warn_anew(note)
         job.state.fingerprints = earlier.fingerprints
         job.state.dataset, job.state.shards, job.state.omitted = (
             earlier.dataset,
@@ -142,7 +144,8 @@ class _Stages:
                     f"The {part} changed after {self.folder.path} was started, so its replies no longer fit. "
                     f"Restore the files, or start afresh: evalkit run {self.folder.experiment}"
                 )
-        job.state.notes[:0] = [note for note in earlier.notes if note not in job.state.notes]
+        settled = {*job.state.notes, *earlier.renewed_notes}
+        job.state.notes[:0] = [note for note in earlier.notes if note not in settled]
         answered = {entry.arm for entry in job.answers.values() if entry.reply}
         for name in job.state.arms.keys() & earlier.arms.keys():
             now, before = job.state.arms[name], earlier.arms[name]

@@ -75,6 +75,7 @@ class State(Struct):
     gate: dict[str, Any] = {}
     write_back: dict[str, str] = {}
     notes: list[str] = []
+    renewed_notes: list[str] = []  # those of `notes` that a resume or rescore writes again if they still hold
     omitted: dict[str, str] = {}  # files that were not read, with the reason
     stopped: str | None = None
     versions: dict[str, str] = {}

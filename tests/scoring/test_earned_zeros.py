@@ -111,7 +111,7 @@ def test_passages_without_pages_have_no_page_metrics(run):
     assert (ran.value("page_hit@1"), ran.value("hit@3")) == (None, 1) and "no page numbers" in ran.out
 
 
-def test_a_sheet_that_counts_pages_from_0(run):
+def test_a_sheet_that_counts_pages_from_0(run, cli):
     rows = [row for row in read_lines(DEMO / "questions.jsonl") if row["source"] not in ("pixels", "none")]
     write_lines("gold.jsonl", (row | {"pages": [page - 1 for page in row["pages"]]} for row in rows))
     arguments = [
@@ -123,7 +123,8 @@ def test_a_sheet_that_counts_pages_from_0(run):
     arguments += ["benchmark.columns.documents=document", "benchmark.columns.pages=pages"]
     ran = run(*arguments)
     assert ran.value("page_hit@1") is None and "benchmark.page_offset=1" in ran.out
-    assert run(*arguments, "benchmark.page_offset=1").value("page_hit@1") > 0.9
+    mended = cli("rescore", ran.folder, "benchmark.page_offset=1", status=0)
+    assert ran.value("page_hit@1") > 0.9 and "page_offset" not in mended.out
 
 
 def test_an_unmeasured_arm_loses_no_comparison(run):
