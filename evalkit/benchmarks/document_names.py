@@ -8,7 +8,8 @@ from urllib.parse import unquote
 from evalkit.words import fold
 
 _EXTENSION = re.compile(r"(?<=.)\.[a-z][a-z0-9]{1,7}\Z")
-_AFTER_THE_FILE = re.compile(r"(?<=[^/]\.)([a-z][a-z0-9]{1,7})(?:[#?].*|:\d+)\Z")  # as in a.pdf#page=2
+# As in a.pdf#page=2, or the chunk d1#0.
+_AFTER_THE_FILE = re.compile(r"(?<=[^/]\.)([a-z][a-z0-9]{1,7})(?:[#?].*|:\d+)\Z|(?<=\w)#(?:chunk[-_]?)?\d+\Z")
 _WHOLE_NUMBER = re.compile(r"0*(\d+?)(?:\.0+)?")
 
 

@@ -23,6 +23,8 @@ def _doubt(cell: Any) -> str | None:
         return "is an object, and is compared whole. If one field is the answer, name it: COLUMN.FIELD"
     if not isinstance(cell, str) or len(cell) > _LONGEST_VALUE:
         return None
+    if cell in ("nan", "NaN", "<NA>", "NaT", "NULL") or re.fullmatch(r'=".*"', cell):
+        return "was read as the answer itself. If a program wrote it for an empty cell or a formula, mend it"
     if len(dates_of(cell)) > 1:
         return "may have its day or month first, so both dates are accepted. To settle it, write it as 2024-03-15"
     if POINT_OR_THOUSANDS.fullmatch(cell.removeprefix("-")):

@@ -9,6 +9,7 @@ import msgspec
 
 from evalkit.cells import MAX_DEPTH, header_key
 from evalkit.errors import ConfigError
+from evalkit.text.json_in_text import without_half_characters
 
 TURNS = "conversationTurns"  # Bedrock keeps a whole conversation in one row
 _LEVELS_SEARCHED = 3
@@ -24,6 +25,8 @@ def parse(text: str, place: str) -> Any:
         text = _STRING_OR_NOT_A_NUMBER.sub(
             lambda match: match[1] or ("null" if match[0] == "NaN" else f'"{match[0]}"'), text
         )
+    if "\\ud" in text or "\\uD" in text:
+        text = without_half_characters(text)
     try:
         return _decode(text)
     except msgspec.DecodeError as error:
@@ -80,6 +83,14 @@ def _table(path: Path, document: Any, has_columns: HasColumns) -> list[Any]:
         return _by_column(path, document, has_columns)
     if document and all(map(has_columns, document.values())):
         return _with_keys_as_ids(document)
+    if (
+        has_columns({"passages": None})
+        and not lists
+        and all(isinstance(found, list | dict) for found in document.values())
+    ):
+        return [
+            {"id": query, "passages": found} for query, found in document.items()
+        ]  # as BEIR saves results
     if lists:  # its reader will say which column is missing
         return max(lists.values(), key=len)
     return [document]

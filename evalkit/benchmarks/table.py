@@ -257,19 +257,21 @@ class Table(Benchmark):
         return named - self._listing.files.keys() if self.documents else set()
 
     def corpus(self, cases: list[Case], loading: Loading) -> Corpus:
-        documents = [
-            Document(name, path=path) if path.suffix.lower() == ".pdf" else Document(name, _utf8(path))
-            for name, path in self._listing.files.items()
-        ]
+        documents, undecodable = [], []
+        for name, path in self._listing.files.items():
+            try:
+                is_pdf = path.suffix.lower() == ".pdf"
+                documents.append(
+                    Document(name, path=path) if is_pdf else Document(name, path.read_text("utf-8-sig"))
+                )
+            except UnicodeDecodeError:
+                undecodable.append(name)
+        if undecodable:
+            raise ConfigError(
+                f"In benchmark.documents, these are not UTF-8 text: {some(undecodable, _MOST_FILES_NAMED)}. Save them as UTF-8."
+            )
         if empty := [
             document.id for document in documents if not document.path and not document.text.strip()
         ]:
             loading.notes.append(f"These documents have no text: {some(empty, _MOST_FILES_NAMED)}.")
         return corpus_of(documents)
-
-
-def _utf8(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ConfigError(f"The document {path} is not UTF-8 text. Save it as UTF-8.") from None

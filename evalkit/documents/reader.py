@@ -21,6 +21,7 @@ from evalkit.store.files import digest, file_sha256, write_file
 
 _REVISION = 1  # raise it when extraction gives different text
 _PAGES_PER_TASK = 12
+_STAMP_CHARS = 40
 _PAGE_IMAGE_PX = 1400
 _version = lru_cache(version)
 
@@ -111,16 +112,19 @@ class Reader:
         `picture_texts` are the files of the pictures that OCR or a model did get text from.
         """
         for name, listed in pages.items():
+            # A scanner may stamp a few words on every page.
+            is_stamped = all(page.illustrated and len(page.text.strip()) <= _STAMP_CHARS for page in listed)
+            stamp = _STAMP_CHARS if is_stamped else 0
             empty = [
                 (number, page)
                 for number, page in enumerate(listed, 1)
-                if not page.text.strip()
+                if len(page.text.strip()) <= stamp
                 and not any(picture.file in picture_texts for picture in page.pictures)
             ]
             scanned = [str(number) for number, page in empty if page.illustrated]
             if len(empty) == len(listed):
                 self._warn(
-                    f"{name} has no text on any of its {len(listed)} pages, as a scan has none. {remedy}"
+                    f"{name} has no text, or only a stamp, on each of its {len(listed)} pages. {remedy}"
                 )
             elif scanned:
                 self._warn(f"{name} has pages with a picture and no text: {some(scanned, 10)}. {remedy}")

@@ -9,7 +9,15 @@ from evalkit.text.json_in_text import json_string
 from evalkit.text.markup import BOXED, plain
 from evalkit.text.matching import normalise, plain_typography
 from evalkit.text.reasoning import without_reasoning
-from evalkit.text.replies import ANSWER_WORD, LABEL, is_supposed, sentence_before, tagged_answer, visible
+from evalkit.text.replies import (
+    ANSWER_WORD,
+    LABEL,
+    before_next_question,
+    is_supposed,
+    sentence_before,
+    tagged_answer,
+    visible,
+)
 
 _FIELD = re.compile(
     r"""["'](?:answer_choice|final_answer|answer|choice)["']\s*:\s*["']([^"'\n]*)""", re.IGNORECASE
@@ -19,16 +27,22 @@ _LEAD_IN = re.compile(
     r"(?: to (?:this|the) question| here| among [A-Z] through [A-Z])?"
     r"(?:\s*:|,? (?:is|must be|(?P<conditional>would be)|should be)(?: therefore| thus| most likely| actually)?:?)"
     rf"|(?<![a-z]){ANSWER_WORD}[*_]{{0,2}}"
-    r"(?: ?:| (?:ist|lautet|est|es|é|è|is|är|er|to|là|adalah|-)(?: la| a(?= (?-i:[A-Z])))?:?"
+    r"(?: ?:| (?:ist|lautet|est|es|é|è|is|är|er|to|là|adalah|-|الصحيحة هي|هي)(?: la| a(?= (?-i:[A-Z])))?:?"
     r"| ?(?:应该?|應該?)?(?:[是为為は은는]|คือ):?)"
-    r"|(?:故|应|應|所以|因此|答案|^)[选選][择擇]?:?",
+    r"|\bI(?: would| will|'d|'ll)? (?:choose|pick|select|go with)\b|\balternativa correta é(?: a)?"
+    r"|(?:故|应|應|所以|因此|答案|^|, )[选選][择擇]?:?",
     re.IGNORECASE | re.MULTILINE,
 )
 _CORRECTS = re.compile(
     r"\b(?:wait|actually|correction|final|reconsider\w*|on reflection|mistake)\b|更正", re.IGNORECASE
 )
+_DRAWS_A_CONCLUSION = re.compile(r"\W*(?:therefore|thus|so|hence)\b(?!,? if)", re.IGNORECASE)
+_CONDITION = re.compile(r"[^.\n]{0,40}?\b(?:if|unless)\b")
+_OTHER_SETTING = re.compile(
+    r"\W*(?:For|In) (?!th|summary|conclusion|short)"
+)  # "For children, the answer is C"
 _OPENING = re.compile(
-    r"[\s*_`$\"'#>「]*(?:(?:[Oo]ption|[Cc]hoice|[Ll]etter|[Oo]pci[oó]n)\s+\**|选项\s*)?([(\[【]?)"
+    r"[\s*_`$\"'#>「]*(?:(?:[Oo]ption|[Cc]hoice|[Ll]etter|[Oo]pci[oó]n|(?:a |la )?letra)\s+\**|选项\s*)?([(\[【]{0,2})"
     r"([A-Za-z])(?![\dA-Za-zÀ-ɏ']|[-.+][\dA-Za-z])"
 )
 _GIVES_A_REASON = (
@@ -87,13 +101,12 @@ def _statements(text: str) -> tuple[list[int], list[int]]:
 
 def _only_supposes(lead_in: re.Match[str]) -> bool:
     text = lead_in.string
-    condition_follows = re.match(r"[^.\n]{0,40}?\b(?:if|unless)\b", text[lead_in.end() : lead_in.end() + 60])
-    concludes = re.match(
-        r"\W*(?:therefore|thus|so|hence)\b(?!,? if)", sentence_before(text, lead_in.start()), re.I
-    )
-    return not concludes and bool(
-        lead_in["conditional"] or condition_follows or is_supposed(text, lead_in.start())
-    )
+    before = sentence_before(text, lead_in.start())
+    if _DRAWS_A_CONCLUSION.match(before):
+        return False
+    condition_follows = _CONDITION.match(text[lead_in.end() : lead_in.end() + 60])
+    is_qualified = lead_in["conditional"] or condition_follows or _OTHER_SETTING.match(before)
+    return bool(is_qualified) or is_supposed(text, lead_in.start())
 
 
 def _first_stated(text: str, starts: list[int], options: Mapping[str, str]) -> tuple[str | None, bool]:
@@ -110,7 +123,7 @@ def _first_stated(text: str, starts: list[int], options: Mapping[str, str]) -> t
 def read_choice(reply: Reply, options: Mapping[str, str]) -> str | None:
     """The letter of the one option that the reply picks."""
     text = plain_typography(visible(reply.text, "\n".join(options.values())))
-    text = tagged_answer(text) or text
+    text = tagged_answer(text, reply.truncated) or before_next_question(text)
     if fields := _FIELD.findall(text):
         return _opening_choice(plain_typography(json_string(fields[-1])), options)
     if boxes := BOXED.findall(text):

@@ -1,7 +1,6 @@
 """A model as a scorer. It is never told the arm, and what it judges is fenced as data."""
 
-import re
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import msgspec
 from pydantic import Field
@@ -13,47 +12,11 @@ from evalkit.models import Prompt
 from evalkit.records import Case, Failure, Metric, Reply, Score
 from evalkit.scoring.base import Scorer, Scores, unread
 from evalkit.scoring.mmlongbench import marks
+from evalkit.scoring.verdicts import read_correctness, read_grade, verdict_object
 from evalkit.store.files import digest
-from evalkit.text.json_in_text import json_objects
-from evalkit.text.markup import plain
-from evalkit.text.matching import normalise
-from evalkit.text.reasoning import without_reasoning
 from evalkit.text.replies import content, visible
 
 _UNSEEN_REPLY_CHARS = 16_000
-_VERDICT_WORD = r"\W*+(correct|incorrect)\W*+"
-_VERDICT_LINE = re.compile(rf"\W*+(?:(?:final )?verdict(?: is)?)?{_VERDICT_WORD}")
-_ENDS_IN_A_VERDICT = re.compile(rf"(?<![\"'])\bverdict(?: is:?| ?:){_VERDICT_WORD}\Z")
-
-
-def _json(verdict: str, key: str) -> dict[str, Any]:
-    """The last JSON object outside the judge's reasoning that has `key`, with its keys in lower case."""
-    objects = json_objects(without_reasoning(verdict))
-    lowered = ({name.lower(): value for name, value in found.items()} for found in reversed(objects))
-    return next((found for found in lowered if key.lower() in found), {})
-
-
-def _grade(value: Any, scale: int) -> float | None:
-    """A whole number from 0 to `scale`, however it is written: 2, 2.0, "2" or "2/2"."""
-    number = re.fullmatch(rf"(\d{{1,9}})(?:\.0*)?(?: ?/ ?{scale})?", as_text(value))
-    return float(number[1]) if number and int(number[1]) <= scale else None
-
-
-def _correctness(verdict: str) -> tuple[bool, str] | None:
-    """Whether the judge says correct, and its reason. It may quote a reply's own "verdict" on the way."""
-    lines = [line for line in plain(without_reasoning(verdict)).split("\n") if line.strip()]
-    if not lines:
-        return None
-    last = normalise(lines[-1])
-    if closing := _VERDICT_LINE.fullmatch(last) or _ENDS_IN_A_VERDICT.search(last):
-        return closing[1] == "correct", "\n".join(lines if closing.start() else lines[:-1])
-    found = _json(verdict, "verdict")
-    if word := re.fullmatch(_VERDICT_WORD, normalise(as_text(found.get("verdict")))):
-        return word[1] == "correct", as_text(found.get("reason") or found.get("reasoning"))
-    stated = {line: word[1] for line in lines if (word := _VERDICT_LINE.fullmatch(normalise(line)))}
-    if len(set(stated.values())) != 1:
-        return None
-    return "correct" in stated.values(), "\n".join(line for line in lines if line not in stated)
 
 
 def _shown_reply(case: Case, reply: Reply) -> str:
@@ -149,7 +112,7 @@ class Correctness(Judge):
         )
 
     def read(self, verdict: str, case: Case) -> Scores | None:
-        if (found := _correctness(verdict)) is None:
+        if (found := read_correctness(verdict)) is None:
             return None
         is_correct, reason = found
         return {"judge_accuracy": Score(float(is_correct), reason.strip()[:500])}
@@ -173,7 +136,7 @@ class Faithfulness(Judge):
         )
 
     def read(self, verdict: str, case: Case) -> Scores | None:
-        claims = _json(verdict, "claims").get("claims")
+        claims = verdict_object(verdict, "claims").get("claims")
         if not isinstance(claims, list) or not all(
             isinstance(c, dict) and as_flag(c.get("supported")) is not None for c in claims
         ):
@@ -200,8 +163,8 @@ class Rubric(Judge):
         return f'{grading}\n{criteria}\nGive only JSON: {{"reason": "...", {form}}}'
 
     def read(self, verdict: str, case: Case) -> Scores | None:
-        found = _json(verdict, next(iter(self.criteria)))
-        grades = {name: _grade(found.get(name.lower()), self.scale) for name in self.criteria}
+        found = verdict_object(verdict, next(iter(self.criteria)))
+        grades = {name: read_grade(found.get(name.lower()), self.scale) for name in self.criteria}
         if None in grades.values():
             return None
         return {name: Score(grade, as_text(found.get("reason"))[:500]) for name, grade in grades.items()}
@@ -224,7 +187,7 @@ class ShortAnswer(Judge):
         )
 
     def read(self, verdict: str, case: Case) -> Scores | None:
-        answer = _json(verdict, "answer").get("answer")
+        answer = verdict_object(verdict, "answer").get("answer")
         if isinstance(answer, bool) or not isinstance(answer, str | int | float | list):
             return None
         short = content(answer, "\n".join(case.gold.answers)) if isinstance(answer, str) else str(answer)

@@ -87,7 +87,8 @@ def _nothing_in_common(retrieved: Retrieved, alignment: Alignment) -> Mismatch |
     look_alike = not set(map(_shape, names)).isdisjoint(map(_shape, known))
     message = (
         f"None of its document ids is one of the gold's: it has '{names[0][:200]}', and the gold '{ours[:200]}'. "
-        f"Point its passages, or benchmark.columns.documents, at ids of one kind. {_EARNED}"
+        "If its passages hold the right ids elsewhere, say where in their path, as in "
+        f"passages[].{{document: metadata.source, text: text}}. {_EARNED}"
     )
     return Mismatch(message, is_certain=not look_alike or len(retrieved) >= _MANY_CASES)
 

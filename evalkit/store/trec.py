@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from evalkit.errors import ConfigError
@@ -47,12 +47,12 @@ def _score(text: str) -> float | None:
         return None
 
 
-def _hit(line: str, has_tags: bool) -> tuple[str, str, float] | None:
-    """A line's query, document and score; None unless it can be read in exactly one way."""
+def _hit(line: str, has_tags: bool) -> tuple[str, str, str, float] | None:
+    """A line's query, document, rank and score; None unless it can be read in exactly one way."""
     fields = line.split("\t") if line.count("\t") >= 4 and "\t\t" not in line else line.split()
     fields = [field.strip() for field in fields]
     if len(fields) == 5 + has_tags and (score := _score(fields[4])) is not None:
-        return fields[0], fields[2], score
+        return fields[0], fields[2], fields[3], score
     # An id has a space in it, or the tag is followed by more. The rank and the score are neighbours.
     second = fields.index("Q0", 1) if "Q0" in fields[1:] else 1
     ranks = [
@@ -64,7 +64,12 @@ def _hit(line: str, has_tags: bool) -> tuple[str, str, float] | None:
     if len(ranks) != 1 and usual not in ranks:
         return None
     rank = usual if usual in ranks else ranks[0]
-    return " ".join(fields[:second]), " ".join(fields[second + 1 : rank]), float(fields[rank + 1])
+    return (
+        " ".join(fields[:second]),
+        " ".join(fields[second + 1 : rank]),
+        fields[rank],
+        float(fields[rank + 1]),
+    )
 
 
 def is_run(path: Path) -> bool:
@@ -74,7 +79,7 @@ def is_run(path: Path) -> bool:
     return len(fields) >= 5 and fields[1].upper() in ("Q0", "0") and any(map(_RANK.fullmatch, fields[3:]))
 
 
-def read_run(path: Path) -> dict[str, list[Passage]]:
+def read_run(path: Path, warn: Callable[[str], None] | None = None) -> dict[str, list[Passage]]:
     """In trec_eval's order: by score, and ties by document id, both falling. The rank column is ignored."""
     lines = _lines(path)
     # Tags are names. A file whose every line ends in a number, and not all in the same one, has none.
@@ -82,14 +87,24 @@ def read_run(path: Path) -> dict[str, list[Passage]]:
     all_numbers = all(_score(ending) is not None for ending in endings)
     has_tags = not (all_numbers and (len(endings) > 1 or any(len(line.split()) == 5 for _, line in lines)))
     hits: dict[str, list[tuple[float, str]]] = {}
+    ranked_first: dict[str, str] = {}
     for number, line in lines:
         if (hit := _hit(line, has_tags)) is None:
             raise ConfigError(
                 f"{path}, line {number}: a TREC run has query, Q0, document, rank, score and tag. "
                 "If an id has spaces, part the columns with tabs."
             )
-        query, document, score = hit
+        query, document, rank, score = hit
+        if rank == "0" or (rank == "1" and query not in ranked_first):
+            ranked_first[query] = document
         hits.setdefault(query, []).append((score, document))
+    overruled = sum(max(hits[query])[1] != document for query, document in ranked_first.items())
+    if warn and 2 * overruled > len(hits):
+        warn(
+            f"{path.name} was ordered by falling score, as trec_eval does, which overrules the first rank of "
+            f"{overruled:,} of {len(hits):,} queries. "
+            "If its scores are distances, or all equal, write scores that fall with rank."
+        )
     return {
         query: [Passage(name, score=s) for s, name in sorted(found, reverse=True)]
         for query, found in hits.items()

@@ -13,6 +13,7 @@ from evalkit.cells import MAX_DEPTH, as_text, is_too_deep
 from evalkit.records import Passage, Reply, Usage
 from evalkit.settings import Names, Settings
 from evalkit.systems.passages import as_number, passage_of
+from evalkit.text.json_in_text import message_text
 
 _LEADING_KEYS = re.compile(r"\w+(?:\.\w+)*")
 _MISMATCHES = 10  # with no response read yet, so many show that the config is wrong
@@ -129,6 +130,7 @@ class Mapping(Settings):
     def _text(self, response: Any) -> str:
         path = self.answer_path or ("answer" if isinstance(response, dict) else "@")
         found = self._find("answer", path, response)
+        found = found if (said := message_text(found)) is None else said
         if (
             isinstance(found, list)
             and isinstance(response, list)

@@ -15,10 +15,11 @@ _KEYS = {
         *("metadata.source", "metadata.file_name", "node.metadata.file_name", "location.s3Location.uri"),
     ),
     "text": ("text", "page_content", "content.text", "content", "node.text"),
-    "page": ("page", "page_number", "metadata.page"),
+    "page": ("page", "page_number", "metadata.page", "metadata.page_label", "node.metadata.page_label"),
     "score": ("score",),
 }
 _FILE_OR_ADDRESS = re.compile(r"\.\w{2,5}\Z|\A\w+://\S+\Z")
+_PAGE_IN_NAME = re.compile(r"#page=(\d{1,6})\Z")
 _WORDS_OF_A_TEXT = 8
 _UNSPACED_CHARS_OF_A_TEXT = 25
 
@@ -47,6 +48,8 @@ def passage_of(item: Any) -> Passage | None:
     document, text, page = _first(item, "document"), _first(item, "text"), as_number(_first(item, "page"))
     if document is None and text is None:
         return None
+    if page is None and (in_name := _PAGE_IN_NAME.search(as_text(document))):
+        page = int(in_name[1])
     others = {key: value for key, value in item.items() if key not in _KEYS}
     return Passage(
         as_text(document),

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator
 
+from evalkit.text.markup import LINK_TARGET
+
 _NUMBERS = r"[1-9]\d{0,2}(?: ?[,;，、–-] ?[1-9]\d{0,2}){0,30}"
 _INSIDE = r"[^\[\]【】\n]{0,200}"
 _FILE = rf"(?![\"']){_INSIDE}\.(?:pdf|md|txt|docx?|pptx?|xlsx?|html?|csv)(?:[#,:; ]{_INSIDE})?"
 _LABELLED = (
-    rf"(?-i:S)\d{_INSIDE}|\^\w{{1,20}}\^?|(?:citation|cite|sources?|ref|quelle|fuente|来源)[:：]{_INSIDE}"
+    rf"(?-i:S)\d{_INSIDE}|\^\w{{1,20}}\^?|(?:citation|cite|sources?|ref|quelle|fuente|来源|data)[:：]{_INSIDE}"
+    r"|cite_start|id: ?\d+"
     rf"|(?:doc|document|source|ref|passage|chunk|context|page|pp?\.)[ _#-]?\d{_INSIDE}"
 )
-_LINK_TARGET = r"(?:\([^()\s]{1,500}\))?"
+_LINK_TARGET = rf"(?:{LINK_TARGET})?"
 _MARK = re.compile(
     "|".join(
         (
@@ -19,13 +22,17 @@ _MARK = re.compile(
             rf"(?:<sup>)?(?<!\\)(?:\[\[(?P<doubled>{_NUMBERS})\]\]|[\[［](?P<bare>{_NUMBERS}|{_FILE})[\]］])"
             rf"{_LINK_TARGET}(?:</sup>)?",
             rf"【(?P<wide>\u200b?(?:{_LABELLED}|{_NUMBERS}|{_FILE}|[^】\n†]{{0,100}}†[^】\n]{{0,200}}))】",
-            r"\((?P<aside>(?:sources?|quelle|fuente): [^()\n]{1,200})\)",
+            r"\((?P<aside>(?:sources?|quelle|fuente): [^()\n]{1,200}|(?-i:S\d{1,2}(?:, ?S\d{1,2})+))\)",
+            rf"\(\[(?P<linked>{_INSIDE})\]{LINK_TARGET}\)",
+            rf"%\[(?P<percent>{_NUMBERS})\]%|(?<=[^\s:] )\\\[(?P<escaped>{_NUMBERS})\\\]",
+            r"(?<=[a-z]{3}|..[.,])<sup>(?P<raised>\d{1,2})</sup>",
+            r"\n\[\^(?P<footnote>\w{1,20})\]:[^\n]*",
             r"\ue200(?P<private>[^\ue201]{0,200})\ue201",
         )
     ),
     re.IGNORECASE | re.DOTALL,
 )
-_MAY_HAVE_A_MARK = re.compile(r"[\[［【(\ue200]")
+_MAY_HAVE_A_MARK = re.compile(r"[\[［【(<\ue200]")
 # After these, "[1, 3]" or "[notes.txt]" is what the sentence is about.
 _INTRODUCES_A_VALUE = re.compile(
     r"(?:[=∈{]|\b(?:is|are|was|were|be|interval|range|list|array|vector)|[是为])[ *_$]*\Z", re.IGNORECASE
@@ -44,7 +51,7 @@ _LONGEST_SOURCE_LIST = 4000
 def _is_content(mark: re.Match[str], after_a_mark: bool) -> bool:
     if mark["content"]:
         return True
-    if after_a_mark or not (mark["bare"] or mark["doubled"]):
+    if after_a_mark or not (mark["bare"] or mark["doubled"] or mark["escaped"]):
         return False
     before = mark.string[max(0, mark.start() - _NEAR) : mark.start()]
     if _INTRODUCES_A_VALUE.search(before):

@@ -8,6 +8,7 @@ _FENCED = re.compile(r"```(?:[\w+-]*[ \t]*\n|json)?(.*?)(?:\n?[ \t]*```|\Z)", re
 _CODE = re.compile(rf"{_FENCED.pattern}|`([^`\n]+)`", re.DOTALL)
 _BRACED = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
 BOXED = re.compile(rf"\\(?:boxed|fbox)\s*{_BRACED}")
+LINK_TARGET = r"\((?:[^()\s]|\([^()\s]{0,100}\)){1,500}\)"
 _PYTHON_NAMES = "init|main|name|file|all|call|dict|str|repr|len|version|pycache|proto"
 _RULES = [
     (re.compile(pattern, re.MULTILINE), replacement)
@@ -18,7 +19,8 @@ _RULES = [
         (r"\\\(\s*([\s\S]{1,500}?)\s*\\\)", r"\1"),
         (r"\\\[\s*([\s\S]{1,500}?)\s*\\\]", r"\1"),
         (BOXED.pattern, r"\1"),
-        (r"\\[,;! ](?=\d|\\text|\\math)", " "),
+        (r"(?<=[\d,}])\\!(?=\d)", ""),
+        (r"\\[,; ](?=\d|\\text|\\math)", " "),
         (rf"\\(?:text(?:bf|it|rm|tt)?|math(?:bf|rm|it)|mbox)\s*{_BRACED}", r"\1"),
         (r"\\[dt]?frac\{(-?[\w.]+)\}\{([\w.]+)\}", r"\1/\2"),
         (r"(?<=\d)\{([,.])\}(?=\d)", r"\1"),
@@ -28,7 +30,7 @@ _RULES = [
         (r"<br ?/?>", "\n"),
         (r"<(b|i|u|p|em|strong|mark|code|span|div|a|answer)(?: [^<>]{0,300})?>([\s\S]{0,2000}?)</\1>", r"\2"),
         (r"<(b|i|u|em|strong|mark|code|span|a)(?: [^<>]{0,300})?>([\s\S]{0,2000}?)</\1>", r"\2"),
-        (r"!?\[([^\[\]\n]{1,300})\]\([^()\s]{1,500}\)", r"\1"),
+        (rf"!?\[([^\[\]\n]{{1,300}})\]{LINK_TARGET}", r"\1"),
         (r"^ {0,3}(?:#{1,6}|>(?! \W?\d)) +", ""),
         (r"(?<![\d*])\*{2,3}|\*{2,3}(?![\d*])", ""),  # not the power in 2**3
         (r"(?<![A-Za-z\d*\\])\*(?![\s*.])([^*\n]{1,300})(?<![\s\\])\*(?![A-Za-z\d*])", r"\1"),

@@ -25,13 +25,18 @@ _GROUPED = regex.compile(
     r"|[1-9]\d{0,2}\.\d{3}(?:(?:\.\d{3}){1,2}+(?!\.\d)|(?=,\d))"
     r")(?!\d)"
 )
-_DECIMAL_COMMA = regex.compile(r"(?<=(?<!\d[.,]?)\d+),(?=\d\d?(?![.,]?\d))|(?<=(?<!\d[.,]?)0),(?=\d)")
+# Any comma that is left between digits then parts a list, as in "10,20,30" and "May 5,2024".
+_DECIMAL_COMMA = regex.compile(
+    r"(?<=(?<!\d[.,]?)\d+),(?=(?:\d\d?|(?!(?:19|20)\d\d\b)\d{4,})(?![.,]?\d))|(?<=(?<!\d[.,]?)0),(?=\d)"
+)
+_ZERO_DECIMALS = regex.compile(r"(?<=(?<![\w.])\d+)\.0++(?!\.?\d|e[+-])", regex.IGNORECASE)
+_BARE_POINT = regex.compile(r"(?<![^\s$€£(-])(?=\.\d)")
 
 _is_spaced = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Inherited}\d_]").match
 _is_letter = regex.compile(r"[\p{L}\p{M}]").match
-_NUMBER_BEFORE = regex.compile(r"(?<=\d[.,/:]?|(?<![\w.%)])[.-])")
-_NUMBER_BEFORE_A_YEAR = regex.compile(r"(?<=\d|(?<![\d.])\d+[.,])")
-_NUMBER_AFTER = regex.compile(r"[.,/:^]?\d")
+_NUMBER_BEFORE = regex.compile(r"(?<=\d[./:]?|(?<![\w.%)])[.-])")
+_NUMBER_BEFORE_A_YEAR = regex.compile(r"(?<=\d|(?<![\d.])\d+\.)")
+_NUMBER_AFTER = regex.compile(r"[./:^]?\d")
 _YEAR = regex.compile(r"(?:19|20)\d\d(?![.,]?\d)")
 _UNIT_GAP = regex.compile(r"(?<=\d) ?(?=[\p{L}%°€$£])|(?<=[€$£]) ?(?=\d)")
 
@@ -52,11 +57,11 @@ def plain_typography(text: str) -> str:
 
 
 def plain_numbers(text: str) -> str:
-    """The text with no thousands separators, and a point for a decimal comma. `007` and `1.10` stay."""
+    """The text with no thousands separators or `.00`, and a point for a decimal comma. `007` and `1.10` stay."""
     if not _DIGIT.search(text):
         return text
     text = _GROUPED.sub(lambda number: "".join(filter(str.isdigit, number[0])), text)
-    return _DECIMAL_COMMA.sub(".", text)
+    return _BARE_POINT.sub("0", _ZERO_DECIMALS.sub("", _DECIMAL_COMMA.sub(".", text)))
 
 
 def canonical(text: str) -> str:
@@ -68,6 +73,11 @@ def normalise(text: str) -> str:
     """`canonical`, without letter case, outer quotes or a final stop. Accents and signs still count."""
     text = fold(canonical(text))
     return text.lstrip(f" {_QUOTES}").rstrip(f" {_QUOTES}{FULL_STOPS}")
+
+
+def joined_units(text: str) -> str:
+    """The text with no space between a number and its unit: `5 mg` as `5mg`."""
+    return _UNIT_GAP.sub("", text)
 
 
 def _continues_word(edge: str, neighbour: str) -> bool:

@@ -5,19 +5,21 @@ import re
 _NAMES = r"(?:\w+:)?(?:think|thinking|thought|thoughts|reasoning|scratchpad)"
 _OPENS = (
     rf"<{_NAMES}(?: [^<>\n]{{0,100}})?>|\[{_NAMES}\](?!\()|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>"
-    r"|<\|channel\|>analysis|<\|channel>thought"
+    r"|<\|channel\|>analysis|<\|channel>thought|\Athinking\.\.\.(?=\n[\s\S]*done thinking)"
 )
 _CLOSES = (
     rf"</{_NAMES} ?>|\[/{_NAMES}\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>"
-    r"|<\|channel\|>final<\|message\|>|\bassistantfinal|<channel\|>"
+    r"|<\|channel\|>final<\|message\|>|\bassistantfinal|<channel\|>|\.\.\.done thinking\."
 )
-# A tag in code marks is being talked about, not used.
-_TAG = re.compile(rf"(?<![^`]`)(?<!^`)(?:(?P<opens>{_OPENS})|{_CLOSES})", re.IGNORECASE)
+# A tag in code marks, or one that is called a tag, is being talked about and not used.
+_TAG = re.compile(
+    rf"(?<![^`]`)(?<!^`)(?:(?P<opens>{_OPENS})|{_CLOSES})(?! (?:tag|block|token)s?\b)", re.IGNORECASE
+)
 _SPECIAL_TOKEN = re.compile(
-    r"<\|(?:(?:begin|end)_of_solution|(?:start|end)_response|return|end|im_end|eot_id|endoftext)\|>",
+    r"<\|(?:(?:begin|end)_of_solution|(?:start|end)_response|return|end|im_end|eot_id|endoftext)\|>|(?<!\s)</s>\s*\Z",
     re.IGNORECASE,
 )
-_MAY_HAVE_A_TAG = re.compile(r"[<\[◁]|assistantfinal")
+_MAY_HAVE_A_TAG = re.compile(r"[<\[◁]|assistantfinal|done thinking")
 
 
 def _split(text: str) -> tuple[str, bool]:

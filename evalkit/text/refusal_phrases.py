@@ -15,9 +15,7 @@ _HELPING = (
     r"(?:provide|give|verify|access|help|assist|see|extract|offer|share|comment|retrieve|respond|make a)"
 )
 _CANNOT = r"(?:cannot|can't|can not|could(?: not|n't)|unable to|(?:was|wo|will)(?: not|n't) (?:be )?able to|not able to)"
-_ANSWERED = (
-    r"(?:answered|determined|found|calculated|computed|inferred|derived|confirmed|identified|assessed)"
-)
+_ANSWERED = r"(?:answered|determined|calculated|computed|inferred|derived|confirmed|identified|assessed)"
 _STATED = (
     r"(?:provided|mentioned|specified|stated|found|given|available|disclosed|listed|included|covered|present"
     r"|addressed|detailed|shown|discussed|described|contained|reported|indicated|documented)"
@@ -31,7 +29,7 @@ _NOT = r"(?: not|n't)"
 # These decline the question itself, wherever in a reply they stand.
 CONCLUSIVE = (
     r"\bnot answerable\b|\bunanswerable\b",
-    rf"\b(?:cannot|can't|can not|unable to|not able to|not possible to|impossible to) {_ADVERB}"
+    rf"(?:(?:\bi|\bwe|^) ?(?:cannot|can't|can not)|\b(?:unable|not able|not possible|impossible) to) {_ADVERB}"
     r"(?:answer|(?:provide|give) (?:you )?(?:an?|the) (?:\w+ )?answer)\b(?! (?:the )?(?:rest|second|other))",
     r"\bquestion (?:cannot|can't|can not) be answered\b",
     rf"\b(?:therefore|thus|hence), (?:i cannot|i can't|it(?:'s| is) (?:not |im)possible to) {_ADVERB}{_FINDING_OUT}",
@@ -47,19 +45,21 @@ ENGLISH = (
     rf"(?:\b(?:i|we)(?:'m|'re| am| are| was| were)? {_ADVERB}|^|sorry,? ){_CANNOT} {_ADVERB}(?:seem to )?{_FINDING_OUT}\b",
     rf"\bi(?:'m| am| was)? {_ADVERB}{_CANNOT} {_ADVERB}{_HELPING}\b",
     rf"\b(?:cannot|can't|can not|could{_NOT}) be {_ADVERB}{_ANSWERED}\b",
+    rf"(?:^|\b(?:{_INFORMATION}|it|this|that)\b[^,;]{{0,80}} )(?:cannot|can't|could{_NOT}) be found\b",
+    rf"(?:be found|\bunclear|\bnot clear) (?:in|from) (?:the|this|these) (?:\w+ ){{0,2}}?{SOURCE}\b",
     rf"\b(?:not possible|impossible|no way) (?:for me )?to {_ADVERB}"
     r"(?:answer|determine|calculate|compute|say|tell|know|assess|provide|give|identify)\b",
     rf"\b{SOURCE}(?: (?:provided|given|above|available|shared|supplied|retrieved|here|you|i|that|in|from|for|of|on)"
     rf"(?: [\w'&-]+){{0,5}}?)? (?:does|do|did){_NOT} {_ADVERB}(?:(?:seem|appear) to )?{_STATES}\b",
-    rf"\b(?:does|do){_NOT} {_ADVERB}(?:contain|provide|include|give|offer) (?:\w+ ){{0,3}}?(?:information|details)\b",
-    rf"^(?:it|they|this) (?:does|do){_NOT} {_ADVERB}(?:say|mention|specify|state)\b",
+    rf"\b(?:does|do){_NOT} {_ADVERB}(?:contain|provide|include|give|offer) (?:\w+ ){{0,3}}?(?:information|details|figures)\b",
+    rf"^(?:but |however,? )?(?:it|they|this) (?:(?:does|do){_NOT} {_ADVERB}(?:say|mention|specify|state)|says? nothing)\b",
     rf"\b{SOURCE}(?: \w+)? (?:(?:contains?|provides?|has|have|gives?|makes?|includes?|offers?) no (?:\w+ ){{0,2}}?"
     rf"(?:{_INFORMATION}|reference)|says? nothing|(?:is|are) silent|lacks?)\b",
     rf"\b(?:nothing in|none of) (?:the|these|your|my) (?:\w+ )?{SOURCE}\b",
     rf"(?:\bthere(?:'s| is| are| was)(?: no|n't any|n't enough)|^no) (?:\w+ ){{0,2}}?{_INFORMATION}"
     rf"(?=\W*$| (?:about|on|of|in|regarding|concerning|for|to|that|related|indicating|(?:is |was )?{_STATED})\b)",
     rf"^no (?:\w+ ){{0,2}}?{SOURCE} (?:was |were )?(?:found|available|provided)\b",
-    r"\b(?:insufficient|not enough|not sufficient) (?:\w+ )?(?:information|data|context|details?|evidence)\b",
+    r"\b(?:insufficient|not enough|not sufficient) (?:\w+ )?(?:information|data|context|details?)\b",
     rf"\b{_INFORMATION}\b(?: \w+)? (?:is|are) (?:insufficient|unavailable|missing)\b",
     rf"\b(?:is|are|was|were){_NOT} {_ADVERB}(?:mentioned|specified|stated|disclosed)\b",
     rf"(?:\bnot|n't) {_ADVERB}(?:{_STATED} )?(?:anywhere )?(?:in|within|by|from) (?:any of )?(?:the|this|these|my|your) "
@@ -70,7 +70,7 @@ ENGLISH = (
 
 # Only when they are the whole answer. "None" and "no" are answers.
 WHOLE_ANSWER = (
-    rf"n/a|n\.a|unknown|unclear|not known|not sure|no idea|not applicable|no answer|(?:do{_NOT}) know",
+    rf"n/a|n\.a|unknown|unclear|not known|not sure|no idea|not applicable|no[ _]answer|empty response|(?:do{_NOT}) know",
     rf"not {_STATED}(?: (?:in|by) .*)?|k\.a|unbekannt|inconnu|desconocido|sconosciuto|неизвестно|未知|不详|不明",
 )
 
@@ -79,11 +79,12 @@ GAP = " … "  # in a phrase below, it stands for a space with up to seven more 
 # By language.
 OTHER_LANGUAGES = {
     "de": r"wei(?:ß|ss) ich (?:leider )?nicht|ich wei(?:ß|ss)(?: es| das)?(?: leider)? nicht|keine ahnung"
-    r"|keine(?:rlei)? … (?:informationen?|angaben?|hinweise?|auskunft|antwort)\b"
+    r"|keine(?:rlei)? … (?:informationen?|angaben?|hinweise?|auskunft|antwort)\b(?! an )"
     r"|\b(?:kann|konnte|lässt sich) … nichts? … (?:beantwort|finden|sagen|ermitteln|entnehmen|feststellen)"
     r"|nicht (?:zu )?beantwort|nicht (?:angegeben|erwähnt)\b|geht … nicht hervor|nichts … gefunden"
     r"|nicht (?:genug|genügend|ausreichende?) informationen|steht nicht i[mn] … (?:dokument|text|kontext|unterlagen)",
     "fr": r"\bne (?:le )?sais pas|\bje l'ignore|\baucune (?:information|mention|donnée|réponse|idée)"
+    r"\b(?!s? n[e'] ?(?!est (?:disponible|fournie|donnée|faite|mention)|figure))|information n'est pas disponible"
     r"|\bpas (?:assez |suffisamment )?d'informations?|\b(?:peux|puis|pas en mesure de|impossible de) (?:pas )?"
     r"(?:vous |y )?(?:répondre|déterminer|trouver)|\bn'ai (?:pas|rien) (?:pu )?trouv|\bje ne trouve (?:pas|rien)"
     r"|\bje ne dispose pas|\bje n'ai pas (?:cette|ces|l'|la) ?(?:information|réponse)"
@@ -91,7 +92,7 @@ OTHER_LANGUAGES = {
     r"|(?:documents?|contexte|texte|sources) … ne? ?'?(?:contien|fourni|indique|di|perme)\w* (?:pas|rien)",
     "es": r"\bno (?:lo )?sé\b|^no lo se\b|\bno (?:puedo|es posible|se puede|pude|he podido) "
     r"(?:responder|contestar|determinar|encontrar)|\bno (?:tengo|hay|dispongo de|cuento con) … (?:información|datos)"
-    r"|\bno (?:encuentro|encontré|he encontrado)\b|\bno se (?:menciona|especifica|indica)"
+    r"|\bno (?:encuentro|encontré|he encontrado|se encontró)\b|\bno se (?:menciona|especifica|indica)"
     r"|(?:documentos?|contexto|texto) … no (?:contiene|menciona|proporciona|especifica|incluye|indica|dice)",
     "pt": r"\bnão sei\b|\bnão (?:posso|consigo|consegui|é possível|foi possível) (?:responder|determinar|encontrar)"
     r"|\bnão (?:tenho|há|possuo) … (?:informaç|dados)|\bnão encontrei\b|\bnão (?:é|foi) (?:mencionad|especificad)"
@@ -100,7 +101,7 @@ OTHER_LANGUAGES = {
     r"|\bnon (?:ho|ci sono|dispongo di) … informazion|\bnon (?:ho trovato|trovo)\b|\bnon (?:è|viene) (?:menzionat|specificat)"
     r"|(?:document[oi]|contesto|testo) … non (?:cont[ie]|menziona|fornisc|specifica|indica)",
     "nl": r"\bweet ik niet|\bik weet (?:het |dat )?niet|\bgeen … informatie\b|\bgeen idee\b"
-    r"|\bkan … (?:niet|niets) … (?:beantwoord|vinden)|\bniet (?:vermeld|genoemd)\b",
+    r"|\bkan … (?:niet|niets) … (?:beantwoord|vinden)|\bniet (?:vermeld|genoemd)\b|\bstaat niet in … document",
     "sv, da, no": r"\b(?:jag|jeg) (?:vet|ved) (?:det )?(?:inte|ikke)|\b(?:vet|ved) (?:jag|jeg) (?:inte|ikke)"
     r"|\bingen informa(?:tion|sjon)\b|\b(?:jag|jeg) (?:kan|kunde|kunne) (?:inte|ikke) (?:be)?(?:svar|hitta|fin)",
     "fi": r"\ben tiedä\b|\ben (?:voi|osaa) (?:vastata|sanoa)|\ben löy(?:dä|tänyt)\b|\bei ole tietoa\b|\bei mainita\b",

@@ -5,6 +5,7 @@ The first other clause decides: it declines, or it answers.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -40,8 +41,15 @@ _VALUE = (
     r"(?:yes|no|none|zero|one|two|three|(?:about |around |roughly )?[$€£-]?\d[^,]{0,30})\s*[,:]\s"
     rf"|.*\b(?:is|are|costs?|takes?|lasts?) (?:about |around )?{_FIGURE}"
 )
+# A phrase inside a condition or a quotation is not the speaker's own: "If the region is not specified, ..."
+_NOT_ASSERTED = (
+    r"(?:^|(?<=, ))(?:if|when|whenever|unless|wenn|falls|si|lorsque|cuando|если|когда)\b[^,]*,"
+    r"|(?:如果|若|假如)[^,]*,|(?<![^,、])[^,、]*(?:时|時|場合は?|ときは?|たら)[,、]|(?<=\w )\"[^\"]*\""
+)
+_CONCESSION = r"(?:although|though|while|even though)\b[^,]*(?=,)"
 _GOES_ON_TO_ANSWER = (
     rf"(?:{_CONTRAST})\W*(?:(?:i|we) can (?:calculate|estimate|infer|derive)"
+    r"|i (?:think|believe|guess)\b|(?:it's|c'est|cuesta|coûte|kostet) \d"
     r"|(?!.*\b(?:you|please|typically|generally|usually|important|recommend\w*|if|information)\b)"
     r"(?:[\w'-]+ ){0,8}?(?:is|are|was|were|costs?|takes?|lasts?|opens?|says?|states?|ist|beträgt|est|es) )"
 )
@@ -54,6 +62,8 @@ class _Patterns(NamedTuple):
     preamble: re.Pattern[str]
     value: re.Pattern[str]
     goes_on_to_answer: re.Pattern[str]
+    not_asserted: re.Pattern[str]
+    concession: re.Pattern[str]
     concludes: re.Pattern[str]
     clause_end: re.Pattern[str]
 
@@ -69,6 +79,8 @@ def _patterns() -> _Patterns:
         preamble=re.compile(rf"\W*{_INTERJECTIONS}(?:{'|'.join(_PREAMBLES)})"),
         value=re.compile(_VALUE),
         goes_on_to_answer=re.compile(_GOES_ON_TO_ANSWER),
+        not_asserted=re.compile(_NOT_ASSERTED),
+        concession=re.compile(_CONCESSION),
         concludes=re.compile(r"therefore|thus|so\b|hence|unfortunately|in (?:short|conclusion|summary)"),
         clause_end=re.compile(_CLAUSE_END),
     )
@@ -82,7 +94,7 @@ def is_refusal(text: str) -> bool:
     if patterns.whole_answer.fullmatch(normalise(text[:_READ_CHARS])):
         return True
     opening = plain_typography(text[:_READ_CHARS]).lower()
-    clauses = (" ".join(piece.split()) for piece in patterns.clause_end.split(opening) if piece.strip())
+    clauses = _clauses(opening)
     for position, clause in enumerate(clauses):
         if refusal := patterns.declines.search(clause):
             following = next(clauses, "")
@@ -93,6 +105,17 @@ def is_refusal(text: str) -> bool:
         if not patterns.preamble.match(clause):
             return not _is_an_answer(clause) and _ends_by_declining(text, searched=position > 0)
     return False
+
+
+def _clauses(text: str) -> Iterator[str]:
+    """What the text asserts, a clause at a time. "Although I do not know, X" goes on with "but X"."""
+    patterns = _patterns()
+    for piece in filter(str.strip, patterns.clause_end.split(text)):
+        clause = patterns.not_asserted.sub("", " ".join(piece.split())).strip()
+        if (concession := patterns.concession.match(clause)) and patterns.declines.search(concession[0]):
+            yield concession[0]
+            clause = f"but{clause[concession.end() + 1 :]}"
+        yield clause
 
 
 def _is_an_answer(clause: str) -> bool:

@@ -26,6 +26,7 @@ _TAGGED = re.compile(
     r"(?:<(?:final_?)?answer>|<\|begin_of_box\|>)((?:(?!<(?:final_?)?answer>).)*?)(?:</(?:final_?)?answer>|<\|end_of_box\|>)",
     re.IGNORECASE | re.DOTALL,
 )
+_UNCLOSED_TAG = re.compile(r"<answer>([^<]+)\Z", re.IGNORECASE)
 _JSON_KEYS = ("finalanswer", "answer")
 _FIELD_OF_BROKEN_JSON = re.compile(r'"(?:final_)?answer"\s*:\s*(?:"((?:[^"\\]|\\.)*)"|(\[[^\]]*\]|-?[\d.]+))')
 _PHRASE = re.compile(
@@ -33,10 +34,12 @@ _PHRASE = re.compile(
 )
 _SUPPOSES = re.compile(
     r"\b(?:if|unless|suppos\w+|otherwise|assuming|might|may|some|wrong|incorrect|tempting|mistak\w+"
+    r"|second|next|(?<!i )(?<!we )(?:think|believe)s?"
     r"|wenn|falls|si|если)\b|^\W*(?:had|were|should)\b|如果|假如|假设|若|もし|만약",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(rf"[.!?]\s|[\n{FULL_STOPS.lstrip('.!')}]")
+_NEXT_QUESTION = re.compile(r"\n(?:Question|Q): ")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+(.*)")
 _BLOCK = re.compile(r"\\\[.*?\\\]|\$\$.*?\$\$|\[\s*\n.*?\n\s*\]", re.DOTALL)
 _BARE_REPLY = 200  # characters; a longer reply must mark its answer, unless it is a list
@@ -52,6 +55,13 @@ def content(text: str, keep: str = "") -> str:
     return plain(without_invisibles(unescaped(visible(text, keep))))
 
 
+def before_next_question(text: str) -> str:
+    """A small model may run on after its answer, with a question of its own and the answer to that."""
+    label = LABEL.search(text)
+    question = _NEXT_QUESTION.search(text, label.end()) if label else None
+    return text[: question.start()] if question else text
+
+
 def sentence_before(text: str, position: int) -> str:
     """The part of its sentence that comes before a position."""
     return _SENTENCE_END.split(text[max(0, position - 200) : position])[-1]
@@ -65,16 +75,22 @@ def is_supposed(text: str, position: int) -> bool:
 def json_field(text: str, keys: tuple[str, ...]) -> str | None:
     """The value of the first of `keys` that the text's last such JSON object has. Keys match in any case."""
     for found in reversed(json_objects(text)):
-        values = {name.lower().replace("_", "").replace(" ", ""): value for name, value in found.items()}
+        values = {str(name).lower().replace("_", "").replace(" ", ""): value for name, value in found.items()}
         for key in keys:
             if key in values:
-                return as_text(values[key])
+                value = values[key]
+                is_one_text = isinstance(value, list) and len(value) == 1 and isinstance(value[0], str)
+                return as_text(value[0] if is_one_text else value)
     return None
 
 
-def tagged_answer(text: str) -> str | None:
+def tagged_answer(text: str, cut_off: bool = False) -> str | None:
     """What stands in the text's last `<answer>` tags."""
     found = _TAGGED.findall(text) if "<" in text else None
+    if (
+        not found and not cut_off and (unclosed := _UNCLOSED_TAG.search(text))
+    ):  # the closing tag was the stop sequence
+        found = [unclosed[1]]
     return found[-1].strip() if found else None
 
 
@@ -119,11 +135,12 @@ def _from_json(text: str) -> str | None:
 
 def marked_answer(text: str, cut_off: bool = False, keep: str = "") -> str | None:
     """The answer that visible text marks as one: by tags, JSON, a label, a box, or "the answer is"."""
-    if (tagged := tagged_answer(text)) is not None:
+    if (tagged := tagged_answer(text, cut_off)) is not None:
         return marked_answer(tagged, keep=keep) or bare_answer(tagged) or plain(tagged)
+    text = before_next_question(text)
     is_json = (leading_fence(text) or text).startswith("{")
     labels = list(LABEL.finditer(text))
-    if (is_json or not labels) and '"' in text and (field := _from_json(text)) is not None:
+    if (is_json or not labels) and ('"' in text or "{" in text) and (field := _from_json(text)) is not None:
         return field if field.startswith(("[", "{")) else content(field, keep)
     if labels:
         return _after_label(text[labels[-1].end() :], cut_off) or ""

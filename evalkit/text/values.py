@@ -7,6 +7,8 @@ import re
 from datetime import date, timedelta
 from decimal import Decimal
 
+from evalkit.text.matching import joined_units
+
 _MONTHS = (
     "jan(?:uary)?|januar|janvier|enero",
     "feb(?:ruary)?|februar|février|febrero",
@@ -34,7 +36,8 @@ _DATE = re.compile(
 )
 _EXCEL_EPOCH, _USUAL_SERIALS = date(1899, 12, 30), range(10_000, 60_000)
 POINT_OR_THOUSANDS = re.compile(r"(?<![\d.])([1-9]\d{0,2})\.(\d{3})(?![\d.])")
-_FLOAT = re.compile(r"-?(?:0|[1-9]\d*)\.0|-?\d(?:\.\d+)?e[+-]\d\d")  # as pandas and Excel save 18250
+_EXPONENT = re.compile(r"-?\d(?:\.\d+)?e[+-]\d\d")  # as Excel saves a long number
+_CURRENCY_OR_PADDING = re.compile(r"[$€£¥] ?| [€£$]|(?<=\.\d)0+\b")
 _NEGATIVE = re.compile(r"\(([$€£]?\d+(?:\.\d+)?)\)|([$€£]?\d+(?:\.\d+)?)-")  # as accountants write it
 
 
@@ -76,8 +79,8 @@ def _same_day(gold: list[str], given: list[str]) -> bool:
 
 
 def plain_number(text: str) -> str:
-    """`18250.0` and `1.825e+04` as `18250`, and `(5)` and `5-` as `-5`. Any other text is unchanged."""
-    if _FLOAT.fullmatch(text):
+    """`1.825e+04` as `18250`, and `(5)` and `5-` as `-5`. Any other text is unchanged."""
+    if _EXPONENT.fullmatch(text):
         return f"{Decimal(text).normalize():f}"
     negative = _NEGATIVE.fullmatch(text)
     return f"-{plain_number(negative[1] or negative[2])}" if negative else text
@@ -91,7 +94,7 @@ def _gold_days(gold: str) -> list[str]:
 
 
 def same_value(gold: str, given: str) -> bool:
-    if plain_number(gold) == plain_number(given):
+    if joined_units(plain_number(gold)) == joined_units(plain_number(given)):
         return True
     days = _gold_days(gold)
     return bool(days) and _same_day(days, dates_of(given))
@@ -101,6 +104,8 @@ def might_be_same(gold: str, given: str) -> str | None:
     """What could make two values that differ the same one, if that is too uncertain to count."""
     if POINT_OR_THOUSANDS.sub(r"\1\2", gold) == POINT_OR_THOUSANDS.sub(r"\1\2", given):
         return "if the point parts thousands"
+    if _CURRENCY_OR_PADDING.sub("", gold) == _CURRENCY_OR_PADDING.sub("", given):
+        return "if currency signs and trailing zeros do not count"
     return "if a spreadsheet turned the date into its number" if same_value(gold=given, given=gold) else None
 
 

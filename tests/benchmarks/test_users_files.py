@@ -267,9 +267,11 @@ def test_a_repaired_pdf_and_a_scan_are_named_in_every_run(run):
     Image.new("RGB", (300, 300), "grey").save(picture, "png")
     scan.new_page().insert_image(scan[0].rect, stream=picture.getvalue())
     scan.save("docs/scan.pdf")
+    scan[0].insert_text((20, 20), "Scanned with an app")
+    scan.save("docs/stamped.pdf")
     first, second = run(*SEARCH), run(*SEARCH)
     for stored in Path("outputs/store/extracted").glob("*.json"):  # as format 1's first release stored them
         write(stored, json.dumps({"pages": json.loads(stored.read_bytes())["pages"]}))
     for ran in (first, second, run(*SEARCH)):
         assert "half.pdf is damaged" in ran.out and "scan.pdf has no text" in ran.out
-        assert "scan.pdf is damaged" not in ran.out
+        assert "stamped.pdf has no text" in ran.out and "scan.pdf is damaged" not in ran.out

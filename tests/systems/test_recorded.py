@@ -225,6 +225,32 @@ def test_a_wrong_answer_that_may_be_a_spelling_is_pointed_out(run, answer, reply
     )
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        [{"type": "thinking", "thinking": "Bo?"}, {"type": "text", "text": "Ann"}],
+        {"choices": [{"message": {"role": "assistant", "content": "Ann"}}]},
+        "Answer: Ann\n\ud83d",
+    ],
+)
+def test_a_reply_as_its_provider_gave_it(run, gold, reply):
+    assert run(*played(gold, write_lines("said.jsonl", [{"id": "007", "response": reply}]))).value() == 1
+
+
+def test_questions_under_any_header_keep_rows_from_being_matched_in_order(run, gold):
+    ran = run(*played(gold, write("said.csv", "Frage,reply\nWhy?,So\nWho?,Ann\nWhen?,May")))
+    assert ran.value() == 1 and "system.columns.question=Frage" in ran.out
+
+
+def test_rankings_with_prefixed_ids_or_distances(run, gold):
+    ranking = ["scenario=retrieval", "benchmark.columns.documents=documents"]
+    write("a.json", json.dumps({"q100": {"x": 0.1, "c": 0.9}, "q7": {"a": 0.5}, "q8": {"b": 0.5}}))
+    assert "system.match=loose_id" in run(*played(gold, "a.json", *ranking), status=3).out
+    assert run(*played(gold, "a.json", *ranking, "system.match=loose_id")).value("mrr@10") == 1
+    write("a.run", "007 Q0 a 1 0.1 r\n007 Q0 x 2 0.8 r")
+    assert "overrules the first rank of 1 of 1" in run(*played(gold, "a.run", *ranking)).out
+
+
 def test_a_tsv_may_be_a_table_or_a_run(run, gold):
     ranking = played(gold, "a.tsv", "scenario=retrieval", "benchmark.columns.documents=documents")
     for text in ("id\tpassages\n007\tx|a", "007\tQ0\tx\t1\t2.5\tt\n007\tQ0\ta\t2\t1.5\tt"):

@@ -1,7 +1,8 @@
 """Which of a recording's rows answers which case."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
 from evalkit.benchmarks.document_names import loose_id
@@ -12,6 +13,13 @@ from evalkit.systems.recorded.reading import RecordedRow
 from evalkit.text.matching import normalise
 
 Match = Literal["auto", "id", "loose_id", "question", "row"]
+
+
+def _loose_keys(names: Iterable[str]) -> Callable[[str], str]:
+    """`loose_id`, also without a prefix that all these ids have, as in q1, q2, ..."""
+    prefixes = {re.sub(r"\d.*", "", name, flags=re.DOTALL) for name in names}
+    prefix = prefixes.pop() if len(prefixes) == 1 else ""
+    return lambda name: loose_id(name.removeprefix(prefix) or name)
 
 
 class Matching:
@@ -48,13 +56,17 @@ class Matching:
     def _match(self, by: Match) -> dict[tuple[str, int], RecordedRow]:
         if by == "row":
             return self._by_row()
-        return (
-            self._by_question()
-            if by == "question"
-            else self._by_id(loose_id if by == "loose_id" else trec_id)
-        )
+        if by == "question":
+            return self._by_question()
+        return self._by_id(*self._loose_keys()) if by == "loose_id" else self._by_id(trec_id, trec_id)
 
-    def _by_id(self, key_of: Callable[[str], str]) -> dict[tuple[str, int], RecordedRow]:
+    def _loose_keys(self) -> tuple[Callable[[str], str], Callable[[str], str]]:
+        """For the recording's ids, and for the cases'."""
+        return _loose_keys(row.id for row in self._rows), _loose_keys(self._questions)
+
+    def _by_id(
+        self, key_of: Callable[[str], str], key_of_case: Callable[[str], str]
+    ) -> dict[tuple[str, int], RecordedRow]:
         rows: dict[tuple[str, int], RecordedRow] = {}
         for row in self._rows:
             if not row.id:
@@ -66,7 +78,9 @@ class Matching:
                 raise self._repeated(row, other, name)
         for row in (row for row in self._rows if row.task):  # the cases' ids may leave the task out
             rows.setdefault((key_of(row.id), row.repeat), row)
-        keys = ((case, key_of(case), repeat) for case in self._questions for repeat in range(self.repeats))
+        keys = (
+            (case, key_of_case(case), repeat) for case in self._questions for repeat in range(self.repeats)
+        )
         return {(case, repeat): rows[key, repeat] for case, key, repeat in keys if (key, repeat) in rows}
 
     def _by_question(self) -> dict[tuple[str, int], RecordedRow]:
@@ -101,7 +115,7 @@ class Matching:
     def _repeated(self, row: RecordedRow, other: RecordedRow, name: str) -> ConfigError:
         return ConfigError(
             f"{self._file} has two replies for '{name}', in rows {other.number} and {row.number}. "
-            "Keep one, or number them in a column headed repeat."
+            "Keep one, or number them in a column headed repeat. A ranking goes in one row, as a list, or in a TREC run."
         )
 
     def _refuse_shifted_ids(self) -> None:
@@ -131,9 +145,10 @@ class Matching:
         """Of the cases that have no row, those that only a fault in the set-up explains; and its remedy."""
         if not missing or not self.unused:
             return None
-        alike = {loose_id(row.id): row for row in self.unused if self.by == "id"}
-        if near := [case for case in missing if loose_id(case) in alike]:
-            return set(near), self._advice(near[0], alike[loose_id(near[0])], "loose_id")
+        theirs, ours = self._loose_keys()
+        alike = {theirs(row.id): row for row in self.unused if self.by == "id"}
+        if near := [case for case in missing if ours(case) in alike]:
+            return set(near), self._advice(near[0], alike[ours(near[0])], "loose_id")
         if self._found:
             return None
         asked = set(map(normalise, self._questions.values()))
@@ -145,7 +160,7 @@ class Matching:
         by_question = self.by == "question"
         ours = self._questions[case][:60] if by_question else case
         how = {
-            "loose_id": "To ignore leading zeros and letter case",
+            "loose_id": "To ignore letter case, leading zeros, a final .0 and a common prefix",
             "question": "To match them by their questions",
             "row": "Check that the file is of this benchmark. If it has a row for each case, in the same order",
         }[remedy]

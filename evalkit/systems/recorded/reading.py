@@ -1,6 +1,7 @@
 """A table of replies, in evalkit's columns or another tool's, as recorded rows."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ from evalkit.errors import ConfigError, suggest
 from evalkit.records import Passage, Reply, Usage
 from evalkit.settings import Settings
 from evalkit.systems.passages import as_number, looks_like_text, passage_of
+from evalkit.text.json_in_text import message_text
+from evalkit.text.matching import normalise
 
 _MEASUREMENTS = ("input_tokens", "output_tokens", "cost_usd", "latency_s")
 _RANKINGS = ("passages", "passage_ids", "passage_texts")
@@ -56,10 +59,21 @@ class RecordingReader:
     """Reads one file. `section` is the system's config section, and `notes` says what was assumed."""
 
     def __init__(
-        self, path: Path, named: RecordingColumns, section: str, encoding: str, sheet: str | None
+        self,
+        path: Path,
+        named: RecordingColumns,
+        section: str,
+        encoding: str,
+        sheet: str | None,
+        answering: bool,
     ) -> None:
-        self._named, self._section = named, section
-        leading = [named.reply or "reply", *(column for _, column in named if column), "id"]
+        self._named, self._section, self._answering = named, section, answering
+        self._needed = "reply" if answering else "passages"
+        leading = [
+            getattr(named, self._needed) or self._needed,
+            *(column for _, column in named if column),
+            "id",
+        ]
         alternatives = [
             *(name for role in ("reply", *_RANKINGS) for name in RECORDING_COLUMNS[role]),
             *REPLY_OR_GOLD,
@@ -70,8 +84,8 @@ class RecordingReader:
             section,
             encoding,
             sheet,
-            role="reply",
-            alternatives=[] if named.reply else alternatives,
+            role=self._needed,
+            alternatives=[] if getattr(named, self._needed) else alternatives,
             measurements=[getattr(named, role) or role for role in _MEASUREMENTS],
         )
         self._sheet = Sheet(path, list(reader.rows(path)))
@@ -79,12 +93,12 @@ class RecordingReader:
         self._columns: dict[str, str] = {}
         self._passages_are_text = False
 
-    def rows(self, gold_columns: Collection[str], answering: bool) -> list[RecordedRow]:
-        """`gold_columns` are those of this same file that the benchmark reads its answers from."""
+    def rows(self, gold_columns: Collection[str], questions: Collection[str]) -> list[RecordedRow]:
+        """`gold_columns` are those of this same file that hold the gold, and `questions` are the benchmark's."""
         sheet = self._sheet
         if not sheet.rows:
             raise ConfigError(f"{sheet.path} holds no reply.")
-        self._find_columns(set(map(header_key, gold_columns)), answering)
+        self._find_columns(set(map(header_key, gold_columns)), questions)
         self._decide_what_passages_are()
         rows = []
         for number, cells in sheet.rows:
@@ -94,13 +108,17 @@ class RecordingReader:
                 raise ConfigError(f"{sheet.name}, row {number}: {problem}.") from None
         return rows
 
-    def _find_columns(self, gold_keys: set[str], answering: bool) -> None:
+    def _find_columns(self, gold_keys: set[str], questions: Collection[str]) -> None:
         sheet, columns = self._sheet, self._columns
         for role, named in self._named:
             if named and not sheet.has(named):
                 raise self._no_column(role, named)
             is_guessed = not (role in _RANKINGS and any(getattr(self._named, other) for other in _RANKINGS))
             candidates = [named] if named else RECORDING_COLUMNS.get(role, (role,)) if is_guessed else ()
+            if role == "reply" and not named:
+                candidates = [
+                    name for name in candidates if name == role or header_key(name) not in gold_keys
+                ]
             if found := next(filter(sheet.has, candidates), None):
                 columns[role] = found
         if "reply" not in columns and any(map(sheet.has, REFERENCE_COLUMNS)):
@@ -115,9 +133,10 @@ class RecordingReader:
         if "passages" in columns and not self._named.passages:
             for role in (role for role in _RANKINGS[1:] if not getattr(self._named, role)):
                 columns.pop(role, None)
-        if "reply" not in columns and (answering or columns.keys().isdisjoint(_RANKINGS)):
-            role = "reply" if answering else "passages"
-            raise self._no_column(role, role, gold_keys)
+        if "reply" not in columns and (self._answering or columns.keys().isdisjoint(_RANKINGS)):
+            raise self._no_column(self._needed, self._needed, gold_keys)
+        if columns.keys().isdisjoint(("id", "question")) and (found := self._column_of(questions)):
+            columns["question"] = found
         assumed = [
             f"{self._section}.columns.{role}={column}"
             for role, column in columns.items()
@@ -125,6 +144,14 @@ class RecordingReader:
         ]
         if assumed:
             self.notes.append(f"{sheet.name} was read with {' '.join(assumed)}.")
+
+    def _column_of(self, questions: Collection[str]) -> str | None:
+        """The column, whatever its header, in which most cells are one of the benchmark's questions."""
+        asked, rows = set(map(normalise, questions)), [cells for _, cells in self._sheet.rows[:50]]
+        counts = Counter(
+            name for cells in rows for name, cell in cells.items() if normalise(as_text(cell)) in asked
+        )
+        return next((name for name, count in counts.most_common(1) if 2 * count > len(rows)), None)
 
     def _no_column(self, role: str, column: str, gold_keys: Collection[str] = ()) -> ConfigError:
         paths = self._sheet.paths()
@@ -179,6 +206,8 @@ class RecordingReader:
     def _reply_text(self, row: Row) -> str:
         column = self._columns.get("reply")
         value = row[column] if self._sheet.path.suffix.lower() in _SPREADSHEETS else row.raw(column)
+        if (said := message_text(structured(value))) is not None:
+            return said
         is_projection = isinstance(value, list) and len(value) == 1 and "[]" in str(column)
         return as_text(value[0] if is_projection else value)
 

@@ -56,16 +56,19 @@ class Recorded(System):
     @cached_property
     def _rows(self) -> list[RecordedRow]:
         if self._is_trec_run:
-            rankings = enumerate(read_run(self.path).items(), 1)
+            rankings = enumerate(read_run(self.path, self.setup.warn).items(), 1)
             return [
                 RecordedRow(n, query, "", "", 0, Reply(passages=found, reused=True))
                 for n, (query, found) in rankings
             ]
-        reader = RecordingReader(self.path, self.columns, self.role.section, self.encoding, self.sheet)
+        answering = self.role.task == "answer"
+        reader = RecordingReader(
+            self.path, self.columns, self.role.section, self.encoding, self.sheet, answering
+        )
         gold_columns = [
             column for path, column in self.setup.outline.gold_columns if path.samefile(self.path)
         ]
-        rows = reader.rows(gold_columns, answering=self.role.task == "answer")
+        rows = reader.rows(gold_columns, self.setup.outline.questions.values())
         for note in reader.notes:
             self.setup.warn(note)
         return rows
