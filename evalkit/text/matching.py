@@ -29,7 +29,8 @@ _GROUPED = regex.compile(
 _DECIMAL_COMMA = regex.compile(
     r"(?<=(?<!\d[.,]?)\d+),(?=(?:\d\d?|(?!(?:19|20)\d\d\b)\d{4,})(?![.,]?\d))|(?<=(?<!\d[.,]?)0),(?=\d)"
 )
-_ZERO_DECIMALS = regex.compile(r"(?<=(?<![\w.])\d+)\.0++(?!\.?\d|e[+-])", regex.IGNORECASE)
+# Not three of them, since 2.000 is also two thousand.
+_ZERO_DECIMALS = regex.compile(r"(?<=(?<![\w.])\d+)\.(?!000(?!0))0++(?!\.?\d|e[+-])", regex.IGNORECASE)
 _BARE_POINT = regex.compile(r"(?<![^\s$€£(-])(?=\.\d)")
 
 _is_spaced = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Inherited}\d_]").match

@@ -121,12 +121,16 @@ def gold():
 
 
 def test_its_own_column_names(run, gold):
-    write("said.csv", 'Export\nNr;Bot;Quellen;Dauer\n007;Ann;x, a;2\n008;June;b;2\n100;So;"[]";2')
+    write("said.csv", 'Export\nNr;Bot;Quellen;Dauer\n007;Ann;x, a;2,5\n008;June;b;2,5\n100;So;"[]";2,5')
     arguments = played(gold, "said.csv", "benchmark.columns.documents=documents")
     assert "system.columns.reply=HEADER" in run(*arguments, status=2).err
     columns = {"id": "Nr", "reply": "Bot", "passages": "Quellen", "latency_s": "Dauer"}
     ran = run(*arguments, *(f"system.columns.{role}={name}" for role, name in columns.items()))
-    assert (ran.value(), ran.value("mrr@10"), ran.arm()["latency_s"]["p50"]) == (pytest.approx(2 / 3), 0.5, 2)
+    assert (ran.value(), ran.value("mrr@10"), ran.arm()["latency_s"]["p50"]) == (
+        pytest.approx(2 / 3),
+        0.5,
+        2.5,
+    )
 
 
 @pytest.mark.parametrize(

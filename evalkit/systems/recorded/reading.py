@@ -17,7 +17,7 @@ from evalkit.records import Passage, Reply, Usage
 from evalkit.settings import Settings
 from evalkit.systems.passages import as_number, looks_like_text, passage_of
 from evalkit.text.json_in_text import message_text
-from evalkit.text.matching import normalise
+from evalkit.text.matching import canonical, normalise
 
 _MEASUREMENTS = ("input_tokens", "output_tokens", "cost_usd", "latency_s")
 _RANKINGS = ("passages", "passage_ids", "passage_texts")
@@ -223,9 +223,11 @@ class RecordingReader:
         column = self._columns.get(role)
         if not (text := row.one(column)):
             return None
-        number = as_number(text.removeprefix("$") if role == "cost_usd" else text)
-        # No count is written 1.200 unless it means 1200.
-        if number is None or number < 0 or (whole and not re.fullmatch(r"\d+(?:\.0{1,2})?", text)):
+        # A comma before three digits parts thousands in a count. In a cost or a time, it may be a decimal one.
+        is_ambiguous = not whole and re.fullmatch(r"\$?[1-9]\d{0,2},\d{3}", text)
+        plain = canonical(text).removeprefix("$")
+        number = as_number(plain)
+        if is_ambiguous or number is None or number < 0 or (whole and not plain.isdecimal()):
             example = "a whole number such as 1200" if whole else "a number such as 0.25"
             raise ValueError(f"in column '{column}', '{text[:40]}' is not {example}")
         return number
