@@ -13,12 +13,13 @@ UNSPACED_SCRIPTS = (
 )
 # Korean has spaces, but joins its endings to a word.
 UNSPACED_RUN = re.compile(f"[{UNSPACED_SCRIPTS}\uac00-\ud7af]+")
-# The letter that an apostrophe joins to a word, as in "l'eau" and "ferry's", is no word of its own.
-_ASCII_WORD = re.compile(r"(?:[a-z]'(?=[a-z]{2}))?([a-z0-9]+)(?:'[a-z]\b)?")
-_WORD = regex.compile(r"(?:[a-z]['’](?=\p{L}{2}))?([\p{L}\p{N}][\p{L}\p{M}\p{N}]*)(?:['’][a-z]\b)?")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*")
+# The letter that an apostrophe joins to a word, as in "ferry's" and "l'eau", is no word of its own.
+_CLITIC = re.compile(r"(?<=\w)['’][a-z]\b|\b[a-z]['’](?=\w\w)")
 _INSIDE_A_WORD = re.compile("[\u00ad\u200c\u200d\u2060\ufe00-\ufe0f\ufeff]")  # soft hyphens and joiners
 # "A" and "I" are stop words, except where they name something: "vitamin A", "type I".
-_NAMING_LETTER = re.compile(r"[AI](?<=[\w,][ -].)(?![\w'’])|a(?<=\w a)(?=[?.,;)]|$)")
+_NAMING_LETTER = re.compile(r"[ -](?:[AI](?<=[\w,]..)(?![\w'’])|a(?<=\w a)(?=[?.,;)]|$))")
 _BEFORE_THE_PRONOUN = re.compile(
     r"(?:\b(?:do|did|can|could|should|shall|may|might|must|will|would|am|was|have|had|if|when|where|what|how|why"
     r"|that|which|and|but|or|so|as|because|before|after|while|once|until)|,) \Z",
@@ -76,10 +77,10 @@ def fold(text: str) -> str:
 def _naming_letters(text: str) -> list[str]:
     """In capitals, which sets them apart from the stop words."""
     return [
-        letter[0].upper()
-        for letter in _NAMING_LETTER.finditer(text)
-        if letter[0] != "I"
-        or not _BEFORE_THE_PRONOUN.search(text, max(0, letter.start() - 10), letter.start())
+        found[0][1].upper()
+        for found in _NAMING_LETTER.finditer(text)
+        if found[0][1] != "I"
+        or not _BEFORE_THE_PRONOUN.search(text, max(0, found.start() - 10), found.end() - 1)
     ]
 
 
@@ -88,9 +89,11 @@ def words(text: str, language: str = "en") -> list[str]:
     letters = _naming_letters(text) if language == "en" else []
     if language == "tr":
         text = text.replace("İ", "i").replace("I", "ı")
+    text = text.lower() if text.isascii() else fold(_INSIDE_A_WORD.sub("", text))
+    if "'" in text or "’" in text:
+        text = _CLITIC.sub("", text)
     if text.isascii():
-        return _ASCII_WORD.findall(text.lower()) + letters
-    text = fold(_INSIDE_A_WORD.sub("", text))
+        return _ASCII_WORD.findall(text) + letters
     runs = UNSPACED_RUN.findall(text)
     grams = [gram for run in runs for gram in (*run, *(run[i : i + 2] for i in range(len(run) - 1)))]
     return _WORD.findall(UNSPACED_RUN.sub(" ", text) if runs else text) + grams + letters

@@ -224,7 +224,10 @@ class Job:
 
     def aligned(self, arm: Arm, reply: Reply) -> Reply:
         """The reply, with its document names and page numbers in the gold's terms."""
-        return self.alignment.aligned(reply, self.retrieving_arm(arm).system.page_offset or 0)
+        source = self.retrieving_arm(arm).system
+        if source.reads_corpus and not source.page_offset:  # its ids and pages are the corpus's own
+            return reply
+        return self.alignment.aligned(reply, source.page_offset or 0)
 
     def is_settled(self, arm: Arm, conversation: Conversation, repeat: int) -> bool:
         """Every turn was answered, or failed for good, in one session."""

@@ -14,24 +14,27 @@ _LABELLED = (
     rf"|(?:doc|document|source|ref|passage|chunk|context|page|pp?\.)[ _#-]?\d{_INSIDE}"
 )
 _LINK_TARGET = rf"(?:{LINK_TARGET})?"
-_MARK = re.compile(
-    "|".join(
-        (
-            r"(?P<content>```.*?(?:```|\Z)|`[^`\n]{1,300}`|\[ ?\[[^\[\]]{0,200}\](?:, ?\[[^\[\]]{0,200}\])+ ?\])",
-            rf"(?:<sup>)?(\[)?\[\u200b?(?P<labelled>{_LABELLED})\](?(2)\]){_LINK_TARGET}(?:</sup>)?",
-            rf"(?:<sup>)?(?<!\\)(?:\[\[(?P<doubled>{_NUMBERS})\]\]|[\[［](?P<bare>{_NUMBERS}|{_FILE})[\]］])"
-            rf"{_LINK_TARGET}(?:</sup>)?",
-            rf"【(?P<wide>\u200b?(?:{_LABELLED}|{_NUMBERS}|{_FILE}|[^】\n†]{{0,100}}†[^】\n]{{0,200}}))】",
-            r"\((?P<aside>(?:sources?|quelle|fuente): [^()\n]{1,200}|(?-i:S\d{1,2}(?:, ?S\d{1,2})+))\)",
-            rf"\(\[(?P<linked>{_INSIDE})\]{LINK_TARGET}\)",
-            rf"%\[(?P<percent>{_NUMBERS})\]%|(?<=[^\s:] )\\\[(?P<escaped>{_NUMBERS})\\\]",
-            r"(?<=[a-z]{3}|..[.,])<sup>(?P<raised>\d{1,2})</sup>",
-            r"\n\[\^(?P<footnote>\w{1,20})\]:[^\n]*",
-            r"\ue200(?P<private>[^\ue201]{0,200})\ue201",
-        )
-    ),
-    re.IGNORECASE | re.DOTALL,
+_KINDS_OF_MARK = (
+    # Code and nested lists are matched first, only so that nothing inside them is taken for a mark.
+    r"(?P<content>```.*?(?:```|\Z)|`[^`\n]{1,300}`|\[ ?\[[^\[\]]{0,200}\](?:, ?\[[^\[\]]{0,200}\])+ ?\])",
+    # [S1], [[doc2]], [source: a]
+    rf"(?:<sup>)?(?P<second>\[)?\[\u200b?(?P<labelled>{_LABELLED})\](?(second)\]){_LINK_TARGET}(?:</sup>)?",
+    # [[1]], [1, 3], [a.pdf#page=2]
+    rf"(?:<sup>)?(?<!\\)(?:\[\[(?P<doubled>{_NUMBERS})\]\]|[\[［](?P<bare>{_NUMBERS}|{_FILE})[\]］])"
+    rf"{_LINK_TARGET}(?:</sup>)?",
+    # 【S1】, 【4:0†source】
+    rf"【(?P<wide>\u200b?(?:{_LABELLED}|{_NUMBERS}|{_FILE}|[^】\n†]{{0,100}}†[^】\n]{{0,200}}))】",
+    # (Source: a.pdf), (S1, S2), ([a.pdf](https://...))
+    r"\((?P<aside>(?:sources?|quelle|fuente): [^()\n]{1,200}|(?-i:S\d{1,2}(?:, ?S\d{1,2})+))\)",
+    rf"\(\[(?P<linked>{_INSIDE})\]{LINK_TARGET}\)",
+    # %[1]%, \[1\], word<sup>1</sup>
+    rf"%\[(?P<percent>{_NUMBERS})\]%|(?<=[^\s:] )\\\[(?P<escaped>{_NUMBERS})\\\]",
+    r"(?<=[a-z]{3}|..[.,])<sup>(?P<raised>\d{1,2})</sup>",
+    # A footnote's own line, and the marks that OpenAI puts between private-use characters.
+    r"\n\[\^(?P<footnote>\w{1,20})\]:[^\n]*",
+    r"\ue200(?P<private>[^\ue201]{0,200})\ue201",
 )
+_MARK = re.compile("|".join(_KINDS_OF_MARK), re.IGNORECASE | re.DOTALL)
 _MAY_HAVE_A_MARK = re.compile(r"[\[［【(<\ue200]")
 # After these, "[1, 3]" or "[notes.txt]" is what the sentence is about.
 _INTRODUCES_A_VALUE = re.compile(
@@ -41,7 +44,7 @@ _NOTHING_YET = re.compile(r"(?:\A|[:：>]|\banswer\W*\n)[\s*_$]*\Z", re.IGNORECA
 _WORD = re.compile(r"[^\W_]")
 _SOURCE_LIST = re.compile(
     r"\n[ #*_]*(?:sources?|references?|citations?|quellen?|fuentes?|来源|参考资料)[*_ ]*(?:[:：].*|)"
-    r"(?:\n+[ \t]*(?:[-*•\[【]|\d+[.)]|https?://|\S+\.\w{2,4}$).*)*\s*\Z",
+    r"(?>\n+[ \t]*(?:[-*•\[【]|\d+[.)]|https?://|\S+\.\w{2,4}$).*)*\s*\Z",
     re.IGNORECASE | re.MULTILINE,
 )
 _NEAR = 40  # characters

@@ -324,6 +324,11 @@ def test_an_answer_survives_its_wrapping(word, reasoning):
     assert scored(word, f"{reasoning}**Answer:** *{word}* [1][2].")["accuracy"].value == 1
 
 
+def test_a_long_list_of_sources_that_does_not_end_the_reply():
+    links = "".join(f"\nhttps://example.org/{n}.pdf" for n in range(60))
+    assert stated_answer(Reply(f"green\nSources:{links}\nOr perhaps red")) is None
+
+
 def test_real_replies_are_read_the_same_behind_reasoning_and_before_citations():
     replies = [
         row["raw_text"] for row in read_lines(shared("recorded-run/raw_post_retry.jsonl")) if row["raw_text"]

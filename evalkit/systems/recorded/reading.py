@@ -11,17 +11,17 @@ from msgspec.structs import replace
 from evalkit.benchmarks.layouts import AZURE_CONTEXTS, RECORDING_COLUMNS, REFERENCE_COLUMNS, REPLY_OR_GOLD
 from evalkit.benchmarks.rows import Row, Sheet, reading
 from evalkit.benchmarks.sheets import SheetReader
-from evalkit.cells import as_items, as_text, flattened, header_key, is_blank, structured
+from evalkit.cells import as_text, flattened, header_key, structured
 from evalkit.errors import ConfigError, suggest
 from evalkit.records import Passage, Reply, Usage
 from evalkit.settings import Settings
-from evalkit.systems.passages import as_number, looks_like_text, passage_of
+from evalkit.systems.passages import as_number
+from evalkit.systems.recorded.rankings import is_passage_text, passages_in
 from evalkit.text.json_in_text import message_text
 from evalkit.text.matching import canonical, normalise
 
 _MEASUREMENTS = ("input_tokens", "output_tokens", "cost_usd", "latency_s")
 _RANKINGS = ("passages", "passage_ids", "passage_texts")
-_ID_SEPARATORS = "|;,\n"
 _SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx")
 
 
@@ -174,7 +174,7 @@ class RecordingReader:
         strings = [
             item for cell in cells for item in flattened(cell) if isinstance(item, str) and item.strip()
         ]
-        self._passages_are_text = 2 * sum(map(_is_text, strings)) > len(strings)
+        self._passages_are_text = 2 * sum(map(is_passage_text, strings)) > len(strings)
         if self._passages_are_text:
             self.notes.append(
                 f"{self._sheet.name}: '{column}' was read as the passages' texts. If it holds ids, set "
@@ -189,7 +189,7 @@ class RecordingReader:
             for role in ("input_tokens", "output_tokens", "repeat")
         )
         with reading(columns.get("citations")):
-            citations = _passages(row[columns.get("citations")], are_text=False)
+            citations = passages_in(row[columns.get("citations")], are_text=False)
         reply = Reply(
             self._reply_text(row),
             self._ranking(row),
@@ -245,7 +245,7 @@ class RecordingReader:
                 cell = cell.split("|") if cell else None  # as DeepEval saves CSV
             with reading(column):
                 are_text = role == "passage_texts" or (role == "passages" and self._passages_are_text)
-                found[role] = _passages(cell, are_text)
+                found[role] = passages_in(cell, are_text)
         ids, passages = found.get("passage_ids"), found.get("passages", found.get("passage_texts"))
         if ids is None or passages is None:
             return passages if ids is None else ids
@@ -256,56 +256,3 @@ class RecordingReader:
         return [
             replace(passage, document=named.document) for named, passage in zip(ids, passages, strict=True)
         ]
-
-
-def _is_text(item: str) -> bool:
-    """A long list of ids in one cell has many words too, but no piece of it reads as text."""
-    pieces = as_items(item, _ID_SEPARATORS)
-    return any(map(looks_like_text, pieces)) or (
-        looks_like_text(item) and len(item.split()) > 3 * len(pieces)
-    )
-
-
-def _passages(cell: Any, are_text: bool) -> list[Passage] | None:
-    if is_blank(cell):
-        return None
-    listed = structured(cell)
-    if _is_scores_by_id(listed):
-        scored = (Passage(str(name), score=as_number(score)) for name, score in listed.items())
-        return sorted(scored, key=lambda passage: -(passage.score or 0))
-    if isinstance(listed, str) and not are_text:
-        listed = as_items(listed, _ID_SEPARATORS)
-    return [_passage(item, are_text) for item in _items(listed) if not is_blank(item)]
-
-
-def _is_scores_by_id(value: Any) -> bool:
-    """As ranx and pytrec_eval keep a ranking."""
-    return (
-        isinstance(value, dict) and None not in map(as_number, value.values()) and passage_of(value) is None
-    )
-
-
-def _items(listed: Any) -> list[Any]:
-    """An id paired with its score, as in [["a", 0.9]], is one item."""
-    pairs = isinstance(listed, list) and all(
-        isinstance(item, list | tuple)
-        and len(item) == 2
-        and "." in as_text(item[1])
-        and as_number(item[1]) is not None
-        for item in listed
-    )
-    return [{"document": name, "score": score} for name, score in listed] if pairs else flattened(listed)
-
-
-def _passage(item: Any, are_text: bool) -> Passage:
-    if are_text and not isinstance(item, dict):
-        return Passage("", as_text(item))
-    own_fields = item.get("fields") if isinstance(item, dict) else None
-    if isinstance(own_fields, dict):  # as replies.jsonl has them
-        item = own_fields | {key: value for key, value in item.items() if key != "fields"}
-    if (passage := passage_of(item)) is None:
-        raise ValueError(
-            f"a passage has neither a document nor a text, only: {', '.join(map(str, item))}. "
-            "Name them in the column's path, as in COLUMN[].{document: KEY, text: KEY}"
-        )
-    return passage
