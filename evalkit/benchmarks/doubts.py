@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from evalkit.benchmarks.columns import Columns
-from evalkit.benchmarks.layouts import REFERENCE_COLUMNS
+from evalkit.benchmarks.layouts import reference_column
 from evalkit.benchmarks.rows import Sheet
 from evalkit.cells import as_text
 from evalkit.text.values import POINT_OR_THOUSANDS, dates_of
@@ -42,7 +42,7 @@ def doubts_about(sheet: Sheet, columns: Columns) -> list[str]:
             if (doubt := _doubt(cell)) and doubt not in notes:
                 place = f"{sheet.name}, row {number}, column '{column}'"
                 notes[doubt] = f"{place}: {as_text(cell)[:60]}, like any such cell below it, {doubt}."
-    reference = next(filter(sheet.has, REFERENCE_COLUMNS), None)
+    reference = reference_column(sheet)
     if reference and columns.answer == ["answer"] and sheet.has("answer"):
         notes["column"] = (
             f"{sheet.name}: 'answer' was read as the gold, though there is also '{reference}'. If 'answer' holds "

@@ -45,9 +45,8 @@ def _has_a_row_a_line(text: str) -> bool:
 
 def json_rows(path: Path, text: str, has_columns: HasColumns) -> Iterator[tuple[int, Any]]:
     """Numbered rows: by line if there is one a line, and else from 1."""
-    is_one_row = path.suffix.lower() != ".json" and text.lstrip().startswith("{") and "\n" not in text.strip()
     is_a_document = path.suffix.lower() == ".json" or text.lstrip().startswith(("[", "{\n"))
-    if _has_a_row_a_line(text) or is_one_row or not is_a_document:
+    if _has_a_row_a_line(text) or not is_a_document:
         lines = ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
         rows: Iterator[tuple[int, Any]] = ((n, parse(line, f"{path}, row {n}")) for n, line in lines)
     else:
@@ -67,9 +66,8 @@ def _table(path: Path, document: Any, has_columns: HasColumns) -> list[Any]:
         return document
     if not isinstance(document, dict):
         raise ConfigError(f"{path} must be a list of rows, or an object that holds one such list.")
-    if isinstance(document.get("columns"), list) and _is_list_of(
-        document.get("data"), list
-    ):  # pandas' "split"
+    # As pandas saves a table with orient="split".
+    if isinstance(document.get("columns"), list) and _is_list_of(document.get("data"), list):
         return [dict(zip(map(str, document["columns"]), row, strict=False)) for row in document["data"]]
     lists = dict(_lists_of_objects(document, "", _LEVELS_SEARCHED))
     fitting = {name: rows for name, rows in lists.items() if has_columns(rows[0])}
@@ -83,14 +81,10 @@ def _table(path: Path, document: Any, has_columns: HasColumns) -> list[Any]:
         return _by_column(path, document, has_columns)
     if document and all(map(has_columns, document.values())):
         return _with_keys_as_ids(document)
-    if (
-        has_columns({"passages": None})
-        and not lists
-        and all(isinstance(found, list | dict) for found in document.values())
-    ):
-        return [
-            {"id": query, "passages": found} for query, found in document.items()
-        ]  # as BEIR saves results
+    # As BEIR saves results: each query's ranking under its id.
+    are_rankings = not lists and all(isinstance(found, list | dict) for found in document.values())
+    if are_rankings and has_columns({"passages": None}):
+        return [{"id": query, "passages": found} for query, found in document.items()]
     if lists:  # its reader will say which column is missing
         return max(lists.values(), key=len)
     return [document]

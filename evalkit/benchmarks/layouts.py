@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from evalkit.benchmarks.json_rows import TURNS
+from evalkit.benchmarks.rows import Sheet
 
 _TURN = f"{TURNS}[0]"
 
@@ -64,7 +65,7 @@ RECORDING_COLUMNS = {
 AZURE_CONTEXTS = ("outputs.context", "inputs.context", "context")
 # These hold the gold in a golden set. They hold the reply only beside one of the reference columns.
 REPLY_OR_GOLD = ("answer", "outputs.answer", "outputs.output", "inputs.answer", "output")
-REFERENCE_COLUMNS = (
+_REFERENCE_COLUMNS = (
     "ground_truth",
     "ground_truths",
     "reference.answer",
@@ -74,3 +75,8 @@ REFERENCE_COLUMNS = (
     "inputs.ground_truth",
     "expected_output",
 )
+
+
+def reference_column(sheet: Sheet) -> str | None:
+    """The sheet's column that can only be gold, by another tool's name for it."""
+    return next(filter(sheet.has, _REFERENCE_COLUMNS), None)

@@ -110,7 +110,8 @@ class Sheet:
 
     def __init__(self, path: Path, rows: list[tuple[int, dict[str, Any]]]) -> None:
         self.path, self.name, self.rows = path, readable_name(path.name), rows
-        self._keys = set(map(_key, {name for _, cells in rows for name in cells}))
+        self.headers = {name for _, cells in rows for name in cells}
+        self._keys = set(map(_key, self.headers))
 
     def values(self, column: str) -> Iterator[tuple[int, Any]]:
         """A column's cells, each with the number of its row."""

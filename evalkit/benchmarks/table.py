@@ -137,21 +137,21 @@ class Table(Benchmark):
             more = [f"... and {len(problems) - _MOST_PROBLEMS} more."] * (len(problems) > _MOST_PROBLEMS)
             raise ConfigError("\n".join(problems[:_MOST_PROBLEMS] + more))
         loading.notes += reader.notes
-        if (
-            0
-            < len(blank := [item.place for item in found.values() if not item.case.gold.answers])
-            < len(found)
-        ):
+        self._note_gaps_in_gold(list(found.values()), loading)
+        return cases
+
+    def _note_gaps_in_gold(self, found: list[_Loaded], loading: Loading) -> None:
+        blank = [item.place for item in found if not item.case.gold.answers]
+        if 0 < len(blank) < len(found):
             loading.notes.append(
                 f"{len(blank):,} of {len(found):,} rows have no answer, so no metric of answers counts them "
                 f"({some(blank)}). Where a refusal is right, write: Not answerable."
             )
-        named = {name for case in cases for name in case.gold.documents or ()}
+        named = {name for item in found for name in item.case.gold.documents or ()}
         if self.documents and (absent := sorted(named - self._listing.files.keys())):
             loading.notes.append(
                 f"Evidence that is not in benchmark.documents counts as missed: {some(absent)}."
             )
-        return cases
 
     def _read_sheet(
         self, sheet: Sheet, columns: Columns, rules: CellRules, prefix: str, found: dict[str, _Loaded]
@@ -227,7 +227,7 @@ class Table(Benchmark):
     def _known_document(self, name: str, known: DocumentNames) -> str:
         matches = known.matches(name)
         if len(matches) == 1 or (not matches and self.missing_documents == "skip"):
-            return known.resolve(name)
+            return matches[0] if matches else name
         omitted = self._listing.omitted
         for unread in [] if matches else DocumentNames(omitted).matches(name):
             raise ValueError(f"'{name}' is in benchmark.documents, but is not read, since {omitted[unread]}")

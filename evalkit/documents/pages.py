@@ -19,6 +19,5 @@ class Page(Record, frozen=True):
 class Extracted(Struct):
     pages: list[Page] = []
     error: str | None = None
-    repaired: bool | None = (
-        None  # the file was damaged, so pages may be lost; None if that was never looked at
-    )
+    # The file was damaged, so pages may be lost. None if that was never looked at.
+    repaired: bool | None = None

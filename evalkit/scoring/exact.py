@@ -1,6 +1,6 @@
 """Comparing a reply with the accepted answers: exactly, and by whether it holds one."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import median
 
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
@@ -19,14 +19,19 @@ _YES, _NO = Score(1.0), Score(0.0)
 
 
 def _exact_match(case: Case, reply: Reply) -> Score:
-    answers = case.gold.answers
+    return _match_text(reply.text, reply.truncated, tuple(case.gold.answers), case.gold.unanswerable)
+
+
+@lru_cache(maxsize=1)  # `ContainsAnswer` asks again, for the same reply
+def _match_text(text: str, truncated: bool, answers: tuple[str, ...], unanswerable: bool) -> Score:
+    reply = Reply(text, truncated=truncated)
     reading = read_reply(reply, answers)
-    for whole in () if reply.truncated else (without_reasoning(reply.text), reading.text):
+    for whole in () if truncated else dict.fromkeys((without_reasoning(text), reading.text)):
         if whole and is_accepted(whole, answers):
             return Score(1.0, "Matches an accepted answer.", answer=whole)
     if reading.answer is None:
         return unread(reply)
-    if case.gold.unanswerable and reading.refuses:
+    if unanswerable and reading.refuses:
         return Score(1.0, "Abstains, as it should.", answer=NOT_ANSWERABLE)
     if is_accepted(reading.answer, answers):
         return Score(1.0, "Matches an accepted answer.", answer=reading.answer)

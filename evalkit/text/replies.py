@@ -72,11 +72,11 @@ def is_supposed(text: str, position: int) -> bool:
     return bool(_SUPPOSES.search(sentence_before(text, position)))
 
 
-def json_field(text: str, keys: tuple[str, ...]) -> str | None:
-    """The value of the first of `keys` that the text's last such JSON object has. Keys match in any case."""
+def _answer_field(text: str) -> str | None:
+    """The answer in the text's last JSON object that has one. Its key may be in any case."""
     for found in reversed(json_objects(text)):
         values = {str(name).lower().replace("_", "").replace(" ", ""): value for name, value in found.items()}
-        for key in keys:
+        for key in _JSON_KEYS:
             if key in values:
                 value = values[key]
                 is_one_text = isinstance(value, list) and len(value) == 1 and isinstance(value[0], str)
@@ -87,9 +87,8 @@ def json_field(text: str, keys: tuple[str, ...]) -> str | None:
 def tagged_answer(text: str, cut_off: bool = False) -> str | None:
     """What stands in the text's last `<answer>` tags."""
     found = _TAGGED.findall(text) if "<" in text else None
-    if (
-        not found and not cut_off and (unclosed := _UNCLOSED_TAG.search(text))
-    ):  # the closing tag was the stop sequence
+    # The closing tag may have been the stop sequence.
+    if not found and not cut_off and (unclosed := _UNCLOSED_TAG.search(text)):
         found = [unclosed[1]]
     return found[-1].strip() if found else None
 
@@ -107,7 +106,7 @@ def _listed(lines: list[str]) -> str | None:
 def _fenced_answer(fenced: str) -> str:
     lines = fenced.split("\n")
     if fenced.startswith(("[", "{")) or len(lines) == 1:
-        return json_field(fenced, _JSON_KEYS) or " ".join(map(str.strip, lines))
+        return _answer_field(fenced) or " ".join(map(str.strip, lines))
     return _listed(lines) or repr([line.strip() for line in lines if line.strip()])
 
 
@@ -127,7 +126,7 @@ def _after_label(rest: str, cut_off: bool) -> str | None:
 
 
 def _from_json(text: str) -> str | None:
-    if (value := json_field(text, _JSON_KEYS)) is None:
+    if (value := _answer_field(text)) is None:
         fields = _FIELD_OF_BROKEN_JSON.findall(text)
         value = json_string(fields[-1][0]) or fields[-1][1] if fields else None
     return value

@@ -15,7 +15,7 @@ from evalkit.text.matching import normalise
 Match = Literal["auto", "id", "loose_id", "question", "row"]
 
 
-def _loose_keys(names: Iterable[str]) -> Callable[[str], str]:
+def _loose_key_for(names: Iterable[str]) -> Callable[[str], str]:
     """`loose_id`, also without a prefix that all these ids have, as in q1, q2, ..."""
     prefixes = {re.sub(r"\d.*", "", name, flags=re.DOTALL) for name in names}
     prefix = prefixes.pop() if len(prefixes) == 1 else ""
@@ -62,7 +62,7 @@ class Matching:
 
     def _loose_keys(self) -> tuple[Callable[[str], str], Callable[[str], str]]:
         """For the recording's ids, and for the cases'."""
-        return _loose_keys(row.id for row in self._rows), _loose_keys(self._questions)
+        return _loose_key_for(row.id for row in self._rows), _loose_key_for(self._questions)
 
     def _by_id(
         self, key_of: Callable[[str], str], key_of_case: Callable[[str], str]

@@ -2,16 +2,15 @@
 
 from typing import Any
 
+from evalkit.benchmarks.columns import LIST
 from evalkit.cells import as_items, as_text, flattened, is_blank, structured
 from evalkit.records import Passage
 from evalkit.systems.passages import as_number, looks_like_text, passage_of
 
-_ID_SEPARATORS = "|;,\n"
-
 
 def is_passage_text(item: str) -> bool:
     """A long list of ids in one cell has many words too, but no piece of it reads as text."""
-    pieces = as_items(item, _ID_SEPARATORS)
+    pieces = as_items(item, LIST)
     return any(map(looks_like_text, pieces)) or (
         looks_like_text(item) and len(item.split()) > 3 * len(pieces)
     )
@@ -26,7 +25,7 @@ def passages_in(cell: Any, are_text: bool) -> list[Passage] | None:
         scored = (Passage(str(name), score=as_number(score)) for name, score in listed.items())
         return sorted(scored, key=lambda passage: -(passage.score or 0))
     if isinstance(listed, str) and not are_text:
-        listed = as_items(listed, _ID_SEPARATORS)
+        listed = as_items(listed, LIST)
     return [_passage(item, are_text) for item in _items(listed) if not is_blank(item)]
 
 

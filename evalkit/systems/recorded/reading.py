@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from evalkit.benchmarks.layouts import AZURE_CONTEXTS, RECORDING_COLUMNS, REFERENCE_COLUMNS, REPLY_OR_GOLD
+from evalkit.benchmarks.layouts import AZURE_CONTEXTS, RECORDING_COLUMNS, REPLY_OR_GOLD, reference_column
 from evalkit.benchmarks.rows import Row, Sheet, reading
 from evalkit.benchmarks.sheets import SheetReader
 from evalkit.cells import as_text, flattened, header_key, structured
@@ -108,31 +109,26 @@ class RecordingReader:
                 raise ConfigError(f"{sheet.name}, row {number}: {problem}.") from None
         return rows
 
+    def _usual_names(self, role: str, gold_keys: set[str]) -> list[str]:
+        """The columns to try, in order, for a role that the user did not name."""
+        names = list(RECORDING_COLUMNS.get(role, (role,)))
+        if role == "reply":
+            names += REPLY_OR_GOLD if reference_column(self._sheet) else ()
+            return [name for name in names if name == role or header_key(name) not in gold_keys]
+        # A ranking that is named, or found under `passages`, is the whole of it.
+        has_ranking = "passages" in self._columns or any(getattr(self._named, other) for other in _RANKINGS)
+        return [] if role in _RANKINGS and has_ranking else names
+
     def _find_columns(self, gold_keys: set[str], questions: Collection[str]) -> None:
         sheet, columns = self._sheet, self._columns
         for role, named in self._named:
             if named and not sheet.has(named):
                 raise self._no_column(role, named)
-            is_guessed = not (role in _RANKINGS and any(getattr(self._named, other) for other in _RANKINGS))
-            candidates = [named] if named else RECORDING_COLUMNS.get(role, (role,)) if is_guessed else ()
-            if role == "reply" and not named:
-                candidates = [
-                    name for name in candidates if name == role or header_key(name) not in gold_keys
-                ]
-            if found := next(filter(sheet.has, candidates), None):
+            if found := named or next(filter(sheet.has, self._usual_names(role, gold_keys)), None):
                 columns[role] = found
-        if "reply" not in columns and any(map(sheet.has, REFERENCE_COLUMNS)):
-            replies = (
-                name for name in REPLY_OR_GOLD if header_key(name) not in gold_keys and sheet.has(name)
-            )
-            if found := next(replies, None):
-                columns["reply"] = found
         is_azure = columns.get("reply", "").endswith("response") and columns.keys().isdisjoint(_RANKINGS)
         if is_azure and (found := next(filter(sheet.has, AZURE_CONTEXTS), None)):
             columns["passage_texts"] = found
-        if "passages" in columns and not self._named.passages:
-            for role in (role for role in _RANKINGS[1:] if not getattr(self._named, role)):
-                columns.pop(role, None)
         if "reply" not in columns and (self._answering or columns.keys().isdisjoint(_RANKINGS)):
             raise self._no_column(self._needed, self._needed, gold_keys)
         if columns.keys().isdisjoint(("id", "question")) and (found := self._column_of(questions)):
@@ -156,7 +152,7 @@ class RecordingReader:
     def _no_column(self, role: str, column: str, gold_keys: Collection[str] = ()) -> ConfigError:
         paths = self._sheet.paths()
         advice = suggest(column, paths)
-        reference = next(filter(self._sheet.has, REFERENCE_COLUMNS), None)
+        reference = reference_column(self._sheet)
         if (
             reference
             and header_key(reference) not in gold_keys
@@ -211,13 +207,16 @@ class RecordingReader:
         is_projection = isinstance(value, list) and len(value) == 1 and "[]" in str(column)
         return as_text(value[0] if is_projection else value)
 
-    def _other_fields(self, row: Row) -> dict[str, Any]:
+    @cached_property
+    def _field_names(self) -> dict[str, str]:
+        """By header, the name that checks know a column by. The reply and its sources are not among them."""
         taken = {header_key(self._columns.get(role, "")) for role in ("id", "reply", "citations", *_RANKINGS)}
-        return {
-            _ROLES.get(key, name): value
-            for name, value in row.cells.items()
-            if (key := header_key(name)) not in taken
-        }
+        keys = {name: header_key(name) for name in self._sheet.headers}
+        return {name: _ROLES.get(key, name) for name, key in keys.items() if key not in taken}
+
+    def _other_fields(self, row: Row) -> dict[str, Any]:
+        names = self._field_names
+        return {names[header]: value for header, value in row.cells.items() if header in names}
 
     def _number(self, row: Row, role: str, whole: bool = False) -> float | None:
         column = self._columns.get(role)
