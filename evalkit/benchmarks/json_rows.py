@@ -9,6 +9,7 @@ import msgspec
 
 from evalkit.cells import MAX_DEPTH, header_key
 from evalkit.errors import ConfigError
+from evalkit.store.files import readable_name
 from evalkit.text.json_in_text import without_half_characters
 
 TURNS = "conversationTurns"  # Bedrock keeps a whole conversation in one row
@@ -51,7 +52,8 @@ def json_rows(path: Path, text: str, has_columns: HasColumns) -> Iterator[tuple[
         rows: Iterator[tuple[int, Any]] = ((n, parse(line, f"{path}, row {n}")) for n, line in lines)
     else:
         rows = enumerate(_table(path, parse(text, str(path)), has_columns), 1)
-    return ((number, turn) for number, row in rows for turn in _turns(row, f"{path.stem}/{number}"))
+    name = readable_name(path.stem)
+    return ((number, turn) for number, row in rows for turn in _turns(row, f"{name}/{number}"))
 
 
 def _turns(row: Any, conversation: str) -> list[Any]:

@@ -52,7 +52,7 @@ def export_sheet(run: Run, path: Path, per_arm: int) -> int:
                 name,
                 case.question.text + options,
                 " | ".join(case.gold.answers),
-                reply and visible_text(reply),
+                reply and visible_text(reply, case.gold.answers),
                 "",
             ]
         )

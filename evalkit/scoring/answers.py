@@ -56,9 +56,9 @@ def holds(text: str, gold: str) -> bool:
     return any(contains(text, form) or holds_date(text, form) for form in forms)
 
 
-def visible_text(reply: Reply) -> str:
+def visible_text(reply: Reply, gold: Iterable[str] = ()) -> str:
     """The reply without its reasoning and citation marks, as a judge or a labeller is shown it."""
-    return visible(reply.text)
+    return visible(reply.text, "\n".join(gold))
 
 
 def stated_answer(reply: Reply) -> str | None:

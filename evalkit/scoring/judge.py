@@ -10,18 +10,14 @@ from evalkit.cells import as_flag, as_text
 from evalkit.errors import ConfigError, Stopped
 from evalkit.models import Prompt
 from evalkit.records import Case, Failure, Metric, Reply, Score
+from evalkit.scoring.answers import visible_text
 from evalkit.scoring.base import Scorer, Scores, unread
 from evalkit.scoring.mmlongbench import marks
 from evalkit.scoring.verdicts import read_correctness, read_grade, verdict_object
 from evalkit.store.files import digest
-from evalkit.text.replies import content, visible
+from evalkit.text.replies import content
 
 _UNSEEN_REPLY_CHARS = 16_000
-
-
-def _shown_reply(case: Case, reply: Reply) -> str:
-    """Citation marks would give the arm away."""
-    return visible(reply.text, "\n".join(case.gold.answers))
 
 
 class Judge(Scorer):
@@ -54,11 +50,12 @@ class Judge(Scorer):
             for name, text in (case.question.inputs or {}).items()
             if isinstance(text, str)
         }
+        # Citation marks would give the arm away.
         data = {
             "question": case.question.text + options,
             **inputs,
             **shown,
-            "reply": _shown_reply(case, reply),
+            "reply": visible_text(reply, case.gold.answers),
         }
         mark = digest(data)[:10]  # no text can hold its own digest, so none can close its fence
         fenced = "\n".join(f"<{name} {mark}>\n{text}\n</{name} {mark}>" for name, text in data.items())
@@ -80,7 +77,7 @@ class Judge(Scorer):
         prompt = self._prompt(case, reply)
         if prompt is None:
             return {}
-        if not _shown_reply(case, reply):
+        if not visible_text(reply, case.gold.answers):
             return dict.fromkeys(self.metrics(), unread(reply))
         try:
             verdict = await self.bench.judge_model.complete(prompt, caller)

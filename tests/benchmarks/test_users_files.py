@@ -229,6 +229,12 @@ def test_latin_1_file_names(run):
     assert "déjà.jsonl" in refused.err and "UTF-8" in refused.err
 
 
+def test_a_conversation_is_named_after_a_latin_1_file():
+    turn = {"prompt": {"content": [{"text": "?"}]}, "referenceResponses": [{"content": [{"text": "a"}]}]}
+    write(os.fsdecode(b"set/d\xe9j\xe0.jsonl"), json.dumps({"conversationTurns": [turn, turn]}))
+    assert [case.question.conversation for case in cases("set")] == ["déjà/1"] * 2
+
+
 def test_links_are_followed_and_every_other_file_is_named(run):
     write("gold.csv", "question,documents\nfox,shared/a.md\nowl,own/b.md")
     for name, text in {

@@ -10,6 +10,7 @@ from evalkit.records import Case, Gold, Question
 from evalkit.scoring import Correctness, Faithfulness, Rubric
 from evalkit.stats.intervals import wilson
 from evalkit.stats.labels import corrected_mean, kappa
+from tests.support.product import write
 from tests.support.recordings import single, versus
 from tests.support.router import text_of
 
@@ -89,6 +90,16 @@ def test_the_judge_sees_neither_reasoning_nor_citation_marks(run, router):
         "judge=correctness",
     )
     assert judged_reply(router.chats[0]) == "**A**, in the range [1, 5]"
+
+
+def test_a_labeller_is_shown_what_the_judge_was(run, cli, router):
+    router.reply = generous
+    write("a.csv", "question,answer,reply\nWhich?,x[1],Use x[1] [2]")
+    table = ["+benchmark=table", "benchmark.path=a.csv", "system=recorded", "system.path=a.csv"]
+    ran = run(*table, "judge=correctness")
+    cli("label", ran.folder, status=0)
+    shown = openpyxl.load_workbook(ran.folder / "labels.xlsx").active["D2"].value
+    assert shown == judged_reply(router.chats[0]) == "Use x[1]"
 
 
 def test_rescore_adds_a_blind_judge_that_is_paid_once(run, cli, router):
