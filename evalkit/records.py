@@ -81,6 +81,7 @@ class Passage(Record, frozen=True):
     page: int | None = None  # from 1
     score: float | None = None
     fields: dict[str, Any] | None = None
+    is_filler: bool = False  # it matched nothing, and only fills a place that was left over
 
 
 class Usage(Record, frozen=True):
@@ -90,6 +91,7 @@ class Usage(Record, frozen=True):
     output_tokens: int | None = None
     cached_tokens: int | None = None
     cost_usd: float | None = None
+    reasoning_tokens: int | None = None  # those of `output_tokens` that went on reasoning
 
 
 class Reply(Record, frozen=True):
@@ -106,6 +108,8 @@ class Reply(Record, frozen=True):
     provider: str | None = None
     request_id: str | None = None
     response: Any = None  # a live service's whole response
+    request_key: str | None = None  # equal for two replies to the very same model request
+    caveats: tuple[str, ...] = ()  # why it may mislead, each as words that follow "3 replies"
 
 
 class Failure(Record, frozen=True):

@@ -11,7 +11,11 @@ benchmark:
   prompt: |
     Question: {{ question }}
 
+    {% if closed_book %}
+    Reply with "Answer: " and the shortest complete answer, from what you know. Only if you have no idea, reply "Answer: Not answerable".
+    {% else %}
     Reply with "Answer: " and the shortest complete answer. If the document does not hold it, reply "Answer: Not answerable".
+    {% endif %}
   top_k: 3
   metric: accuracy
   retrieval_metric: page_hit@1

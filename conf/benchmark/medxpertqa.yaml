@@ -15,6 +15,6 @@ benchmark:
     {{ letter }}. {{ option }}
     {% endfor %}
 
-    Any images for this case are in its document. Reason step by step, then end with one line: "Answer: " and the letter of your choice.
+    {% if not closed_book %}Any images for this case are in its document. {% endif %}Reason step by step, then end with one line: "Answer: " and the letter of your choice.
   scorers:
     choice: {_target_: evalkit.scoring.MultipleChoice}

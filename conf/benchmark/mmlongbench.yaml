@@ -13,7 +13,11 @@ benchmark:
   prompt: |
     Question: {{ question }}
 
+    {% if closed_book %}
+    Answer from what you know. Reason briefly if you need to, then end with one line, "Answer: " and the shortest complete answer: a number, a phrase, or a list such as ["a", "b"]. Only if you have no idea, end with "Answer: Not answerable".
+    {% else %}
     Answer from the document. Reason briefly if you need to, then end with one line, "Answer: " and the shortest complete answer: a number, a phrase, or a list such as ["a", "b"]. If the document does not hold the answer, end with "Answer: Not answerable".
+    {% endif %}
   metric: accuracy
   retrieval_metric: page_hit@5
   scorers:

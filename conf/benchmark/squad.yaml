@@ -12,7 +12,7 @@ benchmark:
   prompt: |
     Question: {{ question }}
 
-    Reply with "Answer: " and the shortest span that answers it, or with "Answer: Not answerable".
+    Reply with "Answer: " and the shortest {{ "phrase" if closed_book else "span" }} that answers it, or with "Answer: Not answerable".
   scorers:
     answer: {_target_: evalkit.scoring.SquadRules}
     ranking: {_target_: evalkit.scoring.Ranking}

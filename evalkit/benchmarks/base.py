@@ -1,5 +1,6 @@
 """What all benchmarks share: selection, missing documents, clusters and the prompt."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,12 +17,17 @@ from evalkit.calls import RetryPolicy
 from evalkit.calls.download import download
 from evalkit.cells import header_key
 from evalkit.errors import ConfigError, suggest
-from evalkit.records import Case, Corpus, Document
+from evalkit.records import Case, Corpus, Document, Question
 from evalkit.settings import Component, Names, UserPath
 from evalkit.store.data import Store
 from evalkit.store.files import digest, file_sha256
 from evalkit.templates import question_values, render
 from evalkit.words import fold
+
+_CONTEXT_WORD = re.compile(
+    r"\b(?:the|these|this|provided|given|attached) (?:\w+ )?(?:document|context|passage|excerpt|source|pdf)s?\b",
+    re.IGNORECASE,
+)
 
 
 class NotReady(Exception):
@@ -143,7 +149,8 @@ class Benchmark(Component):
         if needs_documents and self.missing_documents == "error":
             self._with_documents(cases, loading)
         if not cases:
-            raise ConfigError("No case is left to ask. Check benchmark.path and the benchmark's filters.")
+            advice = "No case is left to ask. Check benchmark.path and the benchmark's filters."
+            raise ConfigError(" ".join([advice, *loading.notes]))
         if self.cluster not in ("auto", "none"):
             _require_field(cases, self.cluster, "benchmark.cluster")
         template = self.template()
@@ -171,8 +178,26 @@ class Benchmark(Component):
             cluster = case.cluster or question.conversation or "|".join(question.scope) or None
         else:
             cluster = None if self.cluster == "none" else "|".join(_values(case, self.cluster)) or None
-        prompt = render(template, question_values(question), "benchmark.prompt").strip()
-        return replace(case, question=replace(question, prompt=prompt), cluster=cluster)
+        return replace(case, question=_with_prompt(question, template, closed_book=False), cluster=cluster)
+
+    def closed_book(self, question: Question) -> Question:
+        """The question as it is put to a model that is given no document."""
+        template = self.template()
+        return _with_prompt(question, template, closed_book=True) if "closed_book" in template else question
+
+    def presumed_context(self) -> str | None:
+        """The word by which the prompt refers to a context, if a closed-book arm is sent that word too."""
+        try:
+            text = _with_prompt(Question("", ""), self.template(), closed_book=True).prompt
+        except ConfigError:  # it uses the table's inputs, which may well be that context
+            return None
+        found = _CONTEXT_WORD.search(text)
+        return found[0] if found else None
+
+
+def _with_prompt(question: Question, template: str, closed_book: bool) -> Question:
+    values = {"closed_book": closed_book, **question_values(question)}
+    return replace(question, prompt=render(template, values, "benchmark.prompt").strip())
 
 
 def _fields(case: Case) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from evalkit.records import Case, Corpus, Document, Gold, Question
 from evalkit.settings import Names
 from evalkit.store.files import digest, file_sha256, safe_name
 
-_LAYOUT = 1  # raise it when the PDFs change
 _SLICES = ("medical_task", "body_system", "question_type")
 _CHOICES_LINE = re.compile(r"\s*Answer Choices:\s*\(A\).*\Z", re.DOTALL)
 
@@ -25,6 +24,7 @@ class MedXpertQA(Benchmark):
     split: Literal["test", "dev", "all"] = "test"
     subsets: Names = ["MM"]
     require_images: bool = False
+    layout: Literal[1, 2] = 2  # of the PDFs: 1 has "Image 1" where 2 has "Figure A", as the questions do
 
     def cases(self, loading: Loading) -> Iterator[Case]:
         for subset in self.subsets:
@@ -53,6 +53,9 @@ class MedXpertQA(Benchmark):
         except BadZipFile:
             raise ConfigError(f"{archive} is not a zip file. Delete it, and fetch it again.") from None
 
+    def _captions(self, count: int) -> list[str]:
+        return [f"Image {n + 1}" if self.layout == 1 else f"Figure {chr(ord('A') + n)}" for n in range(count)]
+
     def absent(self, cases: list[Case], loading: Loading) -> set[str]:
         if not self.path or not any(map(_images, cases)):
             return set()
@@ -76,13 +79,12 @@ class MedXpertQA(Benchmark):
             shown = [pictures[image] for image in _images(case)]
             content = (case.id, question.text, facts, question.options)
             path = loading.store.path(
-                "rendered", digest(_LAYOUT, content, [mark for _, _, mark in shown]), name
+                "rendered", digest(self.layout, content, [mark for _, _, mark in shown]), name
             )
             documents.append(Document(name, path=path))
             if not path.exists():
-                jobs.append(
-                    delayed(render_case)(path, *content, [(file, member) for file, member, _ in shown])
-                )
+                files = [(file, member) for file, member, _ in shown]
+                jobs.append(delayed(render_case)(path, *content, files, self._captions(len(files))))
         if jobs:
             loading.about_to(f"render {len(jobs)} PDFs")
             rendering = Parallel(n_jobs=-1 if len(jobs) > 50 else 1, return_as="generator_unordered")(jobs)

@@ -17,6 +17,8 @@ from evalkit.settings import Names
 from evalkit.store.files import digest, file_sha256
 
 _FORMATS = ("int", "float", "str", "list", "none")
+# At the pinned commit, this file is byte for byte another deck of the dataset.
+_WRONG_PDF = "dr-vorapptchapter1emissionsources-121120210508-phpapp02_95.pdf"
 
 
 class MMLongBench(Benchmark):
@@ -26,6 +28,7 @@ class MMLongBench(Benchmark):
     max_documents: int | None = Field(None, ge=1)
     formats: Names = []
     unanswerable: bool = True
+    keep_wrong_pdf: bool = False
 
     def cases(self, loading: Loading) -> list[Case]:
         if self.path:
@@ -50,7 +53,21 @@ class MMLongBench(Benchmark):
             and (self.unanswerable or not case.gold.unanswerable)
         ]
 
+    def _without_wrong_pdf(self, cases: list[Case], loading: Loading) -> list[Case]:
+        sound = [case for case in cases if _WRONG_PDF not in case.question.scope]
+        count = len(cases) - len(sound)
+        problem = f"the dataset ships another deck as {_WRONG_PDF}"
+        if not self.keep_wrong_pdf:
+            loading.dropped(
+                "mismatched", count, f"{problem}. To keep them, set benchmark.keep_wrong_pdf=true"
+            )
+            return sound
+        if count:
+            loading.notes.append(f"benchmark.keep_wrong_pdf keeps {count} cases, though {problem}.")
+        return cases
+
     def sample(self, cases: list[Case], loading: Loading) -> list[Case]:
+        cases = self._without_wrong_pdf(cases, loading)
         names = sorted(
             {case.question.scope[0] for case in cases}, key=lambda name: seeded_order(self.seed, name)
         )
@@ -82,6 +99,13 @@ def _listed(value: Any) -> list[Any]:
     return list(ast.literal_eval(value) if isinstance(value, str) else value)
 
 
+def _reach(pages: tuple[int, ...], unanswerable: bool) -> list[str]:
+    """The authors' slices, in which an unanswerable question that names one page is single-page too."""
+    if not unanswerable:
+        return ["single-page" if len(pages) == 1 else "cross-page"]
+    return ["single-page", "unanswerable"] if len(pages) == 1 else ["unanswerable"]
+
+
 def _cases(rows: list[dict[str, Any]]) -> Iterator[Case]:
     seen: Counter[str] = Counter()
     for row in rows:
@@ -90,7 +114,6 @@ def _cases(rows: list[dict[str, Any]]) -> Iterator[Case]:
             raise ValueError(f"the doc_id {name!r} is not a plain file name")
         pages = tuple(int(page) for page in _listed(row["evidence_pages"]))
         unanswerable = row["answer"] == "Not answerable"
-        reach = "unanswerable" if unanswerable else "single-page" if len(pages) == 1 else "cross-page"
         pictured = not {"Chart", "Figure"}.isdisjoint(_listed(row["evidence_sources"]))
         yield Case(
             Question(f"{name}::Q{seen[name]:03d}", row["question"], scope=(name,)),
@@ -102,7 +125,7 @@ def _cases(rows: list[dict[str, Any]]) -> Iterator[Case]:
                 fields={"needs_page": pictured},
             ),
             slices={
-                "evidence": reach,
+                "evidence": _reach(pages, unanswerable),
                 "evidence_sources": [str(source) for source in _listed(row["evidence_sources"])],
                 "doc_type": row["doc_type"],
                 "answer_format": row["answer_format"],

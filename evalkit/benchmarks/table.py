@@ -47,6 +47,8 @@ class Table(Benchmark):
     sheet: str | None = None
     answer_separator: str = "|"
     page_offset: int = 0  # added to the sheet's pages; 1 if it counts from 0
+    # Whether the prompt asks for a closing "Answer: " line. A record states it, so a check added later changes no prompt.
+    short_answers: bool = Field(default_factory=lambda given: not given.get("checks"))
 
     def sources(self) -> list[Path]:
         files = []
@@ -58,7 +60,8 @@ class Table(Benchmark):
     def template(self) -> str:
         if self.prompt:
             return self.prompt
-        return "{{ question }}" + _OPTIONS * bool(self.columns.options) + _SHORT * (not self.checks)
+        options = _OPTIONS if self.columns.options else ""
+        return "{{ question }}" + options + (_SHORT if self.short_answers else "")
 
     def _expected_columns(self) -> dict[str, str]:
         checks = ((name, check) for name, check in self.checks.items() if check)

@@ -14,7 +14,7 @@ from evalkit.calls.endpoint import Endpoint
 from evalkit.calls.faults import CallError, RetryPolicy
 from evalkit.calls.wire import Wire
 from evalkit.errors import Stopped
-from evalkit.records import Entry, Failure, Reply
+from evalkit.records import Entry, Failure, Reply, Usage
 from evalkit.store.data import Shelf, Store
 from evalkit.store.journal import Journal
 
@@ -30,6 +30,9 @@ class Call:
     bound_usd: float = 0.0
     subject: str = ""  # the document that it carries, if any
     stateful: bool = False  # sending it twice would add a turn to a conversation
+    bills_failures: bool = (
+        False  # an attempt that fails may have called a model, and does not say at what cost
+    )
 
 
 class Calls:
@@ -228,6 +231,12 @@ class Caller:
                 calls.halt(f"Cannot write to the data store: {error}. Free some space.")
         return reply
 
+    def _record_discarded(self, usage: Usage, reason: str) -> None:
+        entry = Entry(
+            "retry", self.arm, self.case, self.repeat, reply=Reply(usage=usage), failure=Failure(reason)
+        )
+        self.calls.journal.append(entry)
+
     async def _attempt(self, call: Call, wire: Wire) -> Reply:
         calls, hold = self.calls, self.hold
         if calls.budget and hold:
@@ -245,10 +254,13 @@ class Caller:
                 cost = error.usage.cost_usd
             if error.usage and cost and error.usage.cost_usd:
                 calls.spent_usd += cost
-                billed, failure = Reply(usage=error.usage), Failure(error.reason)
-                calls.journal.append(
-                    Entry("retry", self.arm, self.case, self.repeat, reply=billed, failure=failure)
-                )
+                self._record_discarded(error.usage, error.reason)
+            elif call.bills_failures and cost is None:
+                self._record_discarded(error.usage or Usage(), error.reason)
+            raise
+        except asyncio.CancelledError:
+            if call.bills_failures:
+                self._record_discarded(Usage(), "It timed out, or was interrupted.")
             raise
         finally:
             if calls.budget and hold:

@@ -25,7 +25,7 @@ Commands
   evalkit teardown OVERRIDES [--all]  delete this experiment's spaces on a server, or its whole suite's
   evalkit resume DIR [OVERRIDES]      finish a run or a sweep, retrying its failures
   evalkit rescore DIR [OVERRIDES]     score the saved replies again
-  evalkit report DIR... [--out DIR]   one report over runs
+  evalkit report DIR... [--out DIR]   one report over runs; --baseline ROW compares each with that row alone
   evalkit baseline DIR FILE.json      save a run's scores, to commit
   evalkit compare BASELINE DIR        the regression gate; takes gate.KEY=VALUE, --markdown, --junit
   evalkit label DIR [SHEET] [--n N]   export replies to label; given the filled sheet, check the judge

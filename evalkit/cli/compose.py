@@ -25,6 +25,7 @@ from yaml import YAMLError
 from evalkit.cli.overrides import PACKAGES, group_key, key_of, normalise, section_of
 from evalkit.cli.records import plain_config, read_record
 from evalkit.cli.yaml_limits import check_limits
+from evalkit.engine.experiment import FINGERPRINTS
 from evalkit.errors import ConfigError, missing_extra, suggest
 from evalkit.store.files import safe_name
 
@@ -78,6 +79,7 @@ class Composer:
     def _as_experiment(self, path: Path, overrides: list[str]) -> list[str]:
         """A record is an experiment overlay that turns every group off, except those chosen anew."""
         replaced = {section_of(override) for override in overrides if "." not in key_of(override)}
+        replaced |= {FINGERPRINTS} if "benchmark" in replaced else set()
         node = {name: section for name, section in read_record(path).items() if name not in replaced}
         sections = [name for name in (*GROUPS, *PACKAGES) if name in node]
         node["defaults"] = [*({f"override /{group_key(name)}": None} for name in sections)]

@@ -12,11 +12,12 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from evalkit.cli.records import plain_config, read_record, write_record
-from evalkit.engine.experiment import Experiment, measured_keys
+from evalkit.engine.experiment import FINGERPRINTS, Experiment, measured_keys
 from evalkit.engine.interrupts import INTERRUPTED, handling
 from evalkit.engine.plan import Plan
 from evalkit.engine.stages import Sweep, execute
 from evalkit.errors import INCOMPLETE, ConfigError, Stopped
+from evalkit.models.reasoning import USUAL_CAP
 from evalkit.progress import say
 from evalkit.report.blocks import Summary
 from evalkit.report.plan import plan_blocks
@@ -53,6 +54,11 @@ def saved_experiment(folder: RunFolder, bases: Sequence[Path]) -> Experiment:
     return Experiment(plain_config(OmegaConf.create(read_record(folder.experiment))), bases)
 
 
+def _is_same(key: str, before: object, now: object) -> bool:
+    # An earlier release wrote the default cap into the record, where it is now left unset.
+    return before == now or (key.endswith("model.max_tokens") and (before, now) == (USUAL_CAP, None))
+
+
 def claim(folder: RunFolder, experiment: Experiment, may_change: tuple[str, ...] = ()) -> None:
     """Refuse a folder that holds another experiment's replies; give an empty one its record."""
     if not folder.has_replies:
@@ -62,7 +68,9 @@ def claim(folder: RunFolder, experiment: Experiment, may_change: tuple[str, ...]
     saved = saved_experiment(folder, [experiment.base, *project_of(folder)])
     before, now = measured_keys(saved.record()), measured_keys(experiment.record())
     changed = [
-        key for key in {**before, **now} if before.get(key) != now.get(key) and not key.startswith(may_change)
+        key
+        for key in {**before, **now}
+        if not _is_same(key, before.get(key), now.get(key)) and not key.startswith(may_change)
     ]
     if changed:
         differences = "; ".join(f"{key} was {before.get(key)!r}, now {now.get(key)!r}" for key in changed[:3])
@@ -116,7 +124,7 @@ def carry_out(
             if not resuming:
                 _refuse_stale_replies(folder, experiment)
             run = execute(experiment, folder, show_plan, ask=ask, sweep=sweep)
-            write_record(folder.experiment, experiment.record())
+            write_record(folder.experiment, experiment.record() | {FINGERPRINTS: run.state.fingerprints})
             summary = report_run(run)
         except KeyboardInterrupt:
             return Ended(directory, INCOMPLETE, INTERRUPTED)

@@ -13,7 +13,7 @@ from omegaconf import DictConfig
 
 from evalkit.cli.compose import GROUPS, Composed, Composer
 from evalkit.cli.jobs import Ended, advise, carry_out, project_of
-from evalkit.cli.overrides import key_of, normalise
+from evalkit.cli.overrides import key_of, normalise, sections_set_by
 from evalkit.cli.records import record_text
 from evalkit.cli.sweeps import launch_sweep
 from evalkit.engine.experiment import Experiment
@@ -69,7 +69,7 @@ def understand(arguments: Sequence[str], record: Path | None = None, bases: Sequ
         composer,
         config,
         overrides,
-        [(job, Experiment(job.config, bases)) for job in composed],
+        [(job, Experiment(job.config, bases, sections_set_by(job.overrides))) for job in composed],
         bases,
         directory,
     )
@@ -93,6 +93,11 @@ def start(arguments: list[str], record: Path | None = None) -> Ended:
             request.composer, config, request.overrides, request.sweep_directory, request.jobs, bases
         )
     ((job, experiment),) = request.jobs
+    if "run.baseline" in map(key_of, job.overrides) and experiment.run.baseline:
+        raise ConfigError(
+            "run.baseline names a row of a sweep. Add -m, choose a run's pairs with scenario.compare, "
+            "or hold it against an earlier run with `evalkit compare`."
+        )
     config.hydra.run.dir = str(job.directory)
     callbacks = Callbacks(config)
     callbacks.on_run_start(config=config)

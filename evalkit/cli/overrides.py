@@ -1,7 +1,7 @@
 """Overrides as people type them, rewritten as Hydra wants them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
@@ -29,6 +29,10 @@ def key_of(override: str) -> str:
 
 def section_of(override: str) -> str:
     return key_of(override).rpartition("@")[2]
+
+
+def sections_set_by(overrides: Iterable[str]) -> set[str]:
+    return {section_of(override).partition(".")[0] for override in overrides if not override.startswith("~")}
 
 
 def quoted(text: str) -> str:

@@ -7,7 +7,7 @@ from evalkit.engine.plan import Plan, plan_only
 from evalkit.engine.stages import run_async
 from evalkit.errors import DONE, INCOMPLETE
 from evalkit.progress import say
-from evalkit.report.blocks import Heading, Table, money
+from evalkit.report.blocks import Heading, Lines, Table, money
 from evalkit.report.plan import plan_blocks
 from evalkit.report.text import terminal
 
@@ -34,15 +34,17 @@ def plan(arguments: list[str]) -> int:
 
 
 def warm(arguments: list[str]) -> int:
-    spent = 0.0
+    spent, unready = 0.0, []
     for _, experiment in understand(arguments).jobs:
         cap = experiment.run.budget_usd
         left = None if cap is None else cap - spent
-        spent += run_async(
+        cost, parts = run_async(
             upkeep.warm(experiment, lambda lines: say(terminal(plan_blocks(lines, "Plan"))), left)
         )
-    print(f"Ready. evalkit's own model calls cost {money(spent)}.")
-    return DONE
+        spent += cost
+        unready += [f"NOT READY: {part.part}: {part.detail}." for part in parts]
+    print(terminal([Lines([*(unready or ["Ready."]), f"evalkit's own model calls cost {money(spent)}."])]))
+    return INCOMPLETE if unready else DONE
 
 
 def status(arguments: list[str]) -> int:

@@ -1,6 +1,7 @@
 """Experiment records: resolved configs as YAML, with no secret in them."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,10 +10,10 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from evalkit.cli.yaml_limits import check_limits
-from evalkit.engine.experiment import flatten
+from evalkit.engine.experiment import FINGERPRINTS, flatten
 from evalkit.errors import ConfigError
 from evalkit.store.files import write_file
-from evalkit.store.run_folder import FORMAT, check_format
+from evalkit.store.run_folder import FORMAT, RunFolder, check_format
 
 _SECRET_VARIABLE = re.compile(r"\$\{oc\.env:\s*(\w*(?:KEY|TOKEN|SECRET|PASSWORD|JWT)\w*)", re.IGNORECASE)
 
@@ -78,4 +79,20 @@ def read_record(path: Path) -> dict[str, Any]:
             "A file with `defaults:` goes in conf/experiment/, and runs by +experiment=NAME."
         )
     check_format(record.pop("format", FORMAT), path)
-    return cast(dict[str, Any], record)
+    return _upgraded(cast(dict[str, Any], record), path)
+
+
+def _upgraded(record: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Fill in what an earlier release left unsaid, so that its record means what it meant then."""
+    benchmark, folder = record["benchmark"], RunFolder(path.parent)
+    earlier_behaviour: dict[str, dict[str, Any]] = {
+        "evalkit.benchmarks.Table": {"short_answers": not benchmark.get("checks")},
+        "evalkit.benchmarks.MMLongBench": {"keep_wrong_pdf": True},
+        "evalkit.benchmarks.MedXpertQA": {"layout": 1},
+    }
+    for key, value in earlier_behaviour.get(str(benchmark.get("_target_")), {}).items():
+        benchmark.setdefault(key, value)
+    if FINGERPRINTS not in record and path == folder.experiment and folder.state.exists():
+        with suppress(ConfigError):  # a replay is the remedy for a damaged state
+            record[FINGERPRINTS] = folder.read_state().fingerprints
+    return record

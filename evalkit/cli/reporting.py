@@ -16,8 +16,9 @@ from evalkit.progress import say
 from evalkit.report.baseline import Baseline, baseline_of, read_baseline, write_baseline
 from evalkit.report.combined_layout import combined_blocks
 from evalkit.report.gate import gate_blocks, junit, rule_on
-from evalkit.report.labelling import export_sheet, import_sheet
+from evalkit.report.labelling import export_sheet, import_sheet, next_sheet
 from evalkit.report.layout import run_blocks
+from evalkit.report.rows import check_baseline
 from evalkit.report.shards import merge_shards, save_merged
 from evalkit.report.summary import exit_status, summarise
 from evalkit.report.text import markdown, terminal
@@ -33,7 +34,10 @@ def _show_run(run: Run) -> int:
     return exit_status(summary)
 
 
-def show_runs(folders: list[Path], directory: Path, problems: dict[Path, str]) -> int:
+def show_runs(
+    folders: list[Path], directory: Path, problems: dict[Path, str], baseline: str | None = None
+) -> int:
+    """Without a `baseline`, that of the runs' own `run.baseline` is used, if they agree on one."""
     resolved = {folder.resolve(): folder for folder in folders}
     root = Path(os.path.commonpath([path.parent for path in resolved]))
     runs, unfinished = {}, {}
@@ -49,7 +53,11 @@ def show_runs(folders: list[Path], directory: Path, problems: dict[Path, str]) -
             say(f"Job {name}: {problem}")
         return _show_run(save_merged(run, directory))
     unfinished = {name: problem for name, problem in unfinished.items() if name in merged or name not in runs}
-    summary = report_runs(merged, unfinished, directory)
+    if baseline:
+        check_baseline(baseline, {name: run.state.arms for name, run in merged.items()})
+    elif len(own := {run.state.baseline for run in merged.values()}) == 1:
+        baseline = own.pop()
+    summary = report_runs(merged, unfinished, directory, baseline)
     print(f"{terminal(combined_blocks(summary))}\n\nReport: {directory / 'report.html'}", flush=True)
     return exit_status(summary)
 
@@ -75,17 +83,25 @@ def report(arguments: list[str]) -> int:
     parser = Parser("report")
     parser.add_argument("directories", type=Path, nargs="+", metavar="DIR")
     parser.add_argument("--out", type=Path, metavar="DIR")
+    parser.add_argument("--baseline", metavar="JOB/ARM")
     options = parser.parse_intermixed_args(arguments)
     first, *others = options.directories
     folders = [folder for directory in options.directories for folder in _runs_under(directory)]
     if folders == [first] and not options.out:
+        if options.baseline:
+            raise ConfigError(
+                f"{first} is one run, and --baseline needs several. Name more, or a sweep's folder."
+            )
         return _show_run(RunFolder(first).read())
     if options.out and _is_own_run(options.out):
         raise ConfigError(
             f"--out {options.out} is a run folder, whose own report would be lost. Name another."
         )
     return show_runs(
-        folders, options.out or (Path("outputs/reports", folder_name("")) if others else first), {}
+        folders,
+        options.out or (Path("outputs/reports", folder_name("")) if others else first),
+        {},
+        options.baseline,
     )
 
 
@@ -147,9 +163,9 @@ def label(arguments: list[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     run = RunFolder(options.directory).read()
     if options.file:
-        import_sheet(run, options.file)
+        say(import_sheet(run, options.file))
         return _show_run(run)
-    sheet = run.path / "labels.xlsx"
+    sheet = next_sheet(run)
     advice = (
         f"Write yes or no in its `correct` column, from the top, then run: evalkit label {run.path} {sheet}"
     )

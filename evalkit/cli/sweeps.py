@@ -12,13 +12,14 @@ from omegaconf import DictConfig, open_dict
 
 from evalkit.cli.compose import Composed, Composer
 from evalkit.cli.jobs import Ended, advise, carry_out, claim
-from evalkit.cli.overrides import quoted
+from evalkit.cli.overrides import quoted, sections_set_by
 from evalkit.cli.records import plain_config
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.interrupts import INTERRUPTED
 from evalkit.engine.stages import Sweep
 from evalkit.errors import BAD_INPUT, INCOMPLETE, ConfigError, EvalkitError
 from evalkit.progress import say
+from evalkit.report.rows import check_baseline
 from evalkit.secrets import redact
 from evalkit.settings import relative_path
 from evalkit.store.files import read_json, write_json
@@ -45,8 +46,9 @@ class SweepJobs:
     interrupted: bool = field(default=False, init=False)
 
     def __call__(self, config: DictConfig) -> Ended:
-        directory = Path(HydraConfig.get().runtime.output_dir)
-        return self.run(Experiment(plain_config(config), self.bases), directory)
+        job = HydraConfig.get()
+        experiment = Experiment(plain_config(config), self.bases, sections_set_by(job.overrides.task))
+        return self.run(experiment, Path(job.runtime.output_dir))
 
     def run(self, experiment: Experiment, directory: Path, **options: Any) -> Ended:
         if self.interrupted:
@@ -73,6 +75,11 @@ def launch_sweep(
     names = [relative_path(job.directory, directory) for job, _ in jobs]
     if len(set(names)) < len(names):
         raise ConfigError("hydra.sweep.subdir gives two jobs the same folder. Put ${hydra.job.num} in it.")
+    if baseline := jobs[0][1].run.baseline:
+        arms = {
+            name: list(experiment.scenario.arms) for name, (_, experiment) in zip(names, jobs, strict=True)
+        }
+        check_baseline(baseline, arms)
     with RunFolder(directory).exclusive():
         for job, experiment in jobs:  # so that `resume` can finish jobs that never started
             claim(RunFolder(job.directory), experiment)

@@ -22,7 +22,7 @@ async def gold_evidence(cases: list[Case], corpus: Corpus, reader: Reader) -> di
             if whole or number in case.gold.pages
         ]
 
-    wanted = {case.id: places(case) for case in cases if not case.gold.unanswerable}
+    wanted = {case.id: places(case) for case in cases}
     pages = {(name, number): pdfs[name][number - 1] for found in wanted.values() for name, number in found}
     recognised = await reader.recognise(picture for page in pages.values() for picture in page.pictures)
     return {
@@ -37,5 +37,4 @@ async def gold_evidence(cases: list[Case], corpus: Corpus, reader: Reader) -> di
             for name, n in wanted[case.id]
         ]
         for case in cases
-        if case.id in wanted
     }

@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from evalkit.store.files import readable_name, write_file
 _LITTLE_TEXT = 100  # characters; a page with fewer is read as one picture
 _MANY_PIECES = 12  # images on one page; more than this are tiles of something larger
 _SMALLEST_SHOWN = 20  # points
+_SEAM = 2  # points; images that are closer are pieces of one picture
 _SMALLEST_CHART = 60  # points
 _ZOOM = 2  # 144 dots an inch
 _LARGEST_PNG = 2**20
@@ -44,6 +46,13 @@ def shows_picture(page: Any, ingest: Ingest) -> bool:
     return any(_large_enough(image, page, ingest) for image in page.get_image_info())
 
 
+def _stand_apart(images: list[dict[str, Any]]) -> bool:
+    """True for several pictures with space between them; the strips or layers of a scan have none."""
+    areas = [pymupdf.Rect(image["bbox"]) for image in images]
+    margin = pymupdf.Rect(-_SEAM, -_SEAM, _SEAM, _SEAM)
+    return len(areas) > 1 and not any((a + margin).intersects(b) for a, b in combinations(areas, 2))
+
+
 def find_pictures(page: Any, ingest: Ingest, folder: Path) -> Iterator[Found]:
     def rendered(area: Any) -> str:
         zoom = min(_ZOOM, ingest.max_picture_px / max(area.width, area.height))
@@ -55,8 +64,10 @@ def find_pictures(page: Any, ingest: Ingest, folder: Path) -> Iterator[Found]:
     images = [image for image in placed if _large_enough(image, page, ingest)]
     words = page.get_text("words")
     covered = sum((pymupdf.Rect(image["bbox"]) & page.rect).get_area() for image in placed)
-    drawn = covered > page.rect.get_area() / 2 or sum(len(path["items"]) for path in drawings) > 200
-    if (drawn and sum(len(word[4]) for word in words) < _LITTLE_TEXT) or len(images) > _MANY_PIECES:
+    is_tiled = len(images) > _MANY_PIECES
+    is_scanned = not is_tiled and covered > page.rect.get_area() / 2 and not _stand_apart(images)
+    is_drawn = sum(len(path["items"]) for path in drawings) > 200
+    if is_tiled or ((is_scanned or is_drawn) and sum(len(word[4]) for word in words) < _LITTLE_TEXT):
         yield Found("Scan", page.rect, rendered(page.rect))
         return
     for image in images:

@@ -20,6 +20,7 @@ from evalkit.records import Failure
 from evalkit.store.files import digest, file_sha256, write_file
 
 _REVISION = 1  # raise it when extraction gives different text
+_PICTURES_REVISION = 2  # the same, when only pictures are found differently
 _PAGES_PER_TASK = 12
 _STAMP_CHARS = 40
 _PAGE_IMAGE_PX = 1400
@@ -72,7 +73,8 @@ class Reader:
 
     def settings_key(self, ingest: Ingest) -> str:
         sizes = (ingest.min_picture_px, ingest.reads_pictures and ingest.max_picture_px)
-        return digest(_REVISION, ingest.parser, _version(ingest.parser), ingest.mode, sizes)
+        revision = (_REVISION, _PICTURES_REVISION) if ingest.reads_pictures else _REVISION
+        return digest(revision, ingest.parser, _version(ingest.parser), ingest.mode, sizes)
 
     def _cache(self, name: str, settings: str) -> Path:
         return self._store.path("extracted", f"{digest(file_sha256(self.pdfs[name]), settings)}.json")

@@ -47,20 +47,21 @@ def render_case(
     facts: dict[str, str],
     options: dict[str, str],
     pictures: list[tuple[Path, str | None]],
+    captions: list[str],
 ) -> None:
     rows = "".join(f"<tr><td>{escape(key)}</td><td>{escape(value)}</td></tr>" for key, value in facts.items())
     choices = "".join(f"<p>({escape(letter)}) {escape(option)}</p>" for letter, option in options.items())
     html = f"<h1>Case {escape(name)}</h1><table>{rows}</table><p>{escape(text)}</p><h2>Options</h2>{choices}"
     document = pymupdf.Story(html, _STYLE).write_with_links(lambda *_: (_PAGE, _BODY, None))
     top = max((block[3] for block in document[-1].get_text("blocks")), default=_BODY.y0) + 16
-    for number, picture in enumerate(pictures, 1):
+    for caption, picture in zip(captions, pictures, strict=True):
         content, width, height = _jpeg(*picture)
         scale = min(_BODY.width / width, 330 / height, 1.5)
         if top + 20 + scale * height > _BODY.y1:
             document.new_page(width=_PAGE.width, height=_PAGE.height)
             top = _BODY.y0
         page, box = document[-1], pymupdf.Rect(0, 0, scale * width, scale * height)
-        page.insert_text((_BODY.x0, top + 10), f"Image {number}", fontname="cobo", fontsize=10)
+        page.insert_text((_BODY.x0, top + 10), caption, fontname="cobo", fontsize=10)
         page.insert_image(box * pymupdf.Matrix(1, 0, 0, 1, _BODY.x0, top + 18), stream=content)
         top += 34 + box.height
     document.subset_fonts()

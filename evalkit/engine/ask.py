@@ -100,7 +100,7 @@ class Loop:
         history: list[tuple[str, str]] = []
         failure = None
         for case in conversation:
-            parent = job.saved(arm.settings.context, case, repeat)
+            question, parent = job.question(arm, case), job.parent_answer(arm, case, repeat)
             outcome: Reply | Failure
             if failure:
                 outcome = Failure(f"An earlier turn failed: {failure.reason}", failure.permanent)
@@ -109,10 +109,10 @@ class Loop:
             else:
                 turn = job.turn(arm, case, repeat, hold)
                 turn.session, turn.history = session, tuple(history)
-                outcome = await respond(case.question, turn)
+                outcome = await respond(question, turn)
             self._save(arm, case, repeat, case.question.conversation and session, outcome)
             if isinstance(outcome, Reply):
-                history.append((case.question.prompt, outcome.text))
+                history.append((question.prompt, outcome.text))
             else:
                 failure = failure or outcome
         return failure

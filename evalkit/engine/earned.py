@@ -25,12 +25,14 @@ def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
             ]
             if metrics and mismatch.is_certain:
                 _remove(metrics, own)
+                _doubt_causes(own)
                 state.withheld += metrics
                 state.cautions.append(f"{arm.name} has no {some(metrics, 8)}. {mismatch.message}")
             elif metrics:
                 state.cautions.append(
                     f"{arm.name} may be scored too low on {some(metrics, 8)}. {mismatch.message}"
                 )
+        _withhold_past_depth(job, arm, own)
     if renamed := job.alignment.renamed:
         theirs, ours = min(renamed.items())
         job.warn_anew(f"Document ids were matched to the gold's by name, such as '{theirs}' to '{ours}'.")
@@ -57,8 +59,38 @@ def _mismatches(job: Job, arm: Arm) -> Iterator[tuple[Locator, Mismatch]]:
         yield "passage pages", mismatch
 
 
+def _withhold_past_depth(job: Job, arm: Arm, outcomes: list[Outcome]) -> None:
+    """A ranking that `top_k` cut at 5 has no recall@100: that would be recall@5 under another name."""
+    source, state = job.retrieving_arm(arm).system, job.state
+    limit = source.ranking_limit()
+    deeper = [
+        name
+        for scorer in job.experiment.scorers
+        for name, cutoff in scorer.cutoffs().items()
+        if limit and cutoff > limit and any(name in outcome.scores for outcome in outcomes)
+    ]
+    replies = (entry.reply for entry in job.answers.values() if entry.arm == arm.name and entry.reply)
+    if not deeper or max((len(reply.passages or ()) for reply in replies), default=0) != limit:
+        return
+    cause = f"It returns only {limit} results"
+    if source.depth == limit:
+        cause += f"; raise {source.role.section}.top_k to see further"
+    gate = job.experiment.gate
+    needed = [name for name in deeper if name in (state.primary, *gate.floors, *gate.ceilings)]
+    if needed:
+        state.arms[arm.name].cautions.append(f"{arm.name} is measured short on {some(needed, 8)}. {cause}.")
+    if others := [name for name in deeper if name not in needed]:
+        _remove(others, outcomes)
+        state.arms[arm.name].withheld += others
+        job.warn_anew(f"{arm.name} has no {some(others, 8)}. {cause}.")
+
+
 def _remove(metrics: list[str], outcomes: list[Outcome]) -> None:
     for outcome in outcomes:
         outcome.scores = {name: score for name, score in outcome.scores.items() if name not in metrics}
+
+
+def _doubt_causes(outcomes: list[Outcome]) -> None:
+    for outcome in outcomes:
         if outcome.cause == NOT_RETRIEVED:
             outcome.cause = CANNOT_TELL

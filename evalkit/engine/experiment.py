@@ -1,7 +1,7 @@
 """A composed config, validated once into components."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -18,6 +18,8 @@ from evalkit.scoring.checks import Checks
 from evalkit.scoring.exact import ContainsAnswer, ExactMatch
 from evalkit.scoring.refusals import Refusals
 from evalkit.settings import Settings, build, validate
+from evalkit.store.files import digest
+from evalkit.store.run_folder import Grading
 from evalkit.store.scores import RESERVED_COLUMNS
 from evalkit.systems import System
 from evalkit.systems.base import ModelUses, Role
@@ -33,6 +35,8 @@ _PLAIN: dict[str, type[Settings]] = {
     "gate": Gate,
 }
 SECTIONS = ("suite", "benchmark", "scenario", "ingest", *_MODELS, *_SYSTEMS, "judge", "run", "gate")
+FINGERPRINTS = "fingerprints"  # in a record: those of the data that its run had
+_JUDGE_SETTINGS = ("temperature", "top_p", "reasoning_effort")
 # Keys that no system sees, so that saved replies stay valid when they change.
 SCORING_KEYS = (
     *(
@@ -53,7 +57,7 @@ SCORING_KEYS = (
 )
 # Keys that change how a run is carried out, and not what it measures.
 _OPERATIONAL = re.compile(
-    r"run\.(label|concurrency|budget_usd|require_ready|rebuild|retry\..*)"
+    r"run\.(label|baseline|concurrency|budget_usd|require_ready|rebuild|retry\..*)"
     r"|.*\.(api_key_env|price(\..*)?|ingest_timeout_s|upload_batch|erase_memory|allow_failed_documents)|suite\.benchmarks|gate\..*"
 )
 
@@ -78,9 +82,16 @@ def measured_keys(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Experiment:
-    def __init__(self, config: Mapping[str, Any], bases: Sequence[Path]) -> None:
-        """Relative paths are looked for under each of `bases`; the first is the project's folder."""
+    def __init__(
+        self, config: Mapping[str, Any], bases: Sequence[Path], chosen: Collection[str] = ()
+    ) -> None:
+        """Relative paths are looked for under each of `bases`; the first is the project's folder.
+
+        `chosen` names the sections that the command line set.
+        """
         self.base, self._bases, self._config = bases[0], bases, config
+        self._chosen = chosen
+        self.recorded_fingerprints: Mapping[str, str] = config.get(FINGERPRINTS) or {}
         if not config.get("benchmark"):
             raise ConfigError(
                 "Choose a benchmark, such as +benchmark=demo. `evalkit list benchmark` shows all."
@@ -104,7 +115,7 @@ class Experiment:
         for names, base in ((_MODELS, Model), (_SYSTEMS, System)):
             for name in filter(config.get, names):
                 self._component(name, base)
-        if unknown := [name for name in config if name not in (*SECTIONS, *self._sections)]:
+        if unknown := [name for name in config if name not in (*SECTIONS, *self._sections, FINGERPRINTS)]:
             raise ConfigError(f"Unknown key {unknown[0]}. {suggest(unknown[0], SECTIONS)}")
         self.answers = any(arm.settings.task == "answer" for arm in self.arms)
         self.scorers = [scorer for scorer in scorers if self.answers or not scorer.reads_answer]
@@ -117,6 +128,7 @@ class Experiment:
             self.metrics |= scorer.metrics()
         self._add_descriptive_scorers()
         self.primary = self._primary()
+        self.primary_scorer = next(scorer for scorer in self.scorers if self.primary in scorer.metrics())
         self.judge_model: Model = self._component("judge_model", Model)
         self.is_judged = any(scorer.uses_judge_model for scorer in self.scorers)
         self.gate: Gate = self._sections["gate"]
@@ -223,10 +235,43 @@ class Experiment:
             == (values.get(expectation.same_as) if expectation.same_as else expectation.equals)
         ]
 
+    def _used_sections(self) -> set[str]:
+        models = [model for model, _ in self.models()]
+        used = {name for name in _MODELS if any(self._sections.get(name) is model for model in models)}
+        for arm in self.arms:
+            system = arm.system
+            used |= {arm.settings.system or ""}
+            if system.uses_model and arm.settings.task == "answer":
+                used.add(arm.settings.model)
+            if system.needs_corpus():
+                used.add("ingest")
+            if system.reads_corpus:
+                used |= {"vision_model"} if self.ingest.vision else set()
+                used |= {self.ingest.text_model} if self.ingest.summarize else set()
+        return used
+
+    def unused_sections(self) -> list[str]:
+        """Those that the user chose and no arm uses. Two have no default, so to be there is to be chosen."""
+        chosen = {*self._chosen, "baseline_system", "reranker"} - self._used_sections()
+        return [name for name in ("ingest", *_MODELS, *_SYSTEMS) if name in chosen and self._config.get(name)]
+
+    def grading(self) -> Grading:
+        scorer, judge = self.primary_scorer, self.judge_model
+        settings = scorer.model_dump(mode="json", exclude_defaults=True, context={"base": self.base})
+        rules = digest(type(scorer).__name__, settings)[:12]
+        if not scorer.uses_judge_model:
+            return Grading(rules)
+        sampling = judge.model_dump(include=set(_JUDGE_SETTINGS), exclude_none=True)
+        return Grading(rules, ", ".join([judge.name, *(f"{key}={value}" for key, value in sampling.items())]))
+
     def settings_of(self, arm: Arm) -> dict[str, Any]:
         """The keys that shape one arm, under the same names whichever sections they come from."""
         record, settings, system = self.record(), arm.settings, arm.system
-        shaping = {} if settings.system and settings.context == "none" else {"context": settings.context}
+        shaping: dict[str, Any] = {}
+        if settings.context != "none" or not settings.system:
+            shaping["context"] = settings.context
+        if settings.cut_to_chars:
+            shaping["cut_to_chars"] = settings.cut_to_chars
         if settings.system:
             shaping["system"] = record[settings.system]
         if system.reads_corpus:

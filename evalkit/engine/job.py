@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 from evalkit import progress
@@ -13,9 +13,8 @@ from evalkit.documents import Reader
 from evalkit.documents.evidence import gold_evidence
 from evalkit.engine.experiment import Arm, Experiment, measured_keys
 from evalkit.engine.order import Conversation, in_random_order
-from evalkit.engine.settings import CONTEXTS
-from evalkit.errors import ConfigError
-from evalkit.records import Case, Entry, Passage, Reply
+from evalkit.errors import ConfigError, some
+from evalkit.records import Case, Entry, Passage, Question, Reply
 from evalkit.scoring.alignment import Alignment
 from evalkit.scoring.base import Bench
 from evalkit.store.data import Store
@@ -47,12 +46,15 @@ class Job:
             metrics=experiment.metrics,
             write_back=experiment.benchmark.write_back,
             gate=experiment.gate.model_dump(exclude_defaults=True),
+            grading=experiment.grading(),
+            baseline=run.baseline,
         )
         self.answers = latest_answers(journal.entries)
         self.arms = experiment.arms
         self.cases: list[Case] = []
         self.clusters: list[list[Conversation]] = []
         self._evidence: dict[str, list[Passage]] = {}
+        self._inapplicable: dict[str, set[str]] = {}  # case ids, by arm
         self.corpus = corpus_of([])
         self.reader = Reader({}, self.calls)
         self.alignment = Alignment([], "exact", None)
@@ -66,6 +68,12 @@ class Job:
         """A warning about the cases or their scores, which every resume and rescore works out again."""
         if text not in self.state.notes:
             self.state.renewed_notes.append(text)
+        self.warn(text)
+
+    def caution(self, text: str) -> None:
+        """A warning that changes what the figures mean, and so stands beside the verdict."""
+        if text not in self.state.cautions:
+            self.state.cautions.append(text)
         self.warn(text)
 
     def load(self, read_only: bool = False) -> None:
@@ -118,7 +126,11 @@ class Job:
         self.reader = Reader(self.corpus.pdfs, self.calls, experiment.run.rebuild, self.warn)
         scoped = all(case.question.scope for case in cases)
         for arm in self.arms:
-            arm_state = state.arms[arm.name] = ArmState(ingest_metered=arm.system.meters_ingest)
+            arm_state = state.arms[arm.name] = ArmState(
+                ingest_metered=arm.system.meters_ingest,
+                model_section=arm.settings.model,
+                unused_settings=arm.system.unused_settings(),
+            )
             caller = Caller(self.calls, "ingest", arm.name)
             arm.system.attach(
                 Setup(
@@ -173,7 +185,7 @@ class Job:
 
     def _obstacle(self, arm: Arm, earlier: dict[str, Arm]) -> str | None:
         context = arm.settings.context
-        if context not in CONTEXTS:
+        if arm.settings.parent:
             shown = context in earlier and earlier[context].system.shows_passages()
             return None if shown else f"it is given the passages of {context}, which shows none"
         if context == "none":
@@ -195,10 +207,35 @@ class Job:
         for model, sends in self.experiment.models(asking):
             for warning in await model.connect(self.calls, sends):
                 self.warn(warning)
+        for arm in self.arms if asking else ():
+            model = arm.system.role.model
+            if any(used is model for used, _ in arm.system.models()):
+                self.state.arms[arm.name].generation = model.generation()
+
+    async def _find_evidence(self) -> None:
+        """An oracle arm is not asked the cases that have none: with no context it would be no oracle."""
+        oracles = {
+            arm.name: self.state.arms[arm.name] for arm in self.arms if arm.settings.context == "evidence"
+        }
+        if not oracles:
+            return
+        self._evidence |= await gold_evidence(self.cases, self.corpus, self.reader)
+        has_documents = next(iter(self.corpus.documents()), None) is not None
+        for name, state in oracles.items():
+            if has_documents:  # otherwise they are gone, and the saved list stands
+                state.inapplicable = [case.id for case in self.cases if not self._evidence[case.id]]
+            self._inapplicable[name] = set(state.inapplicable)
+            if state.inapplicable:
+                self.warn_anew(
+                    f"{name} is not scored on {len(state.inapplicable):,} cases, which are unanswerable or name no "
+                    f"evidence that their documents hold: {some(state.inapplicable)}."
+                )
+
+    def applies(self, arm: str, case: Case) -> bool:
+        return case.id not in self._inapplicable.get(arm, ())
 
     async def prepare_scorers(self) -> None:
-        if any(arm.settings.context == "evidence" for arm in self.arms):
-            self._evidence |= await gold_evidence(self.cases, self.corpus, self.reader)
+        await self._find_evidence()
         for scorer in self.experiment.scorers:
             await scorer.prepare()
 
@@ -212,15 +249,39 @@ class Job:
     async def ingest(self) -> None:
         for arm in self.arms:
             await arm.system.prepare()
+            for problem in self.state.arms[arm.name].ingest_problems:
+                progress.say(f"Warning: {arm.name}: {problem}")
+            self._reopen_mended(arm)
         self.reader.close()
+
+    def _reopen_mended(self, arm: Arm) -> None:
+        """Forget the permanent failures whose cause this ingest has removed, so that they are asked again."""
+        if not self.answers:
+            return
+        source = self.retrieving_arm(arm).system
+        for case, repeat in product(self.cases, range(self.state.repeats)):
+            entry = self.saved(arm.name, case, repeat)
+            if entry and entry.failure and source.has_mended(case.question, entry.failure):
+                del self.answers[arm.name, case.id, repeat]
 
     def saved(self, arm: str, case: Case, repeat: int) -> Entry | None:
         return self.answers.get((arm, case.id, repeat))
 
     def retrieving_arm(self, arm: Arm) -> Arm:
         """The arm whose system found this arm's passages: itself, unless it is handed another's."""
-        parent = next((other for other in self.arms if other.name == arm.settings.context), arm)
-        return arm if parent is arm or arm.settings.context in CONTEXTS else self.retrieving_arm(parent)
+        parent = next((other for other in self.arms if other.name == arm.settings.parent), None)
+        return self.retrieving_arm(parent) if parent else arm
+
+    def parent_answer(self, arm: Arm, case: Case, repeat: int) -> Entry | None:
+        return self.saved(arm.settings.parent, case, repeat) if arm.settings.parent else None
+
+    def question(self, arm: Arm, case: Case) -> Question:
+        """The case's question, with the prompt that this arm is sent."""
+        return (
+            self.experiment.benchmark.closed_book(case.question)
+            if arm.settings.is_closed_book
+            else case.question
+        )
 
     def aligned(self, arm: Arm, reply: Reply) -> Reply:
         """The reply, with its document names and page numbers in the gold's terms."""
@@ -230,7 +291,9 @@ class Job:
         return self.alignment.aligned(reply, source.page_offset or 0)
 
     def is_settled(self, arm: Arm, conversation: Conversation, repeat: int) -> bool:
-        """Every turn was answered, or failed for good, in one session."""
+        """Every turn was answered, or failed for good, in one session; or the arm is not to be asked."""
+        if arm.name in self._inapplicable and not any(self.applies(arm.name, case) for case in conversation):
+            return True
         sessions = set()
         for case in conversation:
             entry = self.saved(arm.name, case, repeat)
@@ -240,13 +303,10 @@ class Job:
         return len(sessions) == 1
 
     def turn(self, arm: Arm, case: Case, repeat: int, hold: Hold | None = None) -> Turn:
-        context, turn = (
-            arm.settings.context,
-            Turn(Caller(self.calls, "answer", arm.name, case.id, repeat, hold)),
-        )
-        if parent := self.saved(context, case, repeat):
+        turn = Turn(Caller(self.calls, "answer", arm.name, case.id, repeat, hold))
+        if parent := self.parent_answer(arm, case, repeat):
             turn.parent = parent.reply
-        if context == "evidence":
+        if arm.settings.context == "evidence":
             turn.evidence = self._evidence.get(case.id)
         return turn
 
@@ -254,19 +314,22 @@ class Job:
         """Later turns are priced with earlier ones at the usual length of a reply."""
         if len(conversation) == 1:
             return await arm.system.estimate(
-                conversation[0].question, self.turn(arm, conversation[0], repeat)
+                self.question(arm, conversation[0]), self.turn(arm, conversation[0], repeat)
             )
         total = Estimate()
         history: list[tuple[str, str]] = []
         for case in conversation:
-            turn = replace(self.turn(arm, case, repeat), history=history[:])
-            total.add(await arm.system.estimate(case.question, turn))
-            history.append((case.question.prompt, " " * 4000))
+            question, turn = (
+                self.question(arm, case),
+                replace(self.turn(arm, case, repeat), history=history[:]),
+            )
+            total.add(await arm.system.estimate(question, turn))
+            history.append((question.prompt, " " * 4000))
         return total
 
     def estimate_judging(self, arm: Arm, conversation: Conversation, repeat: int) -> Estimate:
         total = Estimate()
-        for case in conversation:
+        for case in (case for case in conversation if self.applies(arm.name, case)):
             entry = self.saved(arm.name, case, repeat)
             reply: Reply | None = entry.reply if entry else None
             for scorer in self.experiment.scorers:

@@ -4,6 +4,7 @@ from itertools import product
 from pathlib import Path
 
 from evalkit.calls import Estimate
+from evalkit.engine.conditions import name_unused_sections
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.job import Job
 from evalkit.store.journal import Journal
@@ -24,7 +25,7 @@ async def plan(job: Job, asking: bool = True) -> Plan:
             job.calls.go_on()
             for repeat in range(job.state.repeats):
                 if job.is_settled(arm, conversation, repeat):
-                    total.paid += len(conversation)
+                    total.paid += sum(job.applies(arm.name, case) for case in conversation)
                 else:
                     total.add(await job.estimate(arm, conversation, repeat))
     for arm in job.arms if job.experiment.is_judged else ():
@@ -46,6 +47,7 @@ async def plan_only(experiment: Experiment, counted: set[str]) -> tuple[int, Pla
     job.calls.planned = counted if experiment.run.reuse else set()
     try:
         job.load()
+        name_unused_sections(job)
         await job.prepare_scorers()
         await job.connect()
         return len(job.cases), await plan(job)

@@ -28,7 +28,9 @@ class Scoreboard:
         job = self._job
         by_arm, replies, aligned = {}, {}, {}
         for arm in job.arms:
-            if entry := job.saved(arm.name, case, repeat):
+            if not job.applies(arm.name, case):
+                by_arm[arm.name] = Outcome("skipped")
+            elif entry := job.saved(arm.name, case, repeat):
                 if entry.reply:
                     replies[arm.name], aligned[arm.name] = entry.reply, job.aligned(arm, entry.reply)
                     caller = Caller(job.calls, "judge", arm.name, case.id, repeat, hold)
@@ -56,7 +58,19 @@ class Scoreboard:
             return Outcome("failed", scores, primary.reason)
         if primary and primary.unparsed:
             return Outcome("truncated" if is_cut_off(reply) else "unparsed", scores)
+        if primary and self._lost_to_the_cap(primary, reply):
+            return Outcome("truncated", scores)
         return Outcome("ok", scores)
+
+    def _lost_to_the_cap(self, score: Score, reply: Reply) -> bool:
+        """A judge or a check scores a cut-off reply as it stands, and may miss the part that was cut."""
+        if score.answer is not None or not is_cut_off(reply):
+            return False
+        scorer, name = self._job.experiment.primary_scorer, self._job.state.primary
+        is_perfect = self._job.state.metrics[name].share and score.value == 1
+        return not is_perfect and (
+            scorer.reads_answer or "cited documents" in scorer.locators().get(name, ())
+        )
 
     def _missed(self, arm: Arm, case: Case) -> Scores:
         """The metrics that a failed case would have had, with no value."""

@@ -27,6 +27,15 @@ class ArmSettings(Settings):
     optional: bool = False  # leave it out, with a reason, where it cannot run
     cut_to_chars: int | None = Field(None, ge=1)
 
+    @property
+    def parent(self) -> str | None:
+        """The arm whose passages it is given. A built-in context wins over an arm of the same name."""
+        return None if self.context in CONTEXTS else self.context
+
+    @property
+    def is_closed_book(self) -> bool:
+        return self.system is None and self.context == "none"
+
     @model_validator(mode="after")
     def _cuts_only_text(self) -> Self:
         if self.cut_to_chars and self.context != "text":
@@ -70,6 +79,7 @@ class Gate(Settings):
     arms: Names = []  # default: the arms that have a system, or else all
     tolerance: float | None = Field(None, ge=0, le=1)  # the largest drop allowed, significant or not
     failure_tolerance: float = Field(0, ge=0, le=1)  # the largest rise in the share of failures
+    coverage_tolerance: float = Field(0, ge=0, le=1)  # the largest fall in the share of cases measured
     floors: dict[str, float] = {}
     ceilings: dict[str, float] = {}
     must_pass: Names = []
@@ -85,6 +95,7 @@ class Gate(Settings):
 
 class RunSettings(Settings):
     label: str = ""
+    baseline: str | None = None  # in a sweep: the job, arm or JOB/ARM that the others are compared with
     concurrency: int = Field(8, ge=1, le=4096)
     repeats: int = Field(1, ge=1, le=1000)
     budget_usd: float | None = Field(None, ge=0)

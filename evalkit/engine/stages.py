@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from evalkit.calls import Budget
 from evalkit.engine.ask import Loop
+from evalkit.engine.conditions import name_changed_data, name_unfair_prompts, name_unused_sections
 from evalkit.engine.earned import withhold_unearned
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.interrupts import winding_down
@@ -30,6 +31,15 @@ from evalkit.store.scores import score_table, write_scores
 
 T = TypeVar("T")
 _PACKAGES = ("evalkit", "hydra-core", "httpx", "pymupdf", "pypdf", "rapidocr", "bm25s", "scipy")
+# The fields of an arm's state that a rescore could not work out again.
+_FOUND_WHILE_ASKING = (
+    "facts",
+    "description",
+    "generation",
+    "inapplicable",
+    "ingest_problems",
+    "corpus_changes",
+)
 
 
 @dataclass(frozen=True)
@@ -119,6 +129,10 @@ class _Stages:
             job.state.arms[arm.name].origin = arm.system.origin()
         if earlier:
             self._carry_over(earlier)
+        else:
+            name_changed_data(job)
+        name_unused_sections(job)
+        name_unfair_prompts(job)
         self.board = Scoreboard(job)
         self.watch = Watch(job, self.board.outcomes) if job.experiment.run.stop_early else None
         self._checkpoint()
@@ -146,14 +160,17 @@ class _Stages:
                 )
         settled = {*job.state.notes, *earlier.renewed_notes}
         job.state.notes[:0] = [note for note in earlier.notes if note not in settled]
+        job.state.cautions[:0] = earlier.cautions
+        if earlier.fingerprints["cases"] != job.state.fingerprints["cases"]:
+            job.warn(
+                "The gold changed after this run was started. Its replies are scored against the new gold."
+            )
         answered = {entry.arm for entry in job.answers.values() if entry.reply}
         for name in job.state.arms.keys() & earlier.arms.keys():
             now, before = job.state.arms[name], earlier.arms[name]
-            now.facts, now.description, now.origin = (
-                before.facts,
-                before.description,
-                now.origin or before.origin,
-            )
+            now.origin = now.origin or before.origin
+            for field in _FOUND_WHILE_ASKING:
+                setattr(now, field, getattr(before, field))
             if name in answered and before.origin not in (None, now.origin):
                 raise ConfigError(
                     f"The recording or address behind {name} changed after {self.folder.path} was started, "
@@ -204,7 +221,11 @@ class _Stages:
         with self._stage("ask"):
             if self.watch:  # saved replies may have settled it already
                 await Loop(job, self.board, self.watch).run(ask=False, quiet=True, settled_only=True)
-            await Loop(job, self.board, self.watch).run(ask=True)
+            try:
+                await Loop(job, self.board, self.watch).run(ask=True)
+            finally:
+                for arm in job.arms:
+                    job.state.arms[arm.name].corpus_changes += await arm.system.corpus_changes()
 
     async def _rescore(self, show_plan: Callable[[Plan], None]) -> None:
         job = self.job

@@ -33,13 +33,21 @@ async def status(experiment: Experiment) -> list[Readiness]:
         parts = [Readiness("dataset", True, f"{len(job.cases):,} cases")]
         if ledger := job.state.dataset.get("ledger"):
             parts.append(Readiness("ledger", True, ledger))
-        for arm in job.arms:
-            parts += [part._replace(part=f"{arm.name} {part.part}") for part in await arm.system.status()]
-        return parts
+        return parts + await _readiness(job)
 
 
-async def warm(experiment: Experiment, show_plan: Callable[[Plan], None], budget_usd: float | None) -> float:
-    """Download and ingest. Returns what was spent."""
+async def _readiness(job: Job) -> list[Readiness]:
+    return [
+        part._replace(part=f"{arm.name} {part.part}")
+        for arm in job.arms
+        for part in await arm.system.status()
+    ]
+
+
+async def warm(
+    experiment: Experiment, show_plan: Callable[[Plan], None], budget_usd: float | None
+) -> tuple[float, list[Readiness]]:
+    """Download and ingest. Returns what was spent, and the parts that are still not ready."""
     async with opened(experiment) as job:
         with TemporaryDirectory() as ledger:
             job.calls.budget = None if budget_usd is None else Budget(budget_usd, Path(ledger), "warm", 0)
@@ -50,7 +58,7 @@ async def warm(experiment: Experiment, show_plan: Callable[[Plan], None], budget
                     await model.connect(job.calls, sends)
                 show_plan({f"{arm} ingest": estimate for arm, estimate in (await job.survey()).items()})
                 await job.ingest()
-        return job.calls.spent_usd
+        return job.calls.spent_usd, [part for part in await _readiness(job) if not part.ready]
 
 
 async def teardown(experiment: Experiment, whole_suite: bool) -> list[str]:

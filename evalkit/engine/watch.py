@@ -26,6 +26,7 @@ class Watch:
         heaviest = max(sum(self._weights[case.id] for case in cluster) for cluster in self._clusters)
         self._rule = StoppingRule(state.pairs, heaviest, job.experiment.run.stop_margin)
         self._used = 0
+        self._unlike: set[tuple[str, str]] = set()  # the pairs whose arms have sent different requests
         self.is_settled = False
 
     def advance(self) -> None:
@@ -40,7 +41,17 @@ class Watch:
                 return
             self._rule.add([(self._weights[case.id], self._scores(case)) for case in cluster])
             self._used += 1
-            self.is_settled = self._rule.is_settled
+            self._unlike |= {pair for pair in self._job.state.pairs if self._requests_differ(pair, cluster)}
+            # Arms that send the same requests have no gap to find, so they do not hold the run up.
+            self.is_settled = bool(self._unlike) and self._rule.settles(self._unlike)
+
+    def _requests_differ(self, pair: tuple[str, str], cluster: list[Case]) -> bool:
+        for case in cluster:
+            entries = [self._job.saved(arm, case, 0) for arm in pair]
+            keys = [entry.reply.request_key for entry in entries if entry and entry.reply]
+            if len(keys) == 2 and (keys[0] != keys[1] or None in keys):
+                return True
+        return False
 
     def _scores(self, case: Case) -> dict[str, tuple[float | None, float]]:
         state, found = self._job.state, {}
@@ -57,7 +68,10 @@ class Watch:
     def conclude(self) -> None:
         """Cases past the prefix do not count, even those that were answered."""
         state = self._job.state
-        state.early_stop = self._rule.results() | {"cases": sum(map(len, self._clusters[: self._used]))}
+        state.early_stop = self._rule.results() | {
+            "settled": self.is_settled,
+            "cases": sum(map(len, self._clusters[: self._used])),
+        }
         skipped = dict.fromkeys(state.arms, Outcome("skipped"))
         for case in (case for cluster in self._clusters[self._used :] for case in cluster if self.is_settled):
             self._outcomes.update({(case.id, repeat): skipped for repeat in range(state.repeats)})

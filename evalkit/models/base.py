@@ -6,8 +6,10 @@ from msgspec import Struct
 from evalkit.calls import Caller, Calls, Estimate
 from evalkit.records import Failure, Reply
 from evalkit.settings import Component
+from evalkit.store.run_folder import Generation
 
 Modality = Literal["text", "image", "file"]
+RAISE_THE_CAP = "Raise its max_tokens."  # ends the reason of a failure that the output cap caused
 
 
 class Attachment(Struct, frozen=True):
@@ -60,6 +62,10 @@ class Model(Component):
 
     def takes(self, modality: Modality) -> bool:
         return modality == "text"
+
+    def generation(self) -> Generation | None:
+        """The output cap and sampling settings that it is sent, once connected."""
+        return None
 
     def describe_pdf(self) -> str:
         return "the PDF"

@@ -35,6 +35,9 @@ class Listing(Struct, frozen=True):
     context: int | None = None
     parameters: list[str] | None = None
     prices: list[tuple[int, Price]] = []  # each from so many prompt tokens upwards
+    most_output_tokens: int | None = None
+    reasons: bool = False  # it does so without being asked
+    efforts: list[str] | None = None
 
     def price(self, input_tokens: int = 0) -> Price | None:
         return next((price for floor, price in reversed(self.prices) if input_tokens >= floor), None)
@@ -55,6 +58,15 @@ def _price(pricing: dict[str, Any]) -> Price | None:
         return None
 
 
+def _reasons_unasked(entry: dict[str, Any]) -> bool:
+    reasoning = entry.get("reasoning") or {}
+    if reasoning.get("mandatory") or "default_enabled" in reasoning:
+        return bool(reasoning.get("mandatory") or reasoning["default_enabled"])
+    # Of the models that can reason and state no default, only Claude waits to be asked.
+    can_reason = bool(reasoning) or "reasoning" in (entry.get("supported_parameters") or ())
+    return can_reason and "anthropic/" not in entry["id"]
+
+
 def read_listing(entry: dict[str, Any]) -> Listing:
     pricing = entry.get("pricing") or {}
     tiers = [(0, pricing)] + [
@@ -70,6 +82,9 @@ def read_listing(entry: dict[str, Any]) -> Listing:
         prices=[
             (floor, price) for floor, tier in sorted(tiers, key=lambda t: t[0]) if (price := _price(tier))
         ],
+        most_output_tokens=(entry.get("top_provider") or {}).get("max_completion_tokens"),
+        reasons=_reasons_unasked(entry),
+        efforts=(entry.get("reasoning") or {}).get("supported_efforts"),
     )
 
 

@@ -11,14 +11,16 @@ from pydantic import Field, field_validator
 
 from evalkit.calls import Call, Caller, CallError, Calls, Estimate, Wire
 from evalkit.errors import ConfigError, suggest
-from evalkit.models.base import Attachment, Modality, Model, Prompt
+from evalkit.models.base import RAISE_THE_CAP, Attachment, Modality, Model, Prompt
 from evalkit.models.catalogue import Listing, Price, fetch_catalogue
 from evalkit.models.completions import read_completion
 from evalkit.models.messages import Body, chat_messages, count_tokens, identity
+from evalkit.models.reasoning import USUAL_CAP, default_cap, takes_effort
 from evalkit.models.remote import BaseUrl, Remote, check_url
 from evalkit.records import Failure, Reply, Usage
 from evalkit.secrets import refuse_written_secrets
 from evalkit.store.files import digest
+from evalkit.store.run_folder import Generation
 
 _SHORT_REPLY_TOKENS = 50
 _OCR_USD_PER_PAGE = 0.002
@@ -27,6 +29,7 @@ _OCR_USD_PER_PAGE = 0.002
 @dataclass
 class _Connection:
     listing: Listing
+    generation: Generation
     parameters: dict[str, Any] = field(default_factory=dict)
     first_calls: dict[str, asyncio.Event] = field(default_factory=dict)
     estimated: set[str] = field(default_factory=set)
@@ -37,7 +40,8 @@ class OpenAICompatible(Remote, Model):
     temperature: float | None = Field(0.0, ge=0)
     top_p: float | None = Field(None, gt=0, le=1)
     seed: int | None = None
-    max_tokens: int = Field(4096, ge=1)
+    max_tokens: int | None = Field(None, ge=1)  # default: 4,096, or more for a model that reasons
+    reasoning_effort: str | None = None
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     extra_body: dict[str, Any] = {}
     modalities: list[Modality] | None = None  # for a server that does not list them
@@ -57,7 +61,22 @@ class OpenAICompatible(Remote, Model):
 
     @cached_property
     def _connection(self) -> _Connection:
-        return _Connection(Listing(self.name))
+        return _Connection(Listing(self.name), Generation(self.max_tokens or USUAL_CAP))
+
+    def generation(self) -> Generation:
+        return self._connection.generation
+
+    @property
+    def _cap(self) -> int:
+        return self._connection.generation.max_tokens
+
+    @cached_property
+    def shelf(self) -> str:
+        return self._shelf_with(max_tokens=self.max_tokens or USUAL_CAP)
+
+    @cached_property
+    def _raised_shelf(self) -> str:
+        return self._shelf_with(max_tokens=self._cap)
 
     def preflight(self) -> None:
         if not self.url:
@@ -95,14 +114,33 @@ class OpenAICompatible(Remote, Model):
                 f"run.budget_usd needs a price for {self.name}, and none is known. Give it in dollars per "
                 "million tokens: model.price.input=... model.price.output=..."
             )
+        return warnings + [
+            f"{self.name} does not take {name}, so it is not sent."
+            for name in self._choose_parameters(listing)
+        ]
+
+    def _choose_parameters(self, listing: Listing) -> list[str]:
+        """Settle what every request carries. Returns the settings that the model does not take."""
         sampling = {"temperature": self.temperature, "top_p": self.top_p, "seed": self.seed}
         sampling = {name: value for name, value in sampling.items() if value is not None}
         listed = listing.parameters or [*sampling, self.max_tokens_field]
-        cap = next((n for n in ("max_completion_tokens", "max_tokens") if n in listed), self.max_tokens_field)
         taken = {name: value for name, value in sampling.items() if name in listed}
-        self._connection.parameters = {"model": self.name, **taken, cap: self.max_tokens}
-        dropped = (name for name in sampling if name not in taken)
-        return warnings + [f"{self.name} does not take {name}, so it is not sent." for name in dropped]
+        dropped = [name for name in sampling if name not in taken]
+        effort = self.reasoning_effort
+        if effort and not takes_effort(listing, effort):
+            effort, dropped = None, [*dropped, "reasoning_effort"]
+        cap = self.max_tokens or default_cap(listing, effort, self.context_tokens or listing.context)
+        cap_field = next(
+            (n for n in ("max_completion_tokens", "max_tokens") if n in listed), self.max_tokens_field
+        )
+        connection = self._connection
+        connection.parameters = {"model": self.name, **taken, cap_field: cap}
+        connection.parameters |= self._effort_parameters(effort) if effort else {}
+        connection.generation = Generation(cap, (taken | self.extra_body).get("temperature"), effort)
+        return dropped
+
+    def _effort_parameters(self, effort: str) -> dict[str, Any]:
+        return {"reasoning_effort": effort}
 
     def takes(self, modality: Modality) -> bool:
         return modality in (self.modalities or self._connection.listing.modalities or ["text"])
@@ -130,32 +168,42 @@ class OpenAICompatible(Remote, Model):
             most_tokens, self._connection.listing.context or most_tokens
         )  # more is refused, not billed
         price = self._price(most_tokens)
-        return (
-            price.cost(most_tokens, self.max_tokens, written=most_tokens) + self._fee(prompt)
-            if price
-            else 0.0
-        )
+        return price.cost(most_tokens, self._cap, written=most_tokens) + self._fee(prompt) if price else 0.0
+
+    def _place(self, prompt: Prompt, caller: Caller) -> tuple[str, str]:
+        """The shelf and key of the reply to this prompt."""
+        shelf, request = self.shelf, identity(prompt)
+        key = digest(shelf, request, caller.repeat)
+        if self.max_tokens is None and self._cap != USUAL_CAP:
+            # A reply that ended within the usual cap would be the same under the raised one.
+            stored = caller.reusable(shelf, key)
+            if stored is None or stored.truncated:
+                shelf = self._raised_shelf
+                key = digest(shelf, request, caller.repeat)
+        while prompt.accepts and (stored := caller.reusable(shelf, key)) and not prompt.accepts(stored.text):
+            key = digest(key)  # an earlier release kept a reply that is a failure
+        return shelf, key
 
     def estimate(self, prompt: Prompt, caller: Caller) -> Estimate:
-        key = digest(self.shelf, identity(prompt), caller.repeat)
-        if settled := caller.already_counted(self.shelf, None if prompt.unseen_chars else key):
+        shelf, key = self._place(prompt, caller)
+        if settled := caller.already_counted(shelf, None if prompt.unseen_chars else key):
             return settled
         tokens, most_tokens = count_tokens(prompt)
-        estimate = Estimate(calls=1, input_tokens=tokens, output_tokens=self.max_tokens)
+        estimate = Estimate(calls=1, input_tokens=tokens, output_tokens=self._cap)
         price = self._price(tokens)
         if price is None:
             estimate.unpriced = 1
             return estimate
         cached = tokens if prompt.shared and prompt.shared in self._connection.estimated else 0
         self._connection.estimated.add(prompt.shared)
-        fee, brief = self._fee(prompt), min(_SHORT_REPLY_TOKENS, self.max_tokens)
+        fee, brief = self._fee(prompt), min(_SHORT_REPLY_TOKENS, self._cap)
         estimate.bound_usd = self._bound(prompt, most_tokens)
         estimate.low_usd = price.cost(0.7 * tokens, brief, cached=0.7 * cached) + fee
-        estimate.high_usd = price.cost(1.5 * tokens, self.max_tokens) + fee
+        estimate.high_usd = price.cost(1.5 * tokens, self._cap) + fee
         return estimate
 
     async def complete(self, prompt: Prompt, caller: Caller) -> Reply | Failure:
-        key = digest(self.shelf, identity(prompt), caller.repeat)
+        shelf, key = self._place(prompt, caller)
         tokens, most_tokens = count_tokens(prompt)
         window = self.context_tokens or self._connection.listing.context
         # A stated window is enforced on the estimate, since such a server may cut the prompt silently.
@@ -172,22 +220,33 @@ class OpenAICompatible(Remote, Model):
                 reply = read_completion(response)
                 self._verify(prompt, reply, tokens)
                 if prompt.accepts and not prompt.accepts(reply.text):
-                    reason = f"The reply is not in the form asked for: {reply.text[-200:]!r}"
-                    raise CallError(reason, usage=reply.usage, attempts=2)
+                    raise self._unacceptable(reply)
             except CallError as error:
                 error.maybe_billed |= response.status < 300
                 error.usage = error.usage and self._priced(error.usage, prompt)
                 raise
             return replace(reply, usage=self._priced(reply.usage, prompt))
 
-        call = Call(self.url, attempt, self.shelf, key, self._bound(prompt, most_tokens), prompt.shared)
-        if not prompt.shared or caller.reusable(self.shelf, key):
-            return await caller.send(call)
-        # One call per document goes first, so that the rest read it from the provider's cache.
+        call = Call(self.url, attempt, shelf, key, self._bound(prompt, most_tokens), prompt.shared)
+        if prompt.shared and not caller.reusable(shelf, key):
+            outcome = await self._send_after_first(call, caller)
+        else:
+            outcome = await caller.send(call)
+        return replace(outcome, request_key=key[:12]) if isinstance(outcome, Reply) else outcome
+
+    def _unacceptable(self, reply: Reply) -> CallError:
+        if reply.truncated:  # asking again under the same cap would only pay for the same end
+            reason = f"{self.name} used all of its {self._cap:,} tokens before it gave what was asked."
+            return CallError(f"{reason} {RAISE_THE_CAP}", usage=reply.usage, attempts=1)
+        reason = f"The reply is not in the form asked for: {reply.text[-200:]!r}"
+        return CallError(reason, usage=reply.usage, attempts=2)
+
+    async def _send_after_first(self, call: Call, caller: Caller) -> Reply | Failure:
+        """One call per document goes first, so that the rest read it from the provider's cache."""
         first_calls = self._connection.first_calls
-        if prompt.shared in first_calls:
-            await first_calls[prompt.shared].wait()
-        ended = first_calls.setdefault(prompt.shared, asyncio.Event())
+        if call.subject in first_calls:
+            await first_calls[call.subject].wait()
+        ended = first_calls.setdefault(call.subject, asyncio.Event())
         try:
             return await caller.send(call)
         finally:
@@ -236,6 +295,9 @@ class OpenRouter(OpenAICompatible):
 
     def takes(self, modality: Modality) -> bool:
         return (modality == "file" and self.pdf_engine != "native") or super().takes(modality)
+
+    def _effort_parameters(self, effort: str) -> dict[str, Any]:
+        return {"reasoning": {"effort": effort}}
 
     def describe_pdf(self) -> str:
         return f"the PDF (engine: {self.pdf_engine})"

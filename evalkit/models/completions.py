@@ -49,6 +49,7 @@ def read_usage(body: dict[str, Any]) -> Usage:
         output_tokens=_count(max(output or 0, reasoning) if reasoning else output),
         cached_tokens=_count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")),
         cost_usd=None if cost is None else float(cost),
+        reasoning_tokens=_count(reasoning),
     )
 
 

@@ -12,7 +12,9 @@ from pydantic import Field
 from evalkit.calls import Caller, Calls
 from evalkit.errors import ConfigError
 from evalkit.models.base import Modality, Model, Prompt, Source
+from evalkit.models.messages import identity
 from evalkit.records import NOT_ANSWERABLE, Failure, Reply, Usage
+from evalkit.store.files import digest
 from evalkit.words import UNSPACED_RUN, terms
 
 _SENTENCE_END = re.compile(r"\n\s*\n|(?<=[.!?])\s+|(?<=[。！？])")
@@ -70,7 +72,8 @@ class Extractive(Model):
     async def complete(self, prompt: Prompt, caller: Caller) -> Reply | Failure:
         started = time.perf_counter()
         text = self._answer(prompt)
-        return Reply(text, usage=Usage(0, 0, cost_usd=0.0), latency_s=time.perf_counter() - started)
+        latency, key = time.perf_counter() - started, digest(self.min_overlap, identity(prompt))
+        return Reply(text, usage=Usage(0, 0, cost_usd=0.0), latency_s=latency, request_key=key[:12])
 
     def _answer(self, prompt: Prompt) -> str:
         query = prompt.query

@@ -41,5 +41,8 @@ class Remote(Component):
     @cached_property
     def shelf(self) -> str:
         """A digest of every setting, less those that cannot change a reply."""
+        return self._shelf_with()
+
+    def _shelf_with(self, **settings: object) -> str:
         unrelated = {"base_url", "api_key_env", "price", "modalities", "prompt_cache", "context_tokens"}
-        return digest(self.url, self.model_dump(mode="json", exclude=unrelated, exclude_none=True))
+        return digest(self.url, self.model_dump(mode="json", exclude=unrelated, exclude_none=True) | settings)

@@ -11,7 +11,7 @@ from evalkit.errors import ConfigError
 from evalkit.records import Case, Metric
 from evalkit.report.samples import Sample, Samples
 from evalkit.store.files import digest, write_file
-from evalkit.store.run_folder import FORMAT, Run, check_format
+from evalkit.store.run_folder import FORMAT, Grading, Run, check_format
 
 
 class Baseline(msgspec.Struct):
@@ -21,6 +21,7 @@ class Baseline(msgspec.Struct):
     arms: list[str]
     # By id: a fingerprint of question and gold, then for each arm its score and the share of repeats that failed.
     cases: dict[str, tuple[str, list[tuple[float | None, float]]]]
+    grading: Grading | None = None
 
     def follow_renamed(self, now: "Baseline") -> None:
         """Take on the run's ids for unchanged cases, since rows with no id are renumbered when one is added."""
@@ -65,13 +66,15 @@ def baseline_of(run: Run) -> Baseline:
     cases = {
         case.id: (_fingerprint(case), [column[n] for column in columns]) for n, case in enumerate(run.cases)
     }
-    return Baseline(FORMAT, state.benchmark, state.primary, list(state.arms), cases)
+    return Baseline(FORMAT, state.benchmark, state.primary, list(state.arms), cases, state.grading)
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
     """A case a line, so that a diff shows what changed."""
     encode = msgspec.json.encode
-    head = encode({name: getattr(baseline, name) for name in ("format", "benchmark", "metric", "arms")})
+    head = encode(
+        {name: getattr(baseline, name) for name in ("format", "benchmark", "metric", "grading", "arms")}
+    )
     lines = (encode(name) + b":" + encode(baseline.cases[name]) for name in sorted(baseline.cases))
     write_file(path, head[:-1] + b',"cases":{\n' + b",\n".join(lines) + b"\n}}\n")
 

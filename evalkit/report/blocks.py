@@ -68,6 +68,11 @@ def count(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:,.0f}"
 
 
+def setting(value: float | str | None) -> str:
+    """A model's setting as it was sent."""
+    return "default" if value is None else value if isinstance(value, str) else f"{value:,g}"
+
+
 def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.{0 if seconds >= 0.01 else 1}f} ms"
 

@@ -15,7 +15,7 @@ from evalkit.report.blocks import (
     score,
     with_interval,
 )
-from evalkit.report.layout import tradeoff_lines
+from evalkit.report.layout import GENERATION_HEADER, generation_cells, tradeoff_lines
 from evalkit.report.verdicts import comparison_table, verdict_lines
 
 _MOST_PAIRS_SHOWN = 30
@@ -57,7 +57,9 @@ def _board(board: dict[str, Any]) -> Iterator[Block]:
     factors = [
         name.removesuffix(".name").removesuffix("._target_") for name in next(iter(rows.values()))["factors"]
     ]
-    yield Heading(f"{board['benchmark']}: {board['metric']} on {board['cases']:,} cases")
+    has_models = any(row["generation"] or row["truncated"] for row in rows.values())
+    judge = f", judged by {board['judge']}" if board["judge"] else ""
+    yield Heading(f"{board['benchmark']}: {board['metric']} on {board['cases']:,} cases{judge}")
     yield Lines(
         verdict_lines([c | {side: _described(c[side], rows) for side in "ab"} for c in comparisons], share)
     )
@@ -70,6 +72,7 @@ def _board(board: dict[str, Any]) -> Iterator[Block]:
             "n",
             "failures as wrong",
             "failed",
+            *(GENERATION_HEADER if has_models else []),
             "per question",
             "ingest cost",
             "Pareto",
@@ -82,13 +85,15 @@ def _board(board: dict[str, Any]) -> Iterator[Block]:
                 count(row["n"]),
                 score(row["failures_as_wrong"], share),
                 count(row["failed"]),
+                *(generation_cells(row) if has_models else []),
                 money(row["cost_per_question_usd"]),
                 money(row["ingest_cost_usd"]),
                 "yes" * (name in board["pareto_front"]),
             ]
             for name, row in rows.items()
         ],
-        "95% intervals. Pareto: nothing else scores as well for less per question. =N: job N has the same answers.",
+        "95% intervals. The order and the Pareto front count unanswered cases as wrong. Pareto: nothing else scores "
+        "as well for less per question. =N: job N has the same answers.",
     )
     yield Lines(tradeoff_lines(board))
     if comparisons:

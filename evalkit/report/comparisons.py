@@ -21,7 +21,7 @@ def aligned(a: Sample, b: Sample) -> tuple[Sample, Sample]:
     return a.take(in_a), b.take([in_b[a.ids[position]] for position in in_a])
 
 
-def _view(a: Sample, b: Sample, strict: bool) -> tuple[dict[str, Any], Difference | None]:
+def paired_view(a: Sample, b: Sample, strict: bool) -> tuple[dict[str, Any], Difference | None]:
     (ours, our_weights), (theirs, their_weights) = a.view(strict), b.view(strict)
     kept = (our_weights > 0) & (their_weights > 0)
     if not kept.any():
@@ -39,6 +39,7 @@ def _view(a: Sample, b: Sample, strict: bool) -> tuple[dict[str, Any], Differenc
         "se": found.spread.usual_se,
         "clusters": found.spread.clusters,
         "test": found.test,
+        "limited_to": a.limited_to(kept, found.spread.clusters),
         "a_only": int((ours > theirs).sum()),
         "b_only": int((theirs > ours).sum()),
     }, found
@@ -49,12 +50,14 @@ def compare(pairs: list[tuple[str, Sample, str, Sample]], metric: str) -> list[C
     comparisons = []
     for a_name, a, b_name, b in pairs:
         a, b = aligned(a, b)
-        answered, found = _view(a, b, strict=False)
+        answered, found = paired_view(a, b, strict=False)
         comparison = {"a": a_name, "b": b_name, "metric": metric, **answered}
-        comparison["failures_as_wrong"] = _view(a, b, strict=True)[0]
+        comparison["failures_as_wrong"] = paired_view(a, b, strict=True)[0]
         if found:
-            comparison["detectable_gap"] = detectable_gap(found.spread, ALPHA / len(pairs))
-            comparison["cases_for_5_points"] = cases_needed(found.spread, SMALL_GAP, ALPHA / len(pairs))
+            comparison["detectable_gap"] = detectable_gap(found.spread, ALPHA / len(pairs), found.step)
+            comparison["cases_for_5_points"] = cases_needed(
+                found.spread, SMALL_GAP, ALPHA / len(pairs), found.step
+            )
         comparisons.append(comparison)
     return decide(comparisons)
 

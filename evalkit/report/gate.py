@@ -1,11 +1,11 @@
 """The regression gate."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from xml.etree import ElementTree
 
 from evalkit.engine.settings import Gate
-from evalkit.errors import ConfigError
+from evalkit.errors import ConfigError, some
 from evalkit.progress import printable
 from evalkit.report.baseline import Baseline, baseline_of
 from evalkit.report.blocks import Block, Comparison, Heading, Lines, Table, p_value, points, score
@@ -50,6 +50,40 @@ def _common_cases(baseline: Baseline, now: Baseline, ruling: Ruling) -> list[int
     return same
 
 
+def _check_grading(baseline: Baseline, run: Run, ruling: Ruling) -> None:
+    """Scores from another judge or rubric say nothing of the build, so they are refused."""
+    was, now, metric = baseline.grading, run.state.grading, baseline.metric
+    if was is None or now is None:
+        if (known := was or now) and known.judge:
+            lacking = "run" if was else "baseline"
+            ruling.notes.append(
+                f"The {lacking} does not record its judge or rubric. The other's judge is {known.judge}."
+            )
+        return
+    advice = f"Grade them alike (evalkit rescore {run.path} ...), or write a new baseline."
+    if was.judge != now.judge:
+        raise ConfigError(
+            f"The baseline's judge is {was.judge or 'none'}, and the run's is {now.judge or 'none'}. {advice}"
+        )
+    if was.rules != now.rules and now.judge:
+        raise ConfigError(f"The baseline and the run were judged on {metric} by different rubrics. {advice}")
+    if was.rules != now.rules:
+        ruling.notes.append(
+            f"The checks or scorer settings behind {metric} differ from the baseline's, which alone can change it. {advice}"
+        )
+
+
+def _coverage_rule(arm: str, before: Sample, after: Sample, gate: Gate, metric: str) -> Rule:
+    """A metric may not apply to a reply, as faithfulness does not to a refusal. Failures have their own rule."""
+    was, now = before.strict_weights > 0, after.strict_weights > 0
+    detail = f"{metric} applies to {now.sum():,} cases, against {was.sum():,} in the baseline."
+    if now.sum() < was.sum():
+        lost = [name for name, is_lost in zip(after.ids, was & ~now, strict=True) if is_lost]
+        detail += f" Not to {some(lost)}. gate.coverage_tolerance is {gate.coverage_tolerance:g}."
+    fall = float(was.mean() - now.mean())
+    return Rule(f"{arm}: no fall in the cases measured", fall <= gate.coverage_tolerance + 1e-9, detail)
+
+
 def _drop_rules(arm: str, comparison: Comparison, gate: Gate, share: bool) -> Iterator[Rule]:
     """Unlike a verdict, which needs both views, a gate fails on either."""
     views = [view for view in (comparison, comparison["failures_as_wrong"]) if view["n"]]
@@ -85,14 +119,12 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
     ruling.rules.append(
         Rule("the run is complete", whole, detail if whole == summary["complete"] else "It is one shard.")
     )
-    own = {
-        name: check
-        for name, check in summary["checks"].items()
-        if name in state.checks or name in state.metrics
-    }
+    primary = {arm: samples.of(arm, state.primary) for arm in state.arms}
+    limits = {rule.name for rule in absolute_rules(Gate(**state.gate), run, summary["arms"], primary)}
+    own = {name: check for name, check in summary["checks"].items() if name not in limits}
     ruling.rules += [Rule(name, **check) for name, check in own.items()]
     same = _common_cases(baseline, now, ruling)
-    primary = {arm: samples.of(arm, state.primary) for arm in state.arms}
+    _check_grading(baseline, run, ruling)
     questions = {case.id: case.question.text for case in run.cases}
     pairs, failure_rules = [], []
     for arm in gated_arms(gate, run):
@@ -102,11 +134,15 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
             )
         after = primary[arm].take(same)
         before, failed_before = baseline.sample(arm, after.ids, metric)
-        was, is_ = float(failed_before.mean()), float(now.sample(arm, after.ids, metric)[1].mean())
+        # A baseline's scores are rounded, and so must the run's be, or the rounding would be a difference.
+        rounded, failed_now = now.sample(arm, after.ids, metric)
+        after = replace(after, values=rounded.values, strict_values=rounded.strict_values)
+        was, is_ = float(failed_before.mean()), float(failed_now.mean())
         detail = f"{score(is_)} of replies failed, against {score(was)} in the baseline."
         failure_rules.append(
             Rule(f"{arm}: no rise in failures", is_ - was <= gate.failure_tolerance + 1e-9, detail)
         )
+        failure_rules.append(_coverage_rule(arm, before, after, gate, state.primary))
         pairs.append((arm, after, "baseline", before))
         ruling.flips += _flips(arm, before, after, questions)
     ruling.comparisons = compare(pairs, state.primary)

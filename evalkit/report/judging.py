@@ -9,7 +9,6 @@ import polars as pl
 from evalkit.report.blocks import Block, Heading, Lines, Summary, Table, count, score, with_interval
 from evalkit.report.samples import cluster_codes
 from evalkit.stats.labels import corrected_mean, kappa
-from evalkit.store.files import read_json
 from evalkit.store.run_folder import Run, RunFolder, State
 
 _FEWEST_LABELS = 10
@@ -34,8 +33,7 @@ def judge_figures(run: Run, arm: str, table: pl.DataFrame) -> dict[str, Any] | N
         figures["compared"] = len(both)
         figures["only_judge_accepts"] = both.filter(by_judge & ~by_rule)["case"].to_list()
         figures["only_rule_accepts"] = both.filter(by_rule & ~by_judge)["case"].to_list()
-    path = RunFolder(run.path).labels
-    labels = read_json(path).get(arm, {}) if path.exists() else {}
+    labels = RunFolder(run.path).read_labels().get(arm, {})
     first = table.filter(pl.col("repeat") == 0)
     judged = first[judge].to_numpy()
     kept = ~np.isnan(judged)

@@ -1,5 +1,6 @@
 """A random sheet of replies for a person to label, and reading it back."""
 
+from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -7,7 +8,7 @@ import polars as pl
 from evalkit.benchmarks.rows import Row
 from evalkit.benchmarks.sheets import SheetReader
 from evalkit.cells import YES_OR_NO, as_flag, as_text
-from evalkit.errors import ConfigError
+from evalkit.errors import ConfigError, some
 from evalkit.records import Entry
 from evalkit.report.judging import judge_and_rule
 from evalkit.report.sheet import write_workbook
@@ -37,9 +38,21 @@ def _judged_replies(run: Run) -> dict[str, Entry]:
     )
 
 
+def next_sheet(run: Run) -> Path:
+    """`labels.xlsx` until some labels are in; after that, the first numbered name that is free."""
+    if not RunFolder(run.path).labels.exists():
+        return run.path / "labels.xlsx"
+    return next(path for n in count(2) if not (path := run.path / f"labels-{n}.xlsx").exists())
+
+
 def export_sheet(run: Run, path: Path, per_arm: int) -> int:
-    """It shows neither the arm nor the judge's verdict. Returns the number of rows."""
-    replies, cases = _judged_replies(run), {case.id: case for case in run.cases}
+    """Write replies that have no label yet, without their arm or the judge's verdict. Returns the number of rows."""
+    labels, cases = RunFolder(run.path).read_labels(), {case.id: case for case in run.cases}
+    replies = {name: e for name, e in _judged_replies(run).items() if e.case not in labels.get(e.arm, ())}
+    if not replies:
+        raise ConfigError(
+            f"Every judged reply of {run.path} has a label. To change one, edit its sheet and import it."
+        )
     chosen = sorted(
         name for arm in run.state.arms for name in [n for n, e in replies.items() if e.arm == arm][:per_arm]
     )
@@ -60,24 +73,45 @@ def export_sheet(run: Run, path: Path, per_arm: int) -> int:
     return len(rows)
 
 
-def import_sheet(run: Run, path: Path) -> None:
-    replies = _judged_replies(run)
-    labels: dict[str, dict[str | None, bool | None]] = {}
+def _read_sheet(path: Path, replies: dict[str, Entry]) -> dict[str, bool]:
+    """The labels, by the id of the reply."""
+    labels: dict[str, bool] = {}
+    rows: dict[str, int] = {}
     for number, cells in SheetReader(["correct", "id"], None).rows(path):
         row = Row(cells)
-        if label := as_text(row.raw("correct")):
-            entry, flag = (
-                replies.get(as_text(row.raw("id"))),
-                {"correct": True, "incorrect": False}.get(label.lower(), as_flag(label)),
+        name, label = as_text(row.raw("id")), as_text(row.raw("correct"))
+        if not label:
+            continue
+        flag = {"correct": True, "incorrect": False}.get(label.lower(), as_flag(label))
+        if name not in replies:
+            raise ConfigError(f"{path}, row {number}: its id is not one of this run's.")
+        if flag is None:
+            raise ConfigError(f"{path}, row {number}: in column 'correct', '{label}' is not {YES_OR_NO}.")
+        if labels.setdefault(name, flag) != flag:
+            raise ConfigError(
+                f"{path}: rows {rows[name]} and {number} give {name} conflicting labels. Keep one."
             )
-            if entry is None or flag is None:
-                problem = (
-                    f"in column 'correct', '{label}' is not {YES_OR_NO}"
-                    if entry
-                    else "its id is not one of this run's"
-                )
-                raise ConfigError(f"{path}, row {number}: {problem}.")
-            labels.setdefault(entry.arm, {})[entry.case] = flag
+        rows[name] = number
     if not labels:
         raise ConfigError(f"{path} has no labels. Write yes or no in its `correct` column.")
-    write_json(RunFolder(run.path).labels, labels)
+    return labels
+
+
+def import_sheet(run: Run, path: Path) -> str:
+    """Add a sheet's labels to the run's, and say what changed. In a conflict the sheet wins, and the report says so."""
+    folder, replies = RunFolder(run.path), _judged_replies(run)
+    labels, added, conflicts = folder.read_labels(), 0, []
+    for name, flag in _read_sheet(path, replies).items():
+        own, case = labels.setdefault(replies[name].arm, {}), str(replies[name].case)
+        added += case not in own
+        if own.get(case, flag) != flag:
+            conflicts.append(f"{name} (case {case}, now {'yes' if flag else 'no'})")
+        own[case] = flag
+    write_json(folder.labels, labels)
+    if conflicts:
+        run.state.notes.append(
+            f"{len(conflicts)} labels of {path.name} conflict with earlier ones, and replace them: {some(conflicts, 20)}."
+        )
+        folder.write_state(run.state)
+    total = sum(map(len, labels.values()))
+    return f"{path.name} added {added} labels and changed {len(conflicts)}. The run now has {total}."

@@ -15,11 +15,22 @@ from evalkit.report.blocks import (
     duration,
     money,
     score,
+    setting,
     with_interval,
 )
 from evalkit.report.causes import cause_blocks
 from evalkit.report.judging import judge_blocks
 from evalkit.report.verdicts import comparison_table, headline
+
+GENERATION_HEADER = ["max tokens", "temperature", "effort", "truncated"]
+
+
+def generation_cells(arm: dict[str, Any]) -> list[str]:
+    sent = arm["generation"]
+    settings = [
+        setting(sent[key]) if sent else "–" for key in ("max_tokens", "temperature", "reasoning_effort")
+    ]
+    return [*settings, count(arm["truncated"])]
 
 
 def title(summary: Summary) -> str:
@@ -78,6 +89,14 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
     if any(arm["retrieval"] for arm in arms.values()):
         yield Heading("Retrieval")
         yield _retrieval(summary)
+    if any(arm["generation"] or arm["reasoning_tokens"] for arm in arms.values()):
+        yield Heading("Model settings")
+        rows = [[name, *generation_cells(arm), count(arm["reasoning_tokens"])] for name, arm in arms.items()]
+        yield Table(
+            ["arm", *GENERATION_HEADER, "reasoning tokens"],
+            rows,
+            "As sent. Reasoning counts against the cap.",
+        )
     yield Heading("Cost and speed")
     yield _costs(summary)
     yield Lines(tradeoff_lines(summary))
@@ -102,7 +121,8 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
                 for n, c in summary["checks"].items()
             ]
         )
-    if notes := [warning for warning in summary["warnings"] if warning not in summary["cautions"]]:
+    shown = [*summary["cautions"], *summary["not_compared"]]
+    if notes := [warning for warning in summary["warnings"] if warning not in shown]:
         yield Heading("Notes")
         yield Lines(notes)
 
@@ -183,6 +203,9 @@ def _costs(summary: Summary) -> Table:
         answers = money(arm["cost_usd"])
         if arm["cost_usd"] is None and arm["cost_known_usd"]:
             answers = f"over {money(arm['cost_known_usd'])} ({arm['cost_unknown']} unknown)"
+        spent = money(arm["spent_usd"])
+        if arm["spent_usd"] is None and arm["spent_known_usd"]:
+            spent = f"over {money(arm['spent_known_usd'])}"
         latency = arm["latency_s"]
         rows.append(
             [
@@ -191,7 +214,7 @@ def _costs(summary: Summary) -> Table:
                 money(arm["cost_per_question_usd"]),
                 money(arm["ingest_cost_usd"]),
                 *[money(arm["judge_cost_usd"])] * judged,
-                money(arm["spent_usd"]),
+                spent,
                 count(arm["reused"]),
                 f"{count(arm['input_tokens'])} / {count(arm['output_tokens'])}",
                 f"{duration(latency['p50'])} / {duration(latency['p95'])}" if latency else UNKNOWN,

@@ -26,6 +26,10 @@ def _number(value: float | None) -> str:
     return "unknown" if value is None else f"{value:.4g}"
 
 
+def _over(figure: dict[str, Any], arm: dict[str, Any]) -> str:
+    return f"over {figure.get('n_with_failures', 0):,} of {arm['cases']:,} cases"
+
+
 def absolute_rules(gate: Gate, run: Run, arms: dict[str, Any], primary: dict[str, Sample]) -> Iterator[Rule]:
     for name in gated_arms(gate, run):
         arm = arms[name]
@@ -36,7 +40,7 @@ def absolute_rules(gate: Gate, run: Run, arms: dict[str, Any], primary: dict[str
                 if figure.get("failures_as_wrong") is None
                 else figure["failures_as_wrong"]
             )
-            detail = f"{metric} is {_number(value)} with failures as wrong; the floor is {floor:g}."
+            detail = f"{metric} is {_number(value)} with failures as wrong, {_over(figure, arm)}; the floor is {floor:g}."
             yield Rule(f"{name}: floor on {metric}", value is not None and value >= floor - 1e-9, detail)
         for metric, ceiling in gate.ceilings.items():
             value = arm["metrics"].get(metric, {}).get("value")

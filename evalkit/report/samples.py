@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from evalkit.records import Case, Metric
-from evalkit.stats.intervals import is_binary, share_interval, spread, t_interval
+from evalkit.stats.intervals import is_binary, share_interval, spread, t_interval, usual_step
 from evalkit.store.run_folder import Run
 from evalkit.store.scores import weight_column
 
@@ -23,6 +23,19 @@ def cluster_codes(cases: list[Case]) -> np.ndarray | None:
     )
 
 
+def _origins(cases: list[Case]) -> tuple[np.ndarray | None, str]:
+    """Codes for what the cases were drawn from, whether or not they are clustered by it; and its name."""
+    if any(case.cluster and case.cluster != "|".join(case.question.scope) for case in cases):
+        are_conversations = all(case.cluster == case.question.conversation for case in cases)
+        return cluster_codes(cases), "conversation" if are_conversations else "cluster"
+    is_scoped = any(case.question.scope for case in cases)
+    if not (is_scoped or any(case.gold.documents for case in cases)):
+        return None, ""
+    found = codes([case.question.scope or case.evidence_documents or case.id for case in cases])
+    # In a large collection a few queries share a relevant document by chance.
+    return found if is_scoped or 2 * (found.max() + 1) <= len(cases) else None, "document"
+
+
 @dataclass(frozen=True)
 class Sample:
     """Repeats are averaged. A weight of 0 means that the case has no score in that view."""
@@ -35,6 +48,9 @@ class Sample:
     clusters: np.ndarray | None
     groups: np.ndarray | None
     metric: Metric
+    origins: np.ndarray | None = None
+    origin_name: str = ""
+    handicapped: np.ndarray | None = None  # the share of a case's replies that a cap or a cut held back
 
     def view(self, strict: bool) -> tuple[np.ndarray, np.ndarray]:
         return (self.strict_values, self.strict_weights) if strict else (self.values, self.weights)
@@ -49,9 +65,19 @@ class Sample:
     def clusters_of(self, kept: np.ndarray) -> np.ndarray | None:
         return None if self.clusters is None else self.clusters[kept]
 
+    def limited_to(self, kept: np.ndarray, clusters: int | None) -> str | None:
+        """Such as "these 4 documents", where the kept cases share them and no `clusters` were allowed for."""
+        if clusters is not None or self.origins is None:
+            return None
+        count = len(np.unique(self.origins[kept]))
+        if count == kept.sum():
+            return None
+        return f"this {self.origin_name}" if count == 1 else f"these {count:,} {self.origin_name}s"
+
     def take(self, positions: np.ndarray | list[int]) -> "Sample":
-        names = ("values", "weights", "strict_values", "strict_weights", "clusters", "groups")
-        arrays = {name: array[positions] for name in names if (array := getattr(self, name)) is not None}
+        arrays: dict[str, Any] = {
+            name: array[positions] for name, array in vars(self).items() if isinstance(array, np.ndarray)
+        }
         return replace(self, ids=[self.ids[position] for position in positions], **arrays)
 
     def mean(self, strict: bool) -> float | None:
@@ -70,7 +96,10 @@ class Sample:
         values, weights = self.values[kept], self.balanced(self.weights, kept)
         found = spread(values, weights, self.clusters_of(kept))
         binary = is_binary(values) and np.ptp(weights) == 0
-        low, high = share_interval(found, binary) if self.metric.share else t_interval(found)
+        if self.metric.share:
+            low, high = share_interval(found, binary)
+        else:
+            low, high = t_interval(found, usual_step(values - np.median(values)))
         return figure | {"low": low, "high": high, "se": found.usual_se, "clusters": found.clusters}
 
 
@@ -81,6 +110,7 @@ class Samples:
         self._run = run
         self._ids = [case.id for case in run.cases]
         self._clusters = cluster_codes(run.cases)
+        self._origins = _origins(run.cases)
         self.tables = {arm: run.scores.filter(pl.col("arm") == arm) for arm in run.state.arms}
 
     def of(self, arm: str, name: str) -> Sample:
@@ -98,4 +128,6 @@ class Samples:
         groups = None
         if metric.groups:
             groups = codes([str((case.slices or {}).get(metric.groups)) for case in run.cases])
-        return Sample(self._ids, *averaged(answered), *averaged(applies), self._clusters, groups, metric)
+        return Sample(
+            self._ids, *averaged(answered), *averaged(applies), self._clusters, groups, metric, *self._origins
+        )

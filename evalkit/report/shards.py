@@ -26,8 +26,8 @@ def _merged(parts: list[Run]) -> Run:
         for name, arm in part.state.arms.items():
             merged = state.arms[name]
             merged.unjudged += arm.unjudged
-            merged.withheld += [metric for metric in arm.withheld if metric not in merged.withheld]
-            merged.cautions += [caution for caution in arm.cautions if caution not in merged.cautions]
+            for field in ("withheld", "cautions", "ingest_problems", "corpus_changes", "inapplicable"):
+                setattr(merged, field, list(dict.fromkeys(getattr(merged, field) + getattr(arm, field))))
     cases = [case for part in parts for case in part.cases]
     entries = [entry for part in parts for entry in part.entries]
     return Run(

@@ -17,7 +17,9 @@ def allow_for_stopping(summary: Summary, run: Run) -> None:
     for name, interval in found["arms"].items():
         if name not in unmeasured:
             summary["arms"][name]["metrics"][state.primary] |= interval
-    for comparison, pair in zip(summary["comparisons"], found["pairs"], strict=True):
+    pairs = dict(zip(state.pairs, found["pairs"], strict=True))
+    for comparison in summary["comparisons"]:
+        pair = pairs[comparison["a"], comparison["b"]]
         if unmeasured & {comparison["a"], comparison["b"]}:
             continue
         for view, figures in zip((comparison, comparison["failures_as_wrong"]), pair["views"], strict=True):
@@ -33,7 +35,8 @@ def allow_for_stopping(summary: Summary, run: Run) -> None:
         elif pair["outcome"] is None:
             comparison["withheld"] = "A test that may stop at any time needs more cases than a fixed one."
     asked = latest_answers(run.entries)
-    skipped = run.scores.filter(pl.col("status") == "skipped").select("arm", "case", "repeat").rows()
+    past_the_stop = (pl.col("status") == "skipped").all().over("case")
+    skipped = run.scores.filter(past_the_stop).select("arm", "case", "repeat").rows()
     costs = [summary["arms"][key[0]]["cost_per_question_usd"] for key in skipped if key not in asked]
     saved = None if None in costs else sum(costs)
     summary["early_stop"] = {

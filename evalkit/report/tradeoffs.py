@@ -5,10 +5,26 @@ from math import ceil
 from typing import Any
 
 
+def standings(options: dict[str, dict[str, Any]]) -> dict[str, float | None]:
+    """The score that each option is ranked by. A case that it lacks and a rival has counts as wrong.
+
+    An option is a figure, with the number of cases that were meant to be `asked` of it.
+    """
+    most = max(option["n_with_failures"] for option in options.values())
+    found: dict[str, float | None] = {}
+    for name, option in options.items():
+        value, count = option["failures_as_wrong"], option["n_with_failures"]
+        if value is None:
+            value, count = option["value"], option["n"]
+        found[name] = value * count / max(count, min(most, option["asked"])) if option["n"] else None
+    return found
+
+
 def tradeoffs(options: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """`options` have `value`, `cost_per_question_usd` and `ingest_cost_usd`. Those of unknown cost are left out."""
-    priced = {
-        name: (option["value"], option["cost_per_question_usd"], option["ingest_cost_usd"])
+    """Options also have `cost_per_question_usd` and `ingest_cost_usd`. Those of unknown cost are left out."""
+    standing = standings(options)
+    priced: dict[str, tuple[Any, Any, Any]] = {
+        name: (standing[name], option["cost_per_question_usd"], option["ingest_cost_usd"])
         for name, option in options.items()
         if option["value"] is not None and option["cost_per_question_usd"] is not None
     }

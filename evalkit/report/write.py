@@ -49,8 +49,10 @@ def report_run(run: Run) -> Summary:
     return summary
 
 
-def report_runs(runs: dict[str, Run], problems: dict[str, str], directory: Path) -> Summary:
-    summary = combine(runs, problems, directory)
+def report_runs(
+    runs: dict[str, Run], problems: dict[str, str], directory: Path, baseline: str | None = None
+) -> Summary:
+    summary = combine(runs, problems, directory, baseline)
     verdict = [leader_line(board) for board in summary["leaderboards"]]
     links = {name: job["folder"] for name, job in summary["jobs"].items() if job["folder"]}
     page = html(

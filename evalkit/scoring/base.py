@@ -67,6 +67,11 @@ class Scorer(Component):
         """For each metric that holds a reply's sources against the gold's: which of them must be comparable."""
         return {}
 
+    def cutoffs(self) -> dict[str, int]:
+        """For each metric of a ranking's first k results, its k."""
+        parts = {name: name.rpartition("@") for name in self.locators()}
+        return {name: int(k) for name, (_, at, k) in parts.items() if at and k.isdecimal()}
+
     def score(self, case: Case, reply: Reply) -> Scores:
         """Also called with an empty reply for a failed case, to learn which metrics it missed."""
         raise NotImplementedError

@@ -46,7 +46,8 @@ class Diagnosis(Scorer):
             outcomes[self.arm].cause = await self._cause(
                 case, replies[self.arm], self._is_right(outcomes, self.oracle)
             )
-        elif right and self._is_right(outcomes, self.closed_book):
+        # With no document, declining shows ignorance and not knowledge.
+        elif right and not case.gold.unanswerable and self._is_right(outcomes, self.closed_book):
             outcomes[self.arm].cause = NEEDED_NO_RETRIEVAL
 
     async def _cause(self, case: Case, reply: Reply, oracle_is_right: bool | None) -> str:

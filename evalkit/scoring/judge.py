@@ -9,6 +9,7 @@ from evalkit.calls import Caller, Estimate
 from evalkit.cells import as_flag, as_text
 from evalkit.errors import ConfigError, Stopped
 from evalkit.models import Prompt
+from evalkit.models.base import RAISE_THE_CAP
 from evalkit.records import Case, Failure, Metric, Reply, Score
 from evalkit.scoring.answers import visible_text
 from evalkit.scoring.base import Scorer, Scores, unread
@@ -87,8 +88,9 @@ class Judge(Scorer):
         scores = None if isinstance(verdict, Failure) else self.read(verdict.text, case)
         if scores is None:
             failure = verdict if isinstance(verdict, Failure) else Failure("It cannot be read.")
+            reason = failure.reason.replace(RAISE_THE_CAP, "Rescore with a higher judge_model.max_tokens.")
             return dict.fromkeys(
-                self.metrics(), Score(None, f"No verdict: {failure.reason}", retryable=not failure.permanent)
+                self.metrics(), Score(None, f"No verdict: {reason}", retryable=not failure.permanent)
             )
         return scores
 

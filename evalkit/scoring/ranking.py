@@ -58,12 +58,8 @@ class Ranking(Scorer):
         if max(grades.values(), default=0) < 1:
             if reply.passages is None:
                 return {}
-            return {
-                "no_hit": Score(
-                    float(not reply.passages),
-                    f"No evidence exists; {len(reply.passages)} passages came back.",
-                )
-            }
+            hits = sum(not passage.is_filler for passage in reply.passages)
+            return {"no_hit": Score(float(not hits), f"No evidence exists; {hits} passages matched.")}
         scores = {}
         if reply.passages is not None:
             own = trec_id(case.id) if self.ignore_own_id else None

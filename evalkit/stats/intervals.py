@@ -80,11 +80,17 @@ def share_interval(found: Spread, binary: bool) -> Interval:
     return wilson(p, size, float(stdtrit(found.df, 1 - ALPHA / 2)))
 
 
-def standard_error(found: Spread) -> float:
-    """Never zero: it allows for one unseen disagreement each way."""
-    return math.sqrt(found.variance + 2 / found.n**2)
+def usual_step(deviations: np.ndarray) -> float:
+    """How large the deviations that are not zero tend to be: 1 for scores of 0 or 1, and 1 if there are none."""
+    moved = deviations[deviations != 0]
+    return math.sqrt(float(moved @ moved) / len(moved)) if len(moved) else 1.0
 
 
-def t_interval(found: Spread) -> Interval:
-    half = float(stdtrit(found.df, 1 - ALPHA / 2)) * standard_error(found)
+def standard_error(found: Spread, step: float = 1.0) -> float:
+    """Never zero: it allows for one unseen deviation of `step` each way."""
+    return math.sqrt(found.variance + 2 * (step / found.n) ** 2)
+
+
+def t_interval(found: Spread, step: float = 1.0) -> Interval:
+    half = float(stdtrit(found.df, 1 - ALPHA / 2)) * standard_error(found, step)
     return Interval(found.mean - half, found.mean + half)

@@ -1,11 +1,9 @@
 """Holding a judge against a person's labels."""
 
-import math
-
 import numpy as np
 from scipy.special import stdtrit
 
-from evalkit.stats.intervals import ALPHA, Interval, spread
+from evalkit.stats.intervals import ALPHA, Interval, spread, wilson
 
 
 def kappa(a: np.ndarray, b: np.ndarray) -> float | None:
@@ -28,8 +26,11 @@ def corrected_mean(
     # What labelling every case would leave uncertain, and what labelling only some adds to that.
     of_all = spread(judged, np.ones(total), clusters)
     clustering = max(1.0, of_all.variance * total / judged.var(ddof=1)) if judged.std() else 1.0
-    variance = clustering * (mean * (1 - mean) + 1 / n) / total + (1 / n - 1 / total) * (
-        errors.var(ddof=1) + 1 / n
-    )
-    half = float(stdtrit(max(1, min(n - 2, of_all.df)), 1 - ALPHA / 2)) * math.sqrt(variance)
-    return mean, Interval(max(0.0, mean - half), min(1.0, mean + half))
+    of_cases = clustering * (mean * (1 - mean) + 1 / n) / total
+    of_labels = (1 / n - 1 / total) * (errors.var(ddof=2 if trust else 1) + 1 / n)
+    if trust:  # it was fitted to the same labels, which matters as far as they are unlike the other cases
+        of_labels *= 1 + (judged.mean() - seen.mean()) ** 2 / seen.var()
+    # Few labels give a skewed estimate, which Wilson's interval allows for and a symmetric one does not.
+    smoothed = (mean * n + 0.5) / (n + 1)
+    effective_size = float(smoothed * (1 - smoothed) / (of_cases + of_labels))
+    return mean, wilson(mean, effective_size, float(stdtrit(max(1, min(n - 2, of_all.df)), 1 - ALPHA / 2)))

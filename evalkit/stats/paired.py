@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, ndtri, stdtr, stdtrit
 
-from evalkit.stats.intervals import Interval, Spread, is_binary, spread, standard_error, t_interval
+from evalkit.stats.intervals import (
+    Interval,
+    Spread,
+    is_binary,
+    spread,
+    standard_error,
+    t_interval,
+    usual_step,
+)
 
 POWER = 0.8
 
@@ -17,6 +25,7 @@ class Difference(NamedTuple):
     interval: Interval
     p: float
     test: str
+    step: float  # the usual size of a disagreement
 
 
 def mcnemar(a_only: int, b_only: int) -> float:
@@ -27,13 +36,15 @@ def mcnemar(a_only: int, b_only: int) -> float:
 
 def difference(a: np.ndarray, b: np.ndarray, weights: np.ndarray, clusters: np.ndarray | None) -> Difference:
     """a − b, for scores that are already paired by case."""
-    found = spread(a - b, weights, clusters)
+    # The test has no scale of its own, so it would take a sum's rounding error for a gap.
+    gaps = np.where(np.isclose(a, b, rtol=1e-9, atol=0), 0.0, a - b)
+    found, step = spread(gaps, weights, clusters), usual_step(gaps)
     if found.clusters is None and is_binary(a) and is_binary(b) and np.ptp(weights) == 0:
         p, test = mcnemar(int((a > b).sum()), int((b > a).sum())), "exact McNemar"
     else:
-        p = 2 * float(stdtr(found.df, -abs(found.mean) / standard_error(found)))
+        p = 2 * float(stdtr(found.df, -abs(found.mean) / standard_error(found, step)))
         test = "clustered t" if found.clusters else "paired t"
-    return Difference(found, t_interval(found), p, test)
+    return Difference(found, t_interval(found, step), p, test, step)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -43,14 +54,16 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def detectable_gap(found: Spread, alpha: float) -> float:
+def detectable_gap(found: Spread, alpha: float, step: float = 1.0) -> float:
     """The true gap that a run like this one finds four times in five."""
     reach = float(stdtrit(found.df, 1 - alpha / 2) + stdtrit(found.df, POWER))
     # Arms that agree everywhere would not if there were a gap: that alone brings this much noise.
-    return max(reach * standard_error(found), reach**2 / (found.n + reach**2))
+    return max(reach * standard_error(found, step), step * reach**2 / (found.n + reach**2))
 
 
-def cases_needed(found: Spread, gap: float, alpha: float) -> int:
+def cases_needed(found: Spread, gap: float, alpha: float, step: float = 1.0) -> int:
     """For the same chance at `gap`, with more clusters like these."""
-    per_case = max(found.n * standard_error(found) ** 2, gap * (1 - gap))  # such a gap needs disagreement
-    return math.ceil(per_case * (float(ndtri(1 - alpha / 2) + ndtri(POWER)) / gap) ** 2)
+    # Such a gap needs disagreement, which brings noise of its own.
+    per_case = max(found.n * standard_error(found, step) ** 2, gap * (step - gap))
+    needed = math.ceil(per_case * (float(ndtri(1 - alpha / 2) + ndtri(POWER)) / gap) ** 2)
+    return max(needed, math.ceil(math.log2(2 / alpha)))  # with fewer, even a clean sweep can be luck

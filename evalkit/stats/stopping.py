@@ -1,6 +1,6 @@
 """When a run's comparisons are settled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from evalkit.stats.intervals import ALPHA
@@ -47,7 +47,10 @@ class StoppingRule:
 
     @property
     def is_settled(self) -> bool:
-        return all(map(self._outcome, self._pairs.values()))
+        return self.settles(self._pairs)
+
+    def settles(self, pairs: Iterable[tuple[str, str]]) -> bool:
+        return all(self._outcome(self._pairs[pair]) for pair in pairs)
 
     def results(self) -> dict[str, Any]:
         return {

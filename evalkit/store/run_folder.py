@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from evalkit.errors import ConfigError
 from evalkit.records import Case, Entry, Metric
-from evalkit.store.files import file_lock, write_file, write_json
+from evalkit.store.files import file_lock, read_json, write_file, write_json
 from evalkit.store.journal import read_entries
 
 if TYPE_CHECKING:
@@ -25,6 +25,14 @@ def check_format(found: Any, path: Path) -> None:
         raise ConfigError(f"{path} has format {found}; this evalkit reads format {FORMAT}. Upgrade evalkit.")
 
 
+class Generation(Struct, frozen=True):
+    """The settings that an arm's model was really sent. None: the server's default applied."""
+
+    max_tokens: int
+    temperature: float | None = None
+    reasoning_effort: str | None = None
+
+
 class ArmState(Struct):
     description: str = ""
     ingest_metered: bool = True  # False: its ingest happens where no cost is reported
@@ -34,11 +42,25 @@ class ArmState(Struct):
     facts: dict[str, Any] = {}  # what really served the arm: index, server-side ids, PDF engine
     withheld: list[str] = []  # metrics that a fault in the set-up left unmeasured
     cautions: list[str] = []  # those faults, each with its remedy
+    generation: Generation | None = None  # None where evalkit does not call the model itself
+    model_section: str = "model"  # the config section of that model
+    unused_settings: list[str] = []  # those of `settings` that its system pays no heed to
+    inapplicable: list[str] = []  # the cases that it is not asked, for want of gold evidence
+    unfair_prompt: str | None = None  # how its prompt holds it back
+    ingest_problems: list[str] = []  # those of its latest ingest
+    corpus_changes: list[str] = []  # how its corpus changed on a server while it was being asked
 
 
 class Check(Struct):
     passed: bool
     detail: str
+
+
+class Grading(Struct, frozen=True):
+    """What gave the primary metric its values. Scores are comparable only under the same grading."""
+
+    rules: str  # a fingerprint of the scorer's settings, such as a rubric
+    judge: str | None = None  # the model and its sampling settings, if one was asked
 
 
 class Shards(Struct):
@@ -76,6 +98,9 @@ class State(Struct):
     write_back: dict[str, str] = {}
     notes: list[str] = []
     renewed_notes: list[str] = []  # those of `notes` that a resume or rescore writes again if they still hold
+    cautions: list[str] = []  # those of `notes` that change what a figure means
+    grading: Grading | None = None
+    baseline: str | None = None  # the row of a sweep that the others are compared with
     omitted: dict[str, str] = {}  # files that were not read, with the reason
     stopped: str | None = None
     versions: dict[str, str] = {}
@@ -129,6 +154,10 @@ class RunFolder:
 
     def write_state(self, state: State) -> None:
         write_json(self.state, state)
+
+    def read_labels(self) -> dict[str, dict[str, bool]]:
+        """A person's labels, by arm and case."""
+        return read_json(self.labels) if self.labels.exists() else {}
 
     def read_cases(self) -> list[Case]:
         return msgspec.json.Decoder(Case).decode_lines(self.cases.read_bytes())

@@ -99,6 +99,14 @@ class System(Component):
     def depth(self) -> int:
         return self.top_k or self.role.top_k
 
+    def ranking_limit(self) -> int | None:
+        """The most passages that it is set to return, or None if no setting of ours limits them."""
+        return self.depth
+
+    def unused_settings(self) -> list[str]:
+        """Keys of the experiment that would shape another system, and make no difference to this one."""
+        return []
+
     def assign(self, role: Role) -> None:
         self._role = role
 
@@ -152,6 +160,14 @@ class System(Component):
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
         raise NotImplementedError
+
+    def has_mended(self, question: Question, failure: Failure) -> bool:
+        """Whether `prepare` has just removed the cause of a saved, permanent failure."""
+        return False
+
+    async def corpus_changes(self) -> list[str]:
+        """Once the asking is over: how the corpus that it holds has changed since `prepare`."""
+        return []
 
     async def ingested(self, document: str, page: int | None) -> str | None:
         """The text that it holds for a page, or a whole document; None if that cannot be seen."""

@@ -104,11 +104,9 @@ class Direct(System):
             plain, context=[item for name in names for item in self._contexts[name]], shared="|".join(names)
         )
 
-    def _with_evidence(self, turn: Turn, plain: Prompt) -> Prompt | Failure:
-        if turn.evidence is None:  # there is none to be had, and the model should say so
+    def _with_evidence(self, turn: Turn, plain: Prompt) -> Prompt:
+        if not turn.evidence:  # a turn that is asked only to keep its conversation whole
             return plain
-        if not turn.evidence:
-            return Failure("The case names no evidence that its documents hold.", permanent=True)
         shown = [
             p
             for p in turn.evidence

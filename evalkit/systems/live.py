@@ -54,9 +54,21 @@ class Live(System):
         )
 
     async def call(
-        self, server: str, attempt: Callable[[Wire], Awaitable[Reply]], question: Question, turn: Turn
+        self,
+        server: str,
+        attempt: Callable[[Wire], Awaitable[Reply]],
+        question: Question,
+        turn: Turn,
+        bills_failures: bool = False,
     ) -> Reply | Failure:
         stateful = question.conversation is not None
         return await turn.caller.send(
-            Call(server, attempt, self._shelf, self._key(question, turn), stateful=stateful)
+            Call(
+                server,
+                attempt,
+                self._shelf,
+                self._key(question, turn),
+                stateful=stateful,
+                bills_failures=bills_failures,
+            )
         )

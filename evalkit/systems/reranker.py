@@ -54,6 +54,6 @@ class Reranker(CrossEncoder, System):
         return replace(
             reply,
             passages=sorted(scored, key=lambda passage: -(passage.score or 0)) + tail,
-            fields={"retrieval": (parent.fields or {}).get("retrieval")},
+            fields=parent.fields,
             latency_s=(parent.latency_s or 0) + (reply.latency_s or 0),
         )

@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+import re
 import shutil
 import unicodedata
 import zipfile
@@ -149,3 +150,25 @@ def test_mirage_searches_its_downloaded_corpus_with_the_question_alone(run, rout
         "benchmark.corpus_files=book.jsonl",
     )
     assert [passage["document"] for passage in ran.rows[0]["reply"]["passages"]] == ["b_0"]
+
+
+def test_each_figure_has_the_questions_name_and_its_own_description(run, router):
+    Path("copy/images").mkdir(parents=True)
+    Path("copy/MM").mkdir()
+    names = [f"MM-0-{letter}.jpeg" for letter in "abcde"]
+    for number, name in enumerate(names):
+        Image.new("RGB", (900, 620), (50 * number, 90, 200)).save(f"copy/images/{name}")
+    write_lines("copy/MM/test.jsonl", [invented(0, names)])
+    numbers = iter(range(9))
+    router.reply = lambda body: f"Zzz{next(numbers)}" if len(parts(body)) > 1 else "Answer: B"
+    run(
+        "+benchmark=medxpertqa",
+        "benchmark.path=copy",
+        "scenario=single",
+        "ingest.ocr=false",
+        "run.concurrency=1",
+    )
+    prompt = text_of(router.chats[-1])
+    assert re.findall(r"Figure [A-Z]|Image \d|Zzz\d", prompt) == [
+        text for number, letter in enumerate("ABCDE") for text in (f"Figure {letter}", f"Zzz{number}")
+    ]

@@ -38,7 +38,50 @@ def test_missing_pdfs_are_counted(run):
         "ingest=text",
         "model=extractive",
     ]
-    assert "121 of 135 PDFs are missing" in run(*arguments, status=2).err
+    assert "120 of 134 PDFs are missing" in run(*arguments, status=2).err
+
+
+def test_the_wrong_pdf_is_left_out_and_the_slices_are_the_authors(run):
+    arguments = [
+        "+benchmark=mmlongbench",
+        f"benchmark.path={shared('mmlongbench')}",
+        "scenario=closed-book",
+        "model=extractive",
+    ]
+    ran = run(*arguments)
+    assert (
+        ran.arm()["cases"] == 1072
+        and "10 cases were left out" in ran.out
+        and "keep_wrong_pdf=true" in ran.out
+    )
+    kept = run(*arguments, "benchmark.keep_wrong_pdf=true")
+    sizes = {name: figures["closed_book"]["n"] for name, figures in kept.report["slices"]["evidence"].items()}
+    assert sizes == {"single-page": 494, "cross-page": 372, "unanswerable": 223}
+    assert "keeps 10 cases" in kept.out
+    record = kept.folder / "experiment.yaml"
+    write(record, record.read_text(encoding="utf-8").replace("  keep_wrong_pdf: true\n", ""))
+    assert run("run", record).arm()["cases"] == 1082  # as an earlier release wrote it
+
+
+@together
+def test_the_oracle_is_asked_only_where_there_is_evidence(run, real, router):
+    router.reply = lambda body: "Answer: Not answerable"
+    ran = run(
+        *real,
+        "scenario=diagnose",
+        "ingest=text",
+        "~scenario.arms.long_context",
+        "scenario.compare=[[oracle,rag]]",
+    )
+    oracle = ran.arm("oracle")
+    assert (oracle["failed"], oracle["answered"] + oracle["skipped"]) == (0, 129)
+    assert oracle["answered"] < 95 and ran.value(arm="oracle") < 0.05 < ran.value(arm="rag")
+    assert ran.report["comparisons"][0]["failures_as_wrong"]["n"] == oracle["answered"]
+    without_passages = [text_of(body) for body in router.chats if "[S1: " not in text_of(body)]
+    assert sum("Answer from what you know" in text for text in without_passages) == 129
+    assert all(
+        "Answer from what you know" in text or "found no passages" in text for text in without_passages
+    )
 
 
 @together

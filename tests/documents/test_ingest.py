@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 from pathlib import Path
@@ -7,13 +8,15 @@ import pymupdf
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from evalkit.documents import Ingest
 from evalkit.documents.parsers import read_pages
+from evalkit.documents.pictures import find_pictures
 from evalkit.documents.reader import splice
 from evalkit.systems.embedded.chunks import split
-from tests.support.product import DEMO
-from tests.support.router import text_of
+from tests.support.product import DEMO, read_lines, write_lines
+from tests.support.router import completion, text_of
 
 
 def png(size, shade=120):
@@ -89,3 +92,46 @@ def test_summaries_are_indexed(run, demo, router):
 def test_chunks_fit_and_lose_nothing(text, size, overlap):
     assert all(0 < len(piece) <= size for piece in split(text, size, overlap))
     assert "".join("".join(split(text, size, 0)).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize("text", ["", "<think>The picture seems"])
+def test_an_empty_cut_off_description_is_a_failure_and_is_not_kept(run, cli, demo, router, text):
+    router.reply = lambda body: completion(text, finish="length")
+    arguments = [*demo, "scenario=single", "ingest=vision"]
+    ran = run(*arguments, status=3)
+    pictures = len(router.chats)
+    assert (
+        f"{pictures} of {pictures} picture descriptions failed" in ran.err
+        and "vision_model.max_tokens" in ran.err
+    )
+    assert ran.report["spent_usd"] == pytest.approx(0.001 * pictures)
+    router.reply = lambda body: "A chart."
+    assert run(*arguments).report["cautions"] == [] and len(router.chats) == 2 * pictures
+
+
+def test_an_empty_description_that_an_earlier_release_kept_is_bought_again_once(run, demo, router):
+    router.reply = lambda body: "A chart."
+    arguments = [*demo, "scenario=single", "ingest=vision"]
+    run(*arguments)
+    pictures = len(router.chats)
+    (shelf,) = Path("outputs/store/replies").rglob("*.jsonl")
+    write_lines(shelf, ([key, reply | {"text": "", "truncated": True}] for key, reply in read_lines(shelf)))
+    for _ in range(2):
+        assert "A chart." in str(run(*arguments).rows) and len(router.chats) == 2 * pictures
+
+
+def test_a_description_that_is_cut_short_is_used_and_named(run, cli, demo, router):
+    router.reply = lambda body: completion("A chart of", finish="length")
+    ran = run(*demo, "scenario=single", "ingest=vision")
+    cli("rescore", ran.folder, status=0)
+    assert "picture descriptions were cut off at the token cap" in ran.report["cautions"][0]
+
+
+@pytest.mark.parametrize(("gap", "kinds"), [(30, ["Picture", "Picture"]), (0, ["Scan"])])
+def test_pictures_that_stand_apart_are_not_a_scan(project, gap, kinds):
+    page = pymupdf.open().new_page()
+    for number in range(2):
+        picture, top = io.BytesIO(), 20 + number * (380 + gap)
+        Image.new("RGB", (550, 380), (200 * number, 0, 0)).save(picture, "png")
+        page.insert_image(pymupdf.Rect(20, top, 570, top + 380), stream=picture.getvalue())
+    assert [found.kind for found in find_pictures(page, Ingest(vision=True), project)] == kinds

@@ -32,12 +32,12 @@ def test_every_recorded_exchange():
             "retry",
             "HTTP 429: Provider returned error google/gemini-2.0-flash-exp:free is ",
         ),
-        "pdf_parsed_by_default_engine": (Usage(31, 80, 0, 0.00216775), False, "OpenAI", True),
-        "pdf_by_url": (Usage(23, 48, 0, 0.000086), False, "OpenAI", False),
-        "reasoning_without_cost": (Usage(17, 1515, None, None), False, "OpenAI", False),
-        "reasoning_with_cost": (Usage(17, 2177, 0, 0.00435825), False, "OpenAI", False),
-        "cache_write_and_length": (Usage(3214, 100, 0, 0.01355025), True, "Anthropic", False),
-        "cache_read": (Usage(3329, 53, 3211, 0.00219855), False, "Anthropic", False),
+        "pdf_parsed_by_default_engine": (Usage(31, 80, 0, 0.00216775, 64), False, "OpenAI", True),
+        "pdf_by_url": (Usage(23, 48, 0, 0.000086, 0), False, "OpenAI", False),
+        "reasoning_without_cost": (Usage(17, 1515, None, None, 704), False, "OpenAI", False),
+        "reasoning_with_cost": (Usage(17, 2177, 0, 0.00435825, 960), False, "OpenAI", False),
+        "cache_write_and_length": (Usage(3214, 100, 0, 0.01355025, 0), True, "Anthropic", False),
+        "cache_read": (Usage(3329, 53, 3211, 0.00219855, 0), False, "Anthropic", False),
         "stream_error_after_length": ("fail", "HTTP 400: Token limit reached"),
     }
 

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,8 +11,9 @@ from evalkit.report.baseline import baseline_of
 from evalkit.report.gate import rule_on
 from evalkit.store.run_folder import ArmState, Run, State
 from evalkit.store.scores import Outcome, score_table
-from tests.support.product import questions
+from tests.support.product import questions, write_lines
 from tests.support.recordings import single
+from tests.support.router import text_of
 from tests.support.servers import Answer
 
 GOOD = ["A"] * 36 + ["B"] * 4
@@ -42,6 +44,14 @@ def gate(run, cli):
         (["B", *GOOD[1:]], ["gate.tolerance=0.02"], ["rag: within tolerance"]),
         (GOOD, ["gate.floors.accuracy=0.95"], ["rag: floor on accuracy"]),
         ([*GOOD[:-1], None], [], ["rag: no rise in failures"]),
+        ([None] * 12 + GOOD[12:], ["gate.failure_tolerance=0.5"], ["rag: no significant drop"]),
+        ([None, *GOOD[1:]], ["gate.failure_tolerance=0.5", "gate.tolerance=0.02"], ["rag: within tolerance"]),
+        (
+            [None, *GOOD[1:]],
+            ["gate.failure_tolerance=0.5", "gate.floors.accuracy=0.89"],
+            ["rag: floor on accuracy"],
+        ),
+        ([None, *GOOD[1:]], ["gate.failure_tolerance=0.5", "gate.must_pass=[q0]"], ["rag: must-pass cases"]),
         (["B", *GOOD[1:]], ["gate.must_pass=[q0,q1]"], ["rag: must-pass cases"]),
         (GOOD, ["gate.max_cost_per_question_usd=0.01", "gate.max_latency_p95_s=3"], ["rag: cost"]),
         (GOOD, ["gate.max_cost_per_question_usd=0.03", "gate.max_latency_p95_s=1"], ["rag: latency"]),
@@ -63,6 +73,67 @@ def test_an_incomplete_run_never_passes(run, cli, router):
     incomplete = run(*questions(4), status=3).folder
     assert "the run is complete" in cli("compare", good, incomplete, status=1).out
     assert "no baseline" in cli("compare", incomplete, good, status=2).err
+
+
+def rankings(rank):
+    """50 queries, whose one relevant document stands at `rank(query)`."""
+    write_lines(
+        "queries.jsonl", ({"id": f"q{n}", "question": f"Query {n}?", "relevant": "good"} for n in range(50))
+    )
+    passages = ([*(f"other{k}" for k in range(1, rank(n))), "good"] for n in range(50))
+    write_lines("found.jsonl", ({"id": f"q{n}", "passages": found} for n, found in enumerate(passages)))
+    return [
+        *("+benchmark=table", "benchmark.path=queries.jsonl", "benchmark.columns.documents=relevant"),
+        *(
+            "scenario=retrieval",
+            "system=recorded",
+            "system.path=found.jsonl",
+            "benchmark.retrieval_metric=mrr@10",
+        ),
+    ]
+
+
+def test_a_small_drop_on_every_case_fails_and_rounding_does_not(run, cli):
+    first = run(*rankings(lambda n: 6 + n % 2)).folder
+    cli("baseline", first, "baseline.json", status=0)
+    assert "+0.0 (p 1.000)" in cli("compare", "baseline.json", first, status=0).out.replace(" points", "")
+    assert "FAIL" in cli("compare", "baseline.json", run(*rankings(lambda n: 7 + n % 2)).folder, status=1).out
+
+
+def test_a_fall_in_the_cases_measured_fails(run, cli, router):
+    router.reply = lambda body: json.dumps(
+        {"claims": [] if "not know" in text_of(body) else [{"claim": "A", "supported": True}]}
+    )
+
+    def judged(replies):
+        arguments = single(replies, passages=[{"document": "a", "text": "A."}])
+        return run(*arguments, "judge=faithfulness", "benchmark.metric=faithfulness").folder
+
+    cli("baseline", judged(["A"] * 40), "baseline.json", status=0)
+    declining = judged(["A"] * 2 + ["I do not know."] * 38)
+    assert "applies to 2 cases, against 40" in cli("compare", "baseline.json", declining, status=1).out
+    cli("compare", "baseline.json", declining, "gate.coverage_tolerance=0.95", status=0)
+
+
+def test_scores_from_another_judge_rubric_or_set_of_checks(run, cli, router):
+    router.reply = lambda body: json.dumps({"coverage": 2, "readability": 2})
+    arguments = [*single(["A"] * 3), "judge=rubric", "benchmark.metric=coverage"]
+    cli("baseline", run(*arguments).folder, "baseline.json", status=0)
+
+    def gated(*changes, status):
+        return cli("compare", "baseline.json", run(*arguments, *changes).folder, status=status)
+
+    gated("judge_model.max_tokens=900", status=0)
+    assert "and the run's is openai/gpt-5" in gated("judge_model=openai/gpt-5", status=2).err
+    assert "different rubrics" in gated("judge.rubric.criteria.coverage=2 is anything", status=2).err
+    earlier = json.loads(Path("baseline.json").read_bytes())
+    del earlier["grading"]
+    write_lines("baseline.json", [earlier])
+    assert "The baseline does not record its judge" in gated(status=0).out
+    checked = [
+        run(*single(["A"] * 3), f"benchmark.checks.short={{check: regex, value: {text}}}").folder for text in ("A", ".")
+    ]
+    assert "checks or scorer settings behind pass differ" in cli("compare", *checked, status=0).out
 
 
 def simulated(random, chance, errors=0.0):

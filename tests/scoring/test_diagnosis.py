@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.product import write
+from tests.support.product import DEMO, write
 from tests.support.recordings import single
 from tests.support.router import text_of
 
@@ -27,7 +27,7 @@ def causes(ran):
 def test_ocr_off(run, cli, demo, browse):
     ran = run(*demo, "scenario=diagnose", "ingest=text")
     assert causes(ran) == ["lost at ingest", "wrong even with gold evidence"]
-    assert ran.arm("rag")["diagnosis"]["right_without_retrieval"] == 5
+    assert ran.arm("rag")["diagnosis"]["right_without_retrieval"] == 0
     before = ran.scores
     cli("rescore", ran.folder, status=0)
     assert ran.scores.equals(before)
@@ -38,7 +38,8 @@ def test_ocr_off(run, cli, demo, browse):
 
 def test_a_crippled_retriever(run, demo):
     write("crippled.py", CRIPPLED)
-    assert causes(run(*demo, "scenario=diagnose", "system._target_=crippled.Crippled"))[0] == "not retrieved"
+    ran = run(*demo, "scenario=diagnose", "system._target_=crippled.Crippled", "system.top_k=1")
+    assert causes(ran)[0] == "not retrieved"
 
 
 def test_a_model_that_ignores_its_context(run, demo, router):
@@ -71,3 +72,44 @@ def test_a_long_document_fails_unless_it_is_cut_on_request(run, demo, router):
     cut = run(*arguments, "system.top_k=1", "scenario.arms.long_context.cut_to_chars=20")
     assert cut.arm("long_context")["context_cut"] == 1
     assert "Skerry Ferries: annu\n\nQuestion" in text_of(router.chats[-1])
+
+
+def test_closed_book_is_asked_what_it_knows_and_the_oracle_is_never_sent_nothing(run, cli, demo, router):
+    router.reply = lambda body: "Answer: Not answerable"
+    ran = run(*demo, "scenario=diagnose", "model=openai/gpt-5")
+    bare = [text_of(body) for body in router.chats if text_of(body).startswith("Question")]
+    assert len(bare) == 32 and not any("document" in text for text in bare)
+    oracle = ran.arm("oracle")
+    assert (oracle["answered"], oracle["skipped"], ran.value(arm="oracle")) == (27, 5, 0)
+    assert "oracle is not scored on 5 cases" in ran.out
+    assert ran.arm("rag")["diagnosis"]["right_without_retrieval"] == 0
+    asked = len(router.chats)
+    cli("resume", ran.folder, status=0)
+    assert len(router.chats) == asked
+
+
+def test_a_case_whose_page_does_not_exist_is_no_failure_of_the_oracle(run):
+    write(
+        "cases.csv",
+        "id,question,answer,documents,pages\na,How long is the warranty?,36,kiln-manual.pdf,1\nb,Why?,x,kiln-manual.pdf,99",
+    )
+    table = ["+benchmark=table", "benchmark.path=cases.csv", f"benchmark.documents={DEMO}"]
+    columns = ["benchmark.columns.documents=documents", "benchmark.columns.pages=pages"]
+    ran = run(*table, *columns, "scenario=diagnose", "model=extractive")
+    oracle = ran.arm("oracle")
+    assert (oracle["failed"], oracle["skipped"], oracle["metrics"]["accuracy"]["n_with_failures"]) == (
+        0,
+        1,
+        1,
+    )
+
+
+def test_a_prompt_that_presumes_a_document_is_no_loss_for_closed_book(run, router):
+    router.reply = lambda body: "Not answerable"
+    arguments = [*single(["A"] * 30), "scenario=diagnose"]
+    unfair = run(*arguments, "benchmark.prompt={{ question }} Answer only from the provided context.")
+    assert unfair.report["comparisons"][0]["verdict"] == "undecided" and "{% if closed_book %}" in unfair.out
+    fair = run(
+        *arguments, "benchmark.prompt={{ question }}{% if not closed_book %} Use the context.{% endif %}"
+    )
+    assert fair.report["comparisons"][0]["verdict"] == "a_better"

@@ -1,18 +1,14 @@
 import json
 import re
 
-import numpy as np
 import openpyxl
 import pytest
-from statsmodels.stats.inter_rater import cohens_kappa
 
 from evalkit.records import Case, Gold, Question
 from evalkit.scoring import Correctness, Faithfulness, Rubric
-from evalkit.stats.intervals import wilson
-from evalkit.stats.labels import corrected_mean, kappa
 from tests.support.product import write
 from tests.support.recordings import single, versus
-from tests.support.router import text_of
+from tests.support.router import completion, text_of
 
 
 def judged_reply(body):
@@ -163,41 +159,7 @@ def test_faithfulness_rubric_and_short_answer(run, demo, router):
     assert "faithfulness" not in ran.arm("native")["metrics"]
 
 
-def test_labels_correct_a_generous_judge(run, cli, router):
-    router.reply = generous
-    ran = run(*single(["A"] * 120 + ["nearly"] * 20 + ["B"] * 60), "judge=correctness")
-    cli("label", ran.folder, status=0)
-    book = openpyxl.load_workbook(ran.folder / "labels.xlsx")
-    for row in list(book.active)[1:]:
-        row[4].value = "Yes" if row[3].value == "A" else "no"
-    book.save(ran.folder / "labels.xlsx")
-    cli("label", ran.folder, status=2)
-    cli("label", ran.folder, ran.folder / "labels.xlsx", status=0)
-    labels = ran.arm()["judge"]["labels"]
-    assert (ran.value("judge_accuracy"), labels["n"]) == (pytest.approx(0.7), 100)
-    assert (
-        labels["corrected"]["value"] == pytest.approx(0.7 * 6 / 7, abs=0.09)
-        and labels["corrected"]["value"] < 0.69
-    )
-    assert 0.5 < labels["kappa"] < labels["agreement"] < 1
-
-
-def test_kappa_against_statsmodels():
-    a, b = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], [20, 5, 9, 66], axis=1)
-    assert kappa(a, b) == pytest.approx(cohens_kappa([[20, 5], [9, 66]]).kappa)
-
-
-@pytest.mark.parametrize(("truth", "misses"), [(0.6, 0), (0.8, 0), (0.6, 0.05)])
-def test_corrected_intervals_cover_and_beat_the_labels_alone(truth, misses):
-    """1,000 cases, 100 labels, and a judge that is 10 points too generous."""
-    random, rows = np.random.default_rng(0), []
-    for _ in range(3000):
-        right = random.random(1000) < truth
-        judged = (
-            random.random(1000) < np.where(right, 1 - misses, (0.1 + misses * truth) / (1 - truth))
-        ).astype(float)
-        _, (low, high) = corrected_mean(judged, np.arange(100), right[:100].astype(float), None)
-        rows.append((low <= truth <= high, (high - low) / np.diff(wilson(right[:100].mean(), 100, 1.96))[0]))
-    covered, width = np.mean(rows, axis=0)
-    print(f"truth {truth}, misses {misses}: covered {covered:.3f}, width {width:.2f}")
-    assert covered >= 0.93 and width < 1
+def test_a_judge_that_is_cut_off_says_what_to_raise(run, router):
+    router.reply = lambda body: completion("", finish="length")
+    ran = run(*single(["A"]), "judge=correctness", status=3)
+    assert "judge_model.max_tokens" in ran.scores["reason:judge_accuracy"].item() and len(router.chats) == 1

@@ -61,3 +61,28 @@ def test_intervals_are_never_empty_and_differences_are_antisymmetric(rows):
     one, other = difference(a, b, weights, clusters), difference(b, a, weights, clusters)
     assert one.interval.high > one.interval.low == pytest.approx(-other.interval.high)
     assert one.p == pytest.approx(other.p)
+
+
+def test_a_small_steady_gap_is_found_as_the_t_test_finds_it():
+    random = np.random.default_rng(0)
+    a = random.uniform(0.3, 0.9, 50)
+    b = a - random.normal(0.05, 0.012, 50)
+    found, reference = difference(a, b, np.ones(50), None), stats.ttest_rel(a, b)
+    assert reference.pvalue < found.p < 1e-20
+    assert np.ptp(found.interval) < 1.5 * np.ptp(reference.confidence_interval())
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=2, max_size=40),
+    st.sampled_from([1e-4, 0.05, 300]),
+)
+def test_the_scale_of_the_scores_changes_no_p_value(rows, scale):
+    a, b = np.array(rows).T + 2.0
+    weights = np.ones(len(a))
+    assert difference(a * scale, b * scale, weights, None).p == pytest.approx(
+        difference(a, b, weights, None).p
+    )
+
+
+def test_rounding_error_is_no_gap():
+    assert difference(np.full(50, 0.1 + 0.2), np.full(50, 0.3), np.ones(50), None).p == 1

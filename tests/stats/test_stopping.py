@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from evalkit.stats.sequential import ConfidenceSequence
+from evalkit.stats.stopping import StoppingRule
 from tests.support.product import questions, shared
 from tests.support.recordings import versus
 
@@ -97,3 +98,44 @@ def test_the_stop_does_not_depend_on_which_replies_are_fast(run, cli, router):
 def test_a_gap_inside_the_margin_stops_too(run):
     ran = run(*versus(["A"] * 500, ["A"] * 500), "run.stop_early=true", "run.stop_margin=0.05")
     assert ran.report["early_stop"]["cases"] < 200 and "inside the margin of 5 points" in ran.out
+
+
+def test_the_error_is_split_between_the_comparisons():
+    def cases_until_settled(pairs):
+        rule, count = StoppingRule(pairs, 1, None), 0
+        while not rule.is_settled:
+            rule.add([(1, {"a": (1, 1)} | dict.fromkeys("bcdef", (0, 0)))])
+            count += 1
+        return count, rule.results()["pairs"][0]["views"][0]["p"]
+
+    (alone, _), (among_five, p) = (
+        cases_until_settled([("a", other) for other in others]) for others in ("b", "bcdef")
+    )
+    assert among_five > alone and p <= 0.05 / 5
+
+
+@pytest.mark.parametrize(
+    ("baseline", "rag"),
+    [(["A", None] * 100, ["A"] * 200), (["B", "A"] * 100, ["A", None] * 100)],
+    ids=["only with failures as wrong", "only on the answered"],
+)
+def test_a_gap_in_one_view_alone_does_not_stop_the_run(run, baseline, rag):
+    report = run(*versus(baseline, rag), "run.stop_early=true").report
+    assert (report["early_stop"]["cases"], report["comparisons"][0]["verdict"]) == (200, "undecided")
+
+
+def test_a_run_that_may_stop_reports_wider_intervals_than_a_fixed_one(run):
+    arguments = versus(list("AB" * 50), list("AABB" * 25))
+    fixed, watched = run(*arguments).report, run(*arguments, "run.stop_early=true").report
+    assert watched["early_stop"]["cases"] == 100
+
+    def widths(report):
+        (comparison,) = report["comparisons"]
+        figures = [
+            comparison,
+            comparison["failures_as_wrong"],
+            *(a["metrics"]["accuracy"] for a in report["arms"].values()),
+        ]
+        return np.array([figure["high"] - figure["low"] for figure in figures])
+
+    assert (widths(watched) > 1.05 * widths(fixed)).all()

@@ -15,6 +15,14 @@ from tests.support.servers import Answer, Server
 
 EMAIL, PASSWORD = "bench@example.com", "correct-horse-battery"
 MODELS = {-1: "mock-chat", -2: "mock-vision", -3: "openai/gpt-5", -4: "google/gemini-2.5-pro"}
+DEMO_ON_IT = [
+    "+benchmark=demo",
+    "scenario=single",
+    "system=surfsense",
+    "model=openai/gpt-5",
+    "ingest=text",
+    "run.retry.backoff_s=0.002",
+]
 
 
 class Refusal(Exception):

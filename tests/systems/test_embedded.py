@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from tests.benchmarks.test_retrieval import collection
-from tests.support.product import COMMAND, DEMO, Ran, needs, read_lines, shared, write_lines
+from tests.support.product import COMMAND, DEMO, Ran, needs, read_lines, shared, write, write_lines
 from tests.support.router import text_of
 
 MEANINGS = [("car", "automobile"), ("doctor", "physician"), ("zebra", "zebra")]
@@ -150,3 +150,41 @@ def test_a_touched_original_fails_its_check(run, demo, router):
         "Changed during the run: kiln-manual.pdf"
         in run(*demo, "benchmark.path=copy", "model=openai/gpt-5", status=1).out
     )
+
+
+def test_the_reranked_arm_keeps_the_advice_to_look_at_a_page(run, demo, serve):
+    def unchanged(request):
+        return {
+            "results": [{"index": n, "relevance_score": -n} for n in range(len(request.json["documents"]))]
+        }
+
+    ran = run(
+        *demo,
+        "scenario=rerank",
+        "reranker=endpoint",
+        "reranker.name=r",
+        f"reranker.base_url={serve(unchanged).url}",
+    )
+    assert ran.value("fallback_recall", "reranked") == ran.value("fallback_recall", "rag") == 1
+
+
+@pytest.mark.parametrize("question", ["What does the kiln cost?", "Wie teuer?"])
+def test_spare_places_are_filled_from_the_questions_own_documents(run, question):
+    write(
+        "documents/a.md",
+        "\n\n".join(
+            f"{start} and so on, at some length, to fill it." for start in ("Twelve euros", "A kiln")
+        ),
+    )
+    write("documents/b.md", "Another kiln.")
+    write("cases.csv", f"question,answer,file\n{question},12,a.md")
+    arguments = [
+        "+benchmark=table",
+        "benchmark.path=cases.csv",
+        "benchmark.documents=documents",
+        "model=extractive",
+    ]
+    arguments += ["benchmark.columns.scope=file", "system.chunk_size=60", "system.chunk_overlap=0"]
+    passages = run(*arguments).rows[0]["reply"]["passages"]
+    assert [p["document"] for p in passages] == ["a.md", "a.md"] and passages[-1]["is_filler"]
+    assert "Twelve" not in str(run(*arguments, "system.scoped=false").rows[0]["reply"]["passages"])

@@ -8,26 +8,7 @@ import jsonschema
 import pytest
 
 from tests.support.product import COMMAND, DEMO, SHARED, Ran, read_lines, shared, write_lines
-from tests.support.surfsense import EMAIL, PASSWORD, FakeSurfSense, form_of
-
-DEMO_ON_IT = [
-    "+benchmark=demo",
-    "scenario=single",
-    "system=surfsense",
-    "model=openai/gpt-5",
-    "ingest=text",
-    "run.retry.backoff_s=0.002",
-]
-
-
-@pytest.fixture(params=["searchspaces", "workspaces"])
-def fake(request, monkeypatch):
-    server = FakeSurfSense(request.param)
-    server.dialect = request.param
-    for name, value in {"API_BASE": server.url, "USER_EMAIL": EMAIL, "USER_PASSWORD": PASSWORD}.items():
-        monkeypatch.setenv(f"SURFSENSE_{name}", value)
-    yield server
-    server.close()
+from tests.support.surfsense import DEMO_ON_IT, PASSWORD, form_of
 
 
 def test_warm_run_rerun_ab_and_teardown(run, cli, fake):
@@ -139,7 +120,7 @@ def test_stream_errors_and_a_busy_thread_are_retried_in_new_threads(run, fake):
     fake.before_chat = misbehave
     ran = run(*DEMO_ON_IT, "benchmark.where.id=kiln-1")
     assert (ran.value(), len({request.json["chat_id"] for request in fake.sent("new_chat")})) == (1, 4)
-    assert "WRONG" not in ran.rows[0]["reply"]["text"]
+    assert "WRONG" not in ran.rows[-1]["reply"]["text"]
     fake.before_chat = lambda body: "MOCK_AUTH"
     stopped = run(*DEMO_ON_IT, status=3)
     assert stopped.value() is None and "Incorrect API key" in stopped.err

@@ -8,10 +8,10 @@ from evalkit import progress
 from evalkit.calls import Estimate, run_all
 from evalkit.documents.pages import Page, Picture
 from evalkit.documents.reader import splice
-from evalkit.errors import Stopped
+from evalkit.errors import Stopped, some
 from evalkit.models import Model, Prompt
-from evalkit.models.base import Source
-from evalkit.records import Document, Reply
+from evalkit.models.base import RAISE_THE_CAP, Source
+from evalkit.records import Document, Failure, Reply
 from evalkit.store.files import digest
 from evalkit.systems.base import Role, Setup
 from evalkit.text.reasoning import without_reasoning
@@ -29,6 +29,10 @@ _ADDITIONS = {
 _SUMMARY_READS = 100_000  # characters
 
 
+def _says_something(reply: str) -> bool:
+    return bool(without_reasoning(reply))
+
+
 @dataclass
 class Enricher:
     role: Role
@@ -37,6 +41,7 @@ class Enricher:
     recognised: dict[str, str] = field(default_factory=dict)
     described: dict[str, str] = field(default_factory=dict)
     additions: dict[str, dict[str, str]] = field(default_factory=dict)  # by kind, then by document
+    problems: dict[str, list[str]] = field(default_factory=dict)  # by what was asked for
 
     @property
     def fingerprint(self) -> str:
@@ -59,7 +64,10 @@ class Enricher:
 
     def _picture_prompts(self) -> dict[str, Prompt]:
         pictures = self.pictures() if self.role.ingest.vision else []
-        return {picture.file: Prompt(_DESCRIBE, [self.setup.reader.picture(picture)]) for picture in pictures}
+        return {
+            picture.file: Prompt(_DESCRIBE, [self.setup.reader.picture(picture)], accepts=_says_something)
+            for picture in pictures
+        }
 
     def _wanted(self) -> list[str]:
         return ["Summary"] * self.role.ingest.summarize + ["Entities"] * self.role.ingest.entities
@@ -73,7 +81,8 @@ class Enricher:
                     f"At ingest, the model reads a document's first {_SUMMARY_READS:,} characters."
                 )
             if text:
-                prompts[document.id] = Prompt(_ADDITIONS[kind], [Source("Document", text[:_SUMMARY_READS])])
+                source = Source("Document", text[:_SUMMARY_READS])
+                prompts[document.id] = Prompt(_ADDITIONS[kind], [source], accepts=_says_something)
         return prompts
 
     def _estimate(self, model: Model, prompts: Iterable[Prompt]) -> Estimate:
@@ -99,13 +108,14 @@ class Enricher:
     async def complete(self) -> None:
         await self._read_pictures()
         await self._read_documents()
+        self.setup.state.ingest_problems = [text for texts in self.problems.values() for text in texts]
 
     async def _read_pictures(self) -> None:
         ocr = asyncio.ensure_future(
             self.setup.reader.recognise(self.pictures() if self.role.ingest.ocr else [])
         )
         try:
-            self.described = await self._ask("describe", self.role.vision_model, self._picture_prompts())
+            self.described = await self._ask("picture descriptions", "vision_model", self._picture_prompts())
             self.recognised = await ocr
         finally:
             ocr.cancel()
@@ -119,31 +129,38 @@ class Enricher:
 
     async def _read_documents(self) -> None:
         for kind in self._wanted():
-            self.additions[kind] = await self._ask("read", self.role.text_model, self._document_prompts(kind))
+            wanted, section = f"{kind.lower()} texts", self.role.ingest.text_model
+            self.additions[kind] = await self._ask(wanted, section, self._document_prompts(kind))
 
-    async def _ask(self, action: str, model: Model, prompts: dict[str, Prompt]) -> dict[str, str]:
-        caller = self.setup.caller
-        texts: dict[str, str] = {}
-        unfinished: list[str] = []
+    async def _ask(self, wanted: str, section: str, prompts: dict[str, Prompt]) -> dict[str, str]:
+        """The texts that the model in `section` writes, by name. `wanted` names them in messages."""
+        model = self.role.vision_model if section == "vision_model" else self.role.text_model
+        caller, outcomes = self.setup.caller, dict[str, Reply | Failure]()
         unpaid = self._estimate(model, prompts.values()).calls
-        with progress.bar(action, len(prompts), "call", disable=not unpaid) as bar:
+        with progress.bar(wanted, len(prompts), "call", disable=not unpaid) as bar:
 
             async def one(name: str) -> None:
-                reply = await model.complete(prompts[name], caller)
-                if isinstance(reply, Reply):
-                    texts[name] = without_reasoning(reply.text)
-                    if not texts[name]:
-                        self.setup.warn(
-                            f"Ingest could not {action} {name}: the reply ends before its reasoning does."
-                        )
-                elif reply.permanent:
-                    self.setup.warn(f"Ingest could not {action} {name}: {reply.reason}")
-                else:
-                    unfinished.append(reply.reason)
-                bar.set_postfix_str(f"failed {len(unfinished)}, ${caller.calls.spent_usd:.2f}", refresh=False)
+                outcomes[name] = await model.complete(prompts[name], caller)
+                bar.set_postfix_str(f"${caller.calls.spent_usd:.2f}", refresh=False)
                 bar.update()
 
             await run_all(prompts, one, caller.calls.concurrency)
-        if unfinished:  # answers over a corpus with holes in it would not be this arm's
-            raise Stopped(caller.calls.stopped or f"{len(unfinished)} ingest calls failed. {unfinished[0]}")
-        return texts
+        replies = {name: found for name, found in outcomes.items() if isinstance(found, Reply)}
+        failures = {name: found for name, found in outcomes.items() if isinstance(found, Failure)}
+        if unfinished := [failure.reason for failure in failures.values() if not failure.permanent]:
+            # Answers over a corpus with holes in it would not be this arm's.
+            reason = unfinished[0].replace(RAISE_THE_CAP, f"Raise {section}.max_tokens, in a new run.")
+            raise Stopped(
+                caller.calls.stopped or f"{len(unfinished)} of {len(prompts)} {wanted} failed. {reason}"
+            )
+        problems = self.problems[wanted] = []
+        if failures:
+            examples = some(f"{name}: {failures[name].reason.rstrip('.')}" for name in sorted(failures))
+            problems.append(
+                f"{len(failures)} of {len(prompts)} {wanted} are missing from its index ({examples})."
+            )
+        if cut := sum(reply.truncated for reply in replies.values()):
+            problems.append(
+                f"{cut} of {len(prompts)} {wanted} were cut off at the token cap. Raise {section}.max_tokens."
+            )
+        return {name: without_reasoning(reply.text) for name, reply in replies.items()}

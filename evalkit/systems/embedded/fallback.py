@@ -13,6 +13,7 @@ def page_advice(
     question: Question, passages: list[Passage], pages: dict[str, list[Page]], language: str = "en"
 ) -> dict[str, Any] | None:
     asked = set(terms(question.text, language))
+    passages = [passage for passage in passages if not passage.is_filler]
     if passages and passages[0].page:
         name, number = passages[0].document, passages[0].page
         page = pages[name][number - 1]

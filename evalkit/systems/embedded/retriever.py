@@ -1,6 +1,7 @@
 """Searching one index, by words, by vectors or by both."""
 
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -66,11 +67,15 @@ class Retriever:
                 return embedded
             rankers.append((self._vectors[rows] if scope else self._vectors) @ embedded[0][0])
         scores = rankers[0] if len(rankers) == 1 else fuse(rankers, max(_FUSED, 4 * self._depth))
+        positions = best_first(scores, 2 * self._depth)
+        if scope:  # the question is about these documents, so even a chunk that shares no word may answer it
+            positions = chain(positions, np.flatnonzero(scores == -np.inf).tolist())
         passages: dict[object, Passage] = {}
-        for position in best_first(scores, 2 * self._depth):
-            chunk = self.index[rows[position]]
+        for position in positions:
+            chunk, score = self.index[rows[position]], float(scores[position])
             place = (chunk.document, chunk.page) if self._one_per_page else position
-            passages.setdefault(place, replace(chunk, score=float(scores[position])))
+            is_filler = score == -np.inf
+            passages.setdefault(place, replace(chunk, score=0.0 if is_filler else score, is_filler=is_filler))
             if len(passages) == self._depth:
                 break
         return list(passages.values())

@@ -113,6 +113,9 @@ class Recorded(System):
     async def estimate(self, question: Question, turn: Turn) -> Estimate:
         return Estimate(paid=1)
 
+    def ranking_limit(self) -> int | None:
+        return self.top_k if self.role.task == "search" else None
+
     def _lacks(self, what: str, question: Question) -> Failure:
         mismatched, advice = self._mismatch
         reason = advice if question.id in mismatched else f"{self._name} has no {what} for this case."

@@ -10,16 +10,28 @@ from evalkit.errors import Stopped
 from evalkit.records import Passage, Question, Reply
 from evalkit.systems.surfsense.client import Client
 from evalkit.systems.surfsense.dialects import same_model
-from evalkit.systems.surfsense.stream import Streamed, cited_chunks, read_stream, stored_text
+from evalkit.systems.surfsense.inventory import Inventory
+from evalkit.systems.surfsense.memory import erase_note
+from evalkit.systems.surfsense.stream import (
+    Streamed,
+    chunks_of_listed_labels,
+    cited_chunks,
+    read_stream,
+    stored_text,
+)
 from evalkit.systems.surfsense.uploads import Holdings
 
 _LOOKUP_S = 20
-MEMORY = "/users/me/memory"
+_MET_MEMORY = "may have been shown a memory note that SurfSense wrote from another question"
+_MET_NOTE = "may have read a file that the agent wrote while answering another question"
+_UNKNOWN_CITATIONS = (
+    "have citations that SurfSense does not resolve, as with [1, 2], so none of theirs is scored"
+)
 
 
 class Chat:
-    def __init__(self, client: Client, space: int, holdings: Holdings) -> None:
-        self.client, self.space, self.holdings = client, space, holdings
+    def __init__(self, client: Client, space: int, holdings: Holdings, inventory: Inventory) -> None:
+        self.client, self.space, self.holdings, self.inventory = client, space, holdings, inventory
         self._in_space = {client.dialect.key: space}
         self._names: dict[int, list[str]] = {}
         for name, number in holdings.ids.items():
@@ -56,8 +68,8 @@ class Chat:
     ) -> Reply:
         """One attempt. A lone question gets a new thread each time, so that no history leaks into a retry."""
         client = self.client
-        if client.dialect.rewrites_memory:
-            await self.erase_memory()
+        notes_erased = await erase_note(client) if client.dialect.rewrites_memory else None
+        writes = self.inventory.writes
         thread = self._threads.get(session)
         if thread is None:
             body = {**self._in_space, "title": "evalkit", "visibility": "PRIVATE"}
@@ -68,6 +80,11 @@ class Chat:
             body = {"chat_id": thread, **self._in_space, "user_query": question.prompt, **options}
             streamed = read_stream(self._checked(await client.send(wire, "POST", "/new_chat", json=body)))
             latency = time.perf_counter() - started
+            met_note = self.inventory.was_written_since(writes)
+            if streamed.wrote:
+                with suppress(CallError, Stopped):  # the check after the run then finds the file
+                    await self.inventory.undo_write()
+            streamed.check()
             served = next((name for name in streamed.models if same_model(name, model)), None)
             if streamed.models and not served:
                 reason = f"{', '.join(streamed.models)} answered, not the pinned {model}. Was the space's model changed?"
@@ -75,26 +92,45 @@ class Chat:
             citations = None
             with suppress(TimeoutError):  # a stalled lookup must not take the answer's whole deadline with it
                 citations = await asyncio.wait_for(self._citations(streamed, thread), _LOOKUP_S)
+            caveats = {
+                _MET_MEMORY: await self._met_memory(notes_erased),
+                _MET_NOTE: met_note,
+                _UNKNOWN_CITATIONS: citations is None and bool(streamed.text),
+            }
             return Reply(
-                streamed.text, citations=citations, usage=streamed.usage, latency_s=latency, model=served
+                streamed.text,
+                citations=citations,
+                usage=streamed.usage,
+                latency_s=latency,
+                truncated=streamed.truncated,
+                model=served,
+                caveats=tuple(caveat for caveat, applies in caveats.items() if applies),
             )
         finally:
             if question.conversation is None:
                 await self._end(wire, session)
 
+    async def _met_memory(self, erased_before: int | None) -> bool:
+        if erased_before is None:
+            return False
+        try:
+            return await asyncio.wait_for(erase_note(self.client), _LOOKUP_S) != erased_before
+        except (CallError, Stopped, TimeoutError):  # the answer is paid for, and is kept all the same
+            return True
+
     async def _citations(self, streamed: Streamed, thread: int) -> list[Passage] | None:
         """None if they cannot be looked up: the answer is paid for, and is kept all the same."""
         try:
-            text = streamed.text
+            chunks = cited_chunks(streamed.text)
             if not self.client.dialect.streams_chunk_ids:
-                text = stored_text(
+                stored = stored_text(
                     await self.client.ask("GET", f"/threads/{thread}/messages"), streamed.message_id
                 )
-            return (
-                [passage for chunk in cited_chunks(text) for passage in await self._chunk(chunk)]
-                if text
-                else None
-            )
+                listed = chunks_of_listed_labels(streamed.text, stored)
+                if not stored or listed is None:
+                    return None
+                chunks = list(dict.fromkeys(cited_chunks(stored) + listed))
+            return [passage for chunk in chunks for passage in await self._chunk(chunk)]
         except (CallError, Stopped):
             return None
 
@@ -114,9 +150,6 @@ class Chat:
                 self._chunks[chunk] = [Passage(name, text) for name in self._names[owner["id"]]]
         return self._chunks[chunk]
 
-    async def erase_memory(self) -> None:
-        await self.client.ask("PUT", MEMORY, json={"memory_md": ""})
-
     async def _end(self, wire: Wire, session: str) -> None:
         with suppress(CallError, TimeoutError):  # a thread left behind harms no result
             async with asyncio.timeout(10):
@@ -127,4 +160,4 @@ class Chat:
             await self._end(self.client.calls.wire, session)
         if self.client.dialect.rewrites_memory:
             with suppress(CallError, Stopped):
-                await self.erase_memory()
+                await erase_note(self.client)

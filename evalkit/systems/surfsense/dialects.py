@@ -4,6 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+# With these the agent can change the space's documents. A server ignores names that it does not have.
+WRITING_TOOLS = (
+    "write_file",
+    "edit_file",
+    "move_file",
+    "rm",
+    "mkdir",
+    "rmdir",
+    "save_document",
+    "save_artifact",
+)
+
 
 @dataclass(frozen=True)
 class Dialect:

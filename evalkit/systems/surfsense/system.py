@@ -2,14 +2,15 @@ import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 from pydantic import Field
 
 from evalkit.calls import CallError, Estimate
-from evalkit.errors import ConfigError, Stopped
+from evalkit.documents import Ingest
+from evalkit.errors import ConfigError, Stopped, some
 from evalkit.models.remote import BaseUrl, check_url
 from evalkit.records import Failure, Question, Reply
 from evalkit.store.files import digest, locked, write_json
@@ -17,27 +18,26 @@ from evalkit.systems.base import Readiness, Turn
 from evalkit.systems.live import Live
 from evalkit.systems.surfsense import spaces
 from evalkit.systems.surfsense.auth import Tokens, private_folder
-from evalkit.systems.surfsense.chat import MEMORY, Chat
+from evalkit.systems.surfsense.chat import Chat
 from evalkit.systems.surfsense.client import Client
+from evalkit.systems.surfsense.dialects import WRITING_TOOLS
+from evalkit.systems.surfsense.inventory import Inventory, Row, titles
+from evalkit.systems.surfsense.memory import MEMORY, erase_note
+from evalkit.systems.surfsense.naming import SpaceSettings, space_settings
 from evalkit.systems.surfsense.uploads import Holdings, Uploader
 
-_VISION_MODELS = [
-    "anthropic/claude-sonnet-4.5",
-    "anthropic/claude-opus-4.7",
-    "openai/gpt-5",
-    "google/gemini-2.5-pro",
-]
 _DEEPEST_SEARCH = 20
+_NOT_INGESTED = "SurfSense could not ingest"
+_UNUSED_INGEST_KEYS = ("ocr", "parser", "entities", "min_picture_px", "max_picture_px")
 _leased: dict[tuple[str, int], int] = {}  # the model that this process has pinned, by server and space
 
 
 @dataclass
 class _Session:
     client: Client
-    name: str = ""
-    settings: dict[str, Any] = field(default_factory=dict)  # all that shapes the space
-    ingest_roles: dict[str, int] = field(default_factory=dict)
-    model: tuple[str, int] = ("", 0)
+    settings: SpaceSettings
+    name: str
+    model: tuple[str, int]
     chat: Chat | None = None
     asking: bool = False
 
@@ -97,6 +97,12 @@ class SurfSense(Live):
     def shows_passages(self) -> bool:
         return self.role.task == "search"
 
+    def ranking_limit(self) -> int:
+        return min(self.depth, _DEEPEST_SEARCH)
+
+    def unused_settings(self) -> list[str]:
+        return [f"ingest.{key}" for key in ("name", *_UNUSED_INGEST_KEYS)]
+
     def describe(self) -> str:
         text = (
             f"SurfSense answers with {self.role.model.name}"
@@ -118,52 +124,27 @@ class SurfSense(Live):
     async def _session(self) -> _Session:
         sessions = self._held[0]
         if not sessions:
-            session = _Session(await Client.connect(self._url, self.setup.caller.calls))
-            await self._resolve(session)
-            sessions.append(session)
+            sessions.append(await self._open(await Client.connect(self._url, self.setup.caller.calls)))
         return sessions[0]
 
-    async def _resolve(self, session: _Session) -> None:
+    async def _space_settings(self, client: Client, must_exist: bool) -> SpaceSettings:
+        ids = {"model": self.model_id, "vision_model": self.vision_model_id}
+        return await space_settings(client, self.role, self.pin_vision_model, ids, must_exist)
+
+    async def _open(self, client: Client) -> _Session:
         """Find the models on the server, and from them the name of the space."""
-        client, role = session.client, self.role
-        dialect, ingest = client.dialect, role.ingest
-        if role.task == "search" and not dialect.ranks:
+        role, model = self.role, (self.role.model.name, self.model_id or 0)
+        if role.task == "search" and not client.dialect.ranks:
             raise ConfigError(
                 "This SurfSense has no search route: only citations can be observed. "
                 "Score those: scenario=single benchmark.metric=cited_recall"
             )
-        if ingest.summarize and not dialect.summary_role:
-            raise ConfigError("This SurfSense makes no summaries at upload. Drop ingest.summarize=true.")
-        settings = session.settings = {
-            "vision": ingest.vision,
-            "mode": ingest.mode,
-            "summarize": ingest.summarize,
-        }
-        if role.task == "answer":
-            session.model = (
-                (role.model.name, self.model_id)
-                if self.model_id
-                else await spaces.find_model(client, [role.model.name], False)
-            )
-        if dialect.summary_role:
-            own = role.text_model is role.model or not ingest.summarize
-            summarizer = (
-                session.model if own else await spaces.find_model(client, [role.text_model.name], False)
-            )
-            session.ingest_roles[dialect.summary_role] = summarizer[1]
-            settings |= {"summary_model": summarizer[0]} if ingest.summarize else {}
-        if ingest.vision and self.pin_vision_model:
-            named = role.vision_model.name
-            choices = _VISION_MODELS if named == _VISION_MODELS[0] else [named]
-            found = (
-                (named, self.vision_model_id)
-                if self.vision_model_id
-                else await spaces.find_model(client, choices, True)
-            )
-            settings["vision_model"], session.ingest_roles[dialect.vision_role] = found
-        session.name = f"eval-{role.suite}-{digest(self.setup.corpus.fingerprint, settings)[:12]}"
-        self.setup.state.facts |= {"dialect": dialect.spaces, "vision_model": settings.get("vision_model")}
-        self.setup.state.description = self.describe()
+        if role.task == "answer" and not self.model_id:
+            model = await spaces.find_model(client, [role.model.name], False)
+        settings, state = await self._space_settings(client, must_exist=True), self.setup.state
+        state.facts |= {"dialect": client.dialect.spaces, "vision_model": settings.values.get("vision_model")}
+        state.description = self.describe()
+        return _Session(client, settings, settings.name(role.suite, self.setup.corpus.fingerprint), model)
 
     async def _existing_space(self, session: _Session) -> int | None:
         if self.space_id:
@@ -185,6 +166,13 @@ class SurfSense(Live):
             warn("SurfSense searches with the whole prompt, and only what it cites can be observed.")
         elif self.depth > _DEEPEST_SEARCH:
             warn(f"SurfSense ranks at most {_DEEPEST_SEARCH} documents, which caps metrics at larger k.")
+        if unused := [
+            key for key in _UNUSED_INGEST_KEYS if getattr(self.role.ingest, key) != getattr(Ingest(), key)
+        ]:
+            keys = ", ".join(f"ingest.{key}" for key in unused)
+            warn(
+                f"SurfSense reads documents in its own way, so {keys} changes nothing: the space is the same."
+            )
         left = len(holdings.waiting) if holdings else sum(1 for _ in self.setup.corpus.documents())
         return Estimate(calls=left, unpriced=left, paid=len(holdings.ids) if holdings else 0)
 
@@ -194,11 +182,13 @@ class SurfSense(Live):
         if holdings is None:
             return [Readiness(name, False, "not on the server")]
         counts = f"{len(holdings.ids)} documents ready, {len(holdings.waiting)} not yet, {len(holdings.failed)} failed"
-        return [
-            Readiness(
-                name, not holdings.waiting and (self.allow_failed_documents or not holdings.failed), counts
-            )
-        ]
+        has_strays = bool(holdings.foreign) and not self.space_id
+        if holdings.failed:
+            counts += f" ({some(holdings.failed)})"
+        if holdings.foreign:
+            counts += f", {len(holdings.foreign)} not of the corpus ({some(holdings.foreign)})"
+        is_whole = not holdings.waiting and (self.allow_failed_documents or not holdings.failed)
+        return [Readiness(name, is_whole and not has_strays, counts)]
 
     async def prepare(self) -> None:
         setup, ingest = self.setup, self.role.ingest
@@ -214,21 +204,36 @@ class SurfSense(Live):
                     await self.teardown(whole_suite=False)
                 space = self.space_id or await spaces.find_or_make(client, session.name)
                 setup.state.facts |= {"space": session.name, "space_id": space}
-                if session.ingest_roles:
-                    await spaces.pin(client, space, session.ingest_roles)
+                if session.settings.ingest_roles:
+                    await spaces.pin(client, space, session.settings.ingest_roles)
                 uploader = Uploader(client, space, setup.corpus)
                 holdings = await uploader.upload(
                     {client.dialect.key: space, **form}, self.upload_batch, self.ingest_timeout_s
                 )
-        record = {"server": self._url, "space_id": space, "settings": session.settings, **asdict(holdings)}
+                inventory = Inventory(client, space, not self.space_id, setup.warn)
+                strays = await inventory.take(set(holdings.ids.values()))
+        record = {
+            "server": self._url,
+            "space_id": space,
+            "settings": session.settings.values,
+            **asdict(holdings),
+        }
         write_json(
             client.calls.store.path("surfsense", f"{digest(self._url, session.name, space)}.json"), record
         )
-        self._account_for(holdings)
-        session.chat = Chat(client, space, holdings)
+        self._account_for(holdings, strays)
+        session.chat = Chat(client, space, holdings, inventory)
 
-    def _account_for(self, holdings: Holdings) -> None:
+    def _account_for(self, holdings: Holdings, strays: list[Row]) -> None:
         setup = self.setup
+        problems = setup.state.ingest_problems = []
+        if strays:
+            problem = (
+                f"The space also holds {len(strays)} documents that are not the corpus's: {titles(strays)}."
+            )
+            if not self.space_id:
+                raise Stopped(f"{problem} Delete them there, or make the space anew with run.rebuild=true.")
+            problems.append(problem)
         setup.state.facts |= {"documents": len(holdings.ids), "failed_documents": holdings.failed}
         if names := holdings.duplicates:
             setup.warn(
@@ -236,12 +241,28 @@ class SurfSense(Live):
             )
         if holdings.failed:
             examples = "; ".join(f"{name}: {reason}" for name, reason in list(holdings.failed.items())[:5])
-            problem = f"SurfSense could not ingest {len(holdings.failed)} documents ({examples})."
+            problem = f"{_NOT_INGESTED} {len(holdings.failed)} documents ({examples})."
             if not setup.scoped and not self.allow_failed_documents:
                 raise Stopped(
                     f"{problem} Resume to upload them again, or add system.allow_failed_documents=true."
                 )
-            setup.warn(problem)
+            problems.append(problem)
+
+    def has_mended(self, question: Question, failure: Failure) -> bool:
+        chat = self._held[0][0].chat
+        return _NOT_INGESTED in failure.reason and bool(
+            chat and chat.holdings.failed.keys().isdisjoint(question.scope)
+        )
+
+    async def corpus_changes(self) -> list[str]:
+        chat = (await self._session()).chat
+        assert chat is not None
+        try:
+            return await chat.inventory.changes()
+        except (CallError, Stopped) as error:
+            if not chat.client.calls.stopped:  # a run that stopped is checked when it is resumed
+                self.setup.warn(f"The space's documents could not be checked after the run: {error}")
+            return []
 
     async def _begin_asking(self, session: _Session, chat: Chat) -> None:
         """The model belongs to the space, so no other job may ask there until this one is done."""
@@ -275,37 +296,45 @@ class SurfSense(Live):
                     "This SurfSense account has a memory note, which would reach every answer. Use an account "
                     "kept for benchmarks, or let evalkit erase the note: system.erase_memory=true."
                 )
-            await chat.erase_memory()
+            await erase_note(chat.client)
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
         session = await self._session()
         chat = session.chat
         assert chat is not None
         for name in chat.holdings.failed.keys() & question.scope:
-            return Failure(f"SurfSense could not ingest {name}: {chat.holdings.failed[name]}", permanent=True)
+            return Failure(f"{_NOT_INGESTED} {name}: {chat.holdings.failed[name]}", permanent=True)
         with self._stopping_on_faults():
             await self._begin_asking(session, chat)
-        options: dict[str, Any] = {"disabled_tools": [*chat.client.dialect.web_tools, "update_memory"]}
+        options: dict[str, Any] = {
+            "disabled_tools": [*chat.client.dialect.web_tools, "update_memory", *WRITING_TOOLS]
+        }
         if self.mentions and question.scope and chat.holdings.ids.keys() >= set(question.scope):
             options["mentioned_document_ids"] = [chat.holdings.ids[name] for name in question.scope]
         model = session.model[0]
         return await self.call(
-            self._url, lambda wire: chat.ask(wire, question, turn.session, model, options), question, turn
+            self._url,
+            lambda wire: chat.ask(wire, question, turn.session, model, options),
+            question,
+            turn,
+            bills_failures=True,
         )
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
-        chat, depth = (await self._session()).chat, min(self.depth, _DEEPEST_SEARCH)
+        chat, depth = (await self._session()).chat, self.ranking_limit()
         assert chat is not None
         return await self.call(self._url, lambda wire: chat.search(wire, question, depth), question, turn)
 
     async def teardown(self, whole_suite: bool) -> list[str]:
         with self._stopping_on_faults():
-            session = None if whole_suite else await self._session()
-            client = session.client if session else await Client.connect(self._url, self.setup.caller.calls)
+            client, own = await Client.connect(self._url, self.setup.caller.calls), None
+            if not whole_suite:
+                settings = await self._space_settings(client, must_exist=False)
+                own = settings.name(self.role.suite, self.setup.corpus.fingerprint)
             prefix, deleted = f"eval-{self.role.suite}-", []
             for listed, number in await spaces.own_spaces(client):
                 name = listed.removeprefix("[DELETING] ")
-                if name == session.name if session else name[:-12] == prefix:
+                if name == own or (whole_suite and name[:-12] == prefix):
                     async with locked(private_folder() / f"lease-{digest((self._url, number))}.lock"):
                         await spaces.delete(client, number)
                     deleted.append(f"space {name} (id {number})")

@@ -10,11 +10,13 @@ from evalkit.errors import Stopped
 from evalkit.records import Corpus, Document
 from evalkit.store.files import digest, file_sha256, safe_name
 from evalkit.systems.surfsense.client import Client
+from evalkit.systems.surfsense.inventory import is_searchable, list_documents
 
 DUPLICATE = "Duplicate content detected"
 _BATCH_BYTES = 64 * 2**20
-_PAGE = 500
 _STATUS_BATCH = 200
+_UNFINISHED = ("pending", "processing")
+_BACKOFFS_IN_QUEUE = 120  # 30 s by default: an idle worker takes a queued document well within it
 
 
 @dataclass
@@ -25,6 +27,7 @@ class Holdings:
     failed: dict[str, str] = field(default_factory=dict)
     duplicates: list[str] = field(default_factory=list)  # the server has their text, under another document
     waiting: list[str] = field(default_factory=list)
+    foreign: list[str] = field(default_factory=list)  # the titles of documents that are not the corpus's
 
 
 def _text(document: Document) -> str:
@@ -48,20 +51,16 @@ class Uploader:
             )
 
     async def survey(self) -> Holdings:
-        self._listed, page, more = {}, 0, True
-        while more:
-            query = {self._client.dialect.key: self._space, "page": page, "page_size": _PAGE}
-            found = await self._client.ask("GET", "/documents", params=query)
-            self._listed |= {row["title"]: row for row in found["items"]}
-            page, more = page + 1, found["has_more"]
+        self._listed = {row["title"]: row for row in await list_documents(self._client, self._space)}
         return self._holdings()
 
     def _status(self, name: str) -> dict[str, Any]:
         return self._listed.get(name, {}).get("status") or {}
 
     def _holdings(self) -> Holdings:
-        holdings = Holdings()
+        holdings, ours = Holdings(), set()
         for name, document in self._files():
+            ours.add(name)
             status = self._status(name)
             if status.get("state") == "ready":
                 holdings.ids[document.id] = self._listed[name]["id"]
@@ -71,6 +70,9 @@ class Uploader:
                 holdings.duplicates.append(document.id)
             else:
                 holdings.failed[document.id] = status.get("reason") or "no reason given"
+        holdings.foreign = [
+            name for name, row in self._listed.items() if name not in ours and is_searchable(row)
+        ]
         return holdings
 
     async def upload(self, form: dict[str, Any], batch_size: int, patience_s: float) -> Holdings:
@@ -78,22 +80,31 @@ class Uploader:
         wanted = {*holdings.waiting, *holdings.failed}
         if not wanted:
             return holdings
+        names = {name for name, document in self._files() if document.id in wanted}
+        inherited = {name for name in names if self._status(name).get("state") in _UNFINISHED}
+        await self._send_all(names - inherited, form, batch_size)
+        # An earlier run's upload may be in the queue still, or lost from it. Only waiting tells which.
+        if inherited and (stalled := await self._wait(names, patience_s, expect_movement=True)):
+            await self._send_all(stalled & inherited, form, batch_size)
+        if left := await self._wait(names, patience_s):
+            raise Stopped(
+                f"SurfSense finished none of {len(left)} documents in {patience_s:g} s, such as {min(left)}. "
+                "Check that its background worker runs, or raise system.ingest_timeout_s."
+            )
+        return self._holdings()
+
+    async def _send_all(self, names: set[str], form: dict[str, Any], batch_size: int) -> None:
         batch: dict[str, bytes] = {}
-        seen = set()
-        with progress.bar("upload", len(wanted), "doc") as bar:
+        left = set(names)
+        with progress.bar("upload", len(names), "doc", disable=not names) as bar:
             for name, document in self._files():
-                if document.id in wanted:
-                    if name not in seen and self._status(name).get("state") not in ("pending", "processing"):
-                        batch[name] = (
-                            document.path.read_bytes() if document.path else _text(document).encode()
-                        )
-                    seen.add(name)
+                if name in left:
+                    left.remove(name)
+                    batch[name] = document.path.read_bytes() if document.path else _text(document).encode()
                     bar.update()
                 if len(batch) >= batch_size or sum(map(len, batch.values())) >= _BATCH_BYTES:
                     await self._send(batch, form)
             await self._send(batch, form)
-        await self._wait(seen, patience_s)
-        return self._holdings()
 
     async def _send(self, batch: dict[str, bytes], form: dict[str, Any]) -> None:
         if batch:
@@ -120,20 +131,24 @@ class Uploader:
             found = await self._client.ask("GET", "/documents/status", params=query)
             self._listed |= {row["title"]: row for row in found["items"]}
 
-    async def _wait(self, names: set[str], patience_s: float) -> None:
+    async def _wait(self, names: set[str], patience_s: float, expect_movement: bool = False) -> set[str]:
+        """Until all are finished, or none has been for `patience_s`. Returns the unfinished.
+
+        With `expect_movement` it gives up sooner if the worker is busy with none of them.
+        """
         calls, moved_at = self._client.calls, time.monotonic()
+        idle_s = (
+            min(patience_s, _BACKOFFS_IN_QUEUE * calls.policy.backoff_s) if expect_movement else patience_s
+        )
         with progress.bar("process", len(names), "doc") as bar:
-            while left := {
-                name for name in names if self._status(name).get("state") not in ("ready", "failed")
-            }:
+            while True:
+                states = {name: self._status(name).get("state") for name in names}
+                left = {name for name, state in states.items() if state not in ("ready", "failed")}
                 if len(left) < len(names):
                     bar.update(len(names) - len(left))
                     names, moved_at = left, time.monotonic()
-                if time.monotonic() - moved_at > patience_s:
-                    raise Stopped(
-                        f"SurfSense finished none of {len(left)} documents in {patience_s:g} s, such as {min(left)}. "
-                        "Check that its background worker runs, or raise system.ingest_timeout_s."
-                    )
+                limit_s = patience_s if "processing" in states.values() else idle_s
+                if not left or time.monotonic() - moved_at > limit_s:
+                    return left
                 await calls.pause(8 * calls.policy.backoff_s)
                 await self._poll([self._listed[name]["id"] for name in left if name in self._listed])
-            bar.update(len(names))

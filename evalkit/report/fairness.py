@@ -1,0 +1,151 @@
+"""Whether a comparison is one at all, and whether a handicap could explain its gap."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evalkit.records import Reply
+from evalkit.report.blocks import Comparison
+from evalkit.report.comparisons import aligned, compare, paired_view
+from evalkit.report.samples import Sample, Samples
+from evalkit.stats.intervals import ALPHA
+from evalkit.store.journal import latest_answers
+from evalkit.store.run_folder import ArmState, Run
+
+
+@dataclass(frozen=True)
+class Contender:
+    """An arm, with all that bears on whether it can be compared fairly."""
+
+    name: str
+    run: Run
+    state: ArmState
+    sample: Sample
+    requests: dict[tuple[str | None, int], str | None]  # each reply's request key, by case and repeat
+    handicaps: list[str]  # each with its remedy
+    disqualification: str | None
+
+
+def truncation_advice(arm: ArmState, count: int) -> str:
+    cut = "1 reply was cut off" if count == 1 else f"{count:,} replies were cut off"
+    if arm.generation is None:
+        return f"{cut} before their end. Raise the output limit of the model that wrote them."
+    section = arm.model_section
+    return (
+        f"{cut} at {arm.generation.max_tokens:,} tokens. Raise {section}.max_tokens or, for a model that reasons, "
+        f"lower {section}.reasoning_effort."
+    )
+
+
+def failed_requirements(run: Run) -> list[str]:
+    """The metrics that must be 1 for every reply, and are not."""
+    required = (name for name, metric in run.state.metrics.items() if metric.required)
+    return [name for name in required if (run.scores[name] < 1).any()]
+
+
+def contenders(run: Run, samples: Samples) -> dict[str, Contender]:
+    replies: dict[str, dict[tuple[str | None, int], Reply]] = {arm: {} for arm in run.state.arms}
+    for (arm, case, repeat), entry in latest_answers(run.entries).items():
+        if entry.reply and arm in replies:
+            replies[arm][case, repeat] = entry.reply
+    return {arm: _contender(run, samples, arm, own) for arm, own in replies.items()}
+
+
+def _contender(
+    run: Run, samples: Samples, arm: str, replies: dict[tuple[str | None, int], Reply]
+) -> Contender:
+    state, sample = run.state.arms[arm], samples.of(arm, run.state.primary)
+    truncated = set(samples.tables[arm].filter(status="truncated").select("case", "repeat").rows())
+    context_cut = {key for key, reply in replies.items() if reply.context_cut}
+    handicaps = [truncation_advice(state, len(truncated))] if truncated else []
+    if context_cut:
+        handicaps.append(f"Its context was cut for {len(context_cut):,} replies. Raise or drop cut_to_chars.")
+    answered, held_back = (
+        Counter(case for case, _ in replies),
+        Counter(case for case, _ in truncated | context_cut),
+    )
+    shares = np.array([held_back[case] / max(1, answered[case]) for case in sample.ids])
+    reasons = [f"the check {name} failed" for name in failed_requirements(run)]
+    if state.corpus_changes:
+        reasons.append(f"the documents that {arm} searched changed during the run")
+    requests = {key: reply.request_key for key, reply in replies.items()}
+    return Contender(
+        arm, run, state, replace(sample, handicapped=shares), requests, handicaps, next(iter(reasons), None)
+    )
+
+
+def _why_alike(a: Contender, b: Contender) -> str | None:
+    """Why the two are one arm twice over, if they are."""
+    keys = [(key, b.requests[place]) for place, key in a.requests.items() if place in b.requests]
+    if keys and all(ours and ours == theirs for ours, theirs in keys):
+        return "they sent identical requests"
+    ours, theirs = a.state.settings, b.state.settings
+    if "system._target_" not in ours:
+        return None
+    differing = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
+    if a.run is b.run and not differing:
+        return "they are the same system, sent identical requests"
+    # Equal settings in two runs may be two builds of a service, which is a comparison.
+    conditions = [(c.run.state.label, c.run.state.fingerprints, c.state.origin) for c in (a, b)]
+    if differing and conditions[0] == conditions[1] and set(differing) <= set(a.state.unused_settings):
+        return f"they differ only in {', '.join(differing)}, which their system does not use"
+    return None
+
+
+def _best_case(trailing: Sample, leading: Sample) -> Sample:
+    """The trailing arm's scores, had each of its handicapped replies been as good as a reply can be."""
+    assert trailing.handicapped is not None
+    seen = np.concatenate([trailing.values, leading.values])
+    worst, best = (0.0, 1.0) if trailing.metric.share else (min(0.0, seen.min()), seen.max())
+    gain = trailing.handicapped * (best - worst)
+    return replace(
+        trailing,
+        values=np.minimum(best, trailing.values + gain),
+        strict_values=np.minimum(best, trailing.strict_values + gain),
+    )
+
+
+def _note_obstacles(comparison: Comparison, a: Contender, b: Contender) -> None:
+    """Record what `withhold_unfair` needs, once the p-values are corrected."""
+    if reason := a.disqualification or b.disqualification:
+        comparison["disqualified"] = reason
+    if not comparison["n"]:
+        return
+    leading, trailing = (a, b) if comparison["delta"] > 0 else (b, a)
+    if trailing.state.unfair_prompt:
+        comparison["handicap"] = {"arm": trailing.name, "p": 1.0, "reason": trailing.state.unfair_prompt}
+    elif trailing.handicaps:
+        ahead, behind = aligned(leading.sample, trailing.sample)
+        views = [paired_view(ahead, _best_case(behind, ahead), strict)[0] for strict in (False, True)]
+        p = max(view["p"] if view["delta"] > 0 else 1.0 for view in views)
+        comparison["handicap"] = {"arm": trailing.name, "p": p, "reason": " ".join(trailing.handicaps)}
+
+
+def compare_fairly(
+    pairs: list[tuple[Contender, Contender]], metric: str
+) -> tuple[list[Comparison], list[str]]:
+    """The comparisons of those pairs that are any, and a note on each of the others."""
+    distinct, notes = [], []
+    for a, b in pairs:
+        if reason := _why_alike(a, b):
+            notes.append(f"{a.name} and {b.name} are not compared: {reason}.")
+        else:
+            distinct.append((a, b))
+    comparisons = compare([(a.name, a.sample, b.name, b.sample) for a, b in distinct], metric)
+    for comparison, pair in zip(comparisons, distinct, strict=True):
+        _note_obstacles(comparison, *pair)
+    return comparisons, notes
+
+
+def withhold_unfair(comparisons: list[Comparison]) -> None:
+    """Take back each verdict that is disqualified, or that would not stand without the loser's handicap."""
+    for comparison in comparisons:
+        handicap = comparison.get("handicap")
+        if reason := comparison.get("disqualified"):
+            comparison |= {"verdict": "undecided", "withheld": f"No verdict is given, since {reason}."}
+        elif handicap and comparison["verdict"] != "undecided":
+            correction = comparison["p_adjusted"] / comparison["p"] if comparison["p"] else len(comparisons)
+            if handicap["p"] * correction >= ALPHA:
+                withheld = f"A handicap of {handicap['arm']} could explain the gap. {handicap['reason']}"
+                comparison |= {"verdict": "undecided", "withheld": withheld}

@@ -1,0 +1,198 @@
+import json
+
+import pytest
+
+from tests.support.product import questions, read_lines, write_lines
+from tests.support.recordings import recording, single, versus
+from tests.support.router import completion, text_of
+
+TWO_MODELS = ["scenario.arms.other.model=native_model", "native_model=openai/gpt-5"]
+
+
+def number(body):
+    return int(text_of(body).split("Question ")[1].split("?")[0])
+
+
+def other_model(cut_off, wrong=0, text=""):
+    """The arm `other` is cut off on its first cases, and wrong on the next; `closed_book` is always right."""
+
+    def reply(body):
+        if body["model"] != "openai/gpt-5" or number(body) >= cut_off + wrong:
+            return "A"
+        return completion(text, finish="length") if number(body) < cut_off else "B"
+
+    return reply
+
+
+@pytest.mark.parametrize("stopping", [[], ["run.stop_early=true"]])
+def test_truncation_that_could_explain_the_gap_names_no_winner(run, cli, router, stopping):
+    router.reply = other_model(cut_off=34, wrong=2)
+    ran = run(*questions(40), *TWO_MODELS, *stopping)
+    (comparison,) = ran.report["comparisons"]
+    assert comparison["p_adjusted"] < 0.05 and comparison["verdict"] == "undecided"
+    assert "beats" not in ran.out and "cut off at 16,000 tokens. Raise native_model.max_tokens" in ran.out
+    assert "beats" not in cli("rescore", ran.folder, status=0).out
+
+
+def test_a_gap_that_truncation_cannot_explain_keeps_its_winner(run, router):
+    router.reply = other_model(cut_off=3, wrong=20)
+    ran = run(*questions(40), *TWO_MODELS)
+    assert ran.report["comparisons"][0]["verdict"] == "a_better" and "3 replies were cut off" in ran.out
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [["judge=correctness", "benchmark.metric=judge_accuracy"], ["judge=rubric", "benchmark.metric=coverage"]],
+)
+def test_a_judge_does_not_hide_truncation(run, router, scoring):
+    answer = other_model(cut_off=30, text="First I add 17 and")
+
+    def reply(body):
+        if "<reply" not in text_of(body):
+            return answer(body)
+        is_cut = "First I add" in text_of(body)
+        grades = json.dumps({"coverage": 0 if is_cut else 2, "readability": 1})
+        return grades if "coverage" in text_of(body) else f"VERDICT: {'INCORRECT' if is_cut else 'CORRECT'}"
+
+    router.reply = reply
+    ran = run(*questions(40), *TWO_MODELS, *scoring)
+    assert (ran.arm("other")["truncated"], ran.report["comparisons"][0]["verdict"]) == (30, "undecided")
+
+
+def test_a_recording_that_ends_in_its_reasoning_is_no_loser(run):
+    ran = run(*versus(["<think>Let me see"] * 30, ["A"] * 30))
+    assert ran.report["comparisons"][0]["verdict"] == "undecided" and "Raise the output limit" in ran.out
+
+
+def test_a_context_that_was_cut_is_a_handicap(run, demo):
+    ran = run(*demo, "scenario.arms.native.cut_to_chars=20")
+    assert ran.report["comparisons"][0]["verdict"] == "undecided" and "drop cut_to_chars" in ran.out
+
+
+def test_a_sweep_states_caps_temperatures_and_truncations(run, router, browse):
+    router.reply = other_model(cut_off=34)
+    ran = run("-m", *questions(40), "model=openai/gpt-5,anthropic/claude-sonnet-4.5")
+    (board,) = ran.report["leaderboards"]
+    assert [c["verdict"] for c in board["comparisons"]] == ["undecided"]
+    cells = browse(ran.folder).locator("table").first.locator("tr").all_inner_texts()
+    assert "max tokens\ttemperature\teffort\ttruncated" in cells[0]
+    assert "4,096\t0\tdefault\t0" in cells[1] and "16,000\tdefault\tdefault\t34" in cells[2]
+
+
+def test_arms_with_unequal_caps_are_announced(run, demo, router):
+    ran = run(*demo, "scenario=cost-arbitrage", "model=openai/gpt-5", "ingest=text", "benchmark.limit=2")
+    assert "The arms differ in max_tokens: native 4,096, rag 16,000." in ran.report["warnings"]
+
+
+@pytest.mark.parametrize("reuse", ["true", "false"])
+def test_arms_that_send_identical_requests_are_no_comparison(run, demo, router, reuse):
+    ran = run(*demo, "scenario=diagnose", "model=openai/gpt-5", f"run.reuse={reuse}", "benchmark.limit=6")
+    assert [c["a"] for c in ran.report["comparisons"]] == ["rag", "long_context", "oracle"]
+    assert "stuffed and rag are not compared: they sent identical requests" in ran.out
+
+
+def test_identical_arms_do_not_hold_up_an_early_stop(run, router):
+    router.reply = other_model(cut_off=0, wrong=200)
+    ran = run(*questions(200), *TWO_MODELS, "scenario.arms.twin.context=none", "run.stop_early=true")
+    assert ran.report["early_stop"]["cases"] < 50
+    assert [c["verdict"] for c in ran.report["comparisons"]] == ["a_better", "b_better"]
+
+
+def test_one_system_in_both_arms_is_no_comparison(run):
+    arguments = versus(["A"] * 5, ["A"] * 5)
+    ran = run(*arguments, "baseline_system.path=replies.jsonl")
+    assert ran.report["comparisons"] == [] and "the same system" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("documents", "settings", "limit"),
+    [
+        (4, ["benchmark.columns.scope=file"], "these 4 documents"),
+        (1, ["benchmark.columns.scope=file"], "this document"),
+        (10, ["benchmark.columns.scope=file", "benchmark.cluster=none"], "these 10 documents"),
+        (4, ["benchmark.columns.documents=file"], "these 4 documents"),
+        (4, ["benchmark.columns.slices=[file]", "benchmark.cluster=file"], "these 4 clusters"),
+        (4, ["benchmark.columns.scope=file", "run.stop_early=true"], "these 4 documents"),
+        (10, ["benchmark.columns.scope=file"], None),
+        (4, [], None),
+    ],
+)
+def test_a_verdict_that_cannot_allow_for_clusters_says_so(run, documents, settings, limit):
+    arguments = versus(["B"] * 40, ["A"] * 40)
+    rows = read_lines("questions.jsonl")
+    write_lines("questions.jsonl", (row | {"file": f"{n % documents}.pdf"} for n, row in enumerate(rows)))
+    ran = run(*arguments, *settings)
+    verdict = next(line for line in ran.out.splitlines() if "beats" in line).partition(". ")[0]
+    assert ran.report["comparisons"][0]["limited_to"] == limit
+    assert verdict.endswith(f"on {limit} alone" if limit else "cases")
+
+
+def sweep_of(**replies):
+    arguments = single(["A"] * len(next(iter(replies.values()))))
+    paths = ",".join(str(recording(name, listed, cost_usd=0.01)) for name, listed in replies.items())
+    return ["-m", *arguments[:-1], f"system.path={paths}"]
+
+
+def test_an_arm_that_answered_little_does_not_lead(run):
+    ran = run(*sweep_of(few=["A"] * 3 + [None] * 97, most=["A"] * 90 + ["B"] * 10))
+    (board,) = ran.report["leaderboards"]
+    assert (list(board["rows"]), board["pareto_front"]) == (["1/rag", "0/rag"], ["1/rag"])
+    assert "highest accuracy with unanswered cases as wrong, 90.0%" in (ran.folder / "report.html").read_text(
+        "utf-8"
+    )
+
+
+def test_nor_does_one_that_was_stopped_after_three_cases(run, cli, router):
+    router.reply = lambda body: "A" if body["model"] != "openai/gpt-5" or number(body) < 90 else "B"
+    run(*questions(100), "model=openai/gpt-5", folder="all/whole")
+    stopped = run(
+        *questions(100),
+        "model.max_tokens=10",
+        "run.budget_usd=0.004",
+        "run.concurrency=1",
+        folder="all/stopped",
+        status=3,
+    )
+    assert stopped.value() == 1
+    (board,) = cli("report", "all", folder="all", status=3).report["leaderboards"]
+    assert next(iter(board["rows"])) == "whole/closed_book"
+
+
+def test_a_shared_arm_is_one_row_in_whatever_order_its_replies_came(run, cli, router):
+    router.reply = lambda body: completion("A", cost=0.1 / (number(body) + 3))
+    for job in "ab":
+        folder = run(*questions(30), folder=f"all/{job}").folder
+    write_lines(
+        folder / "replies.jsonl",
+        sorted(read_lines(folder / "replies.jsonl"), key=lambda row: row["case"])[::-1],
+    )
+    (board,) = cli("report", "all", folder="all", status=0).report["leaderboards"]
+    assert [row["jobs"] for row in board["rows"].values()] == [["a", "b"]]
+
+
+def test_a_sweep_against_one_baseline(run, cli):
+    arguments = sweep_of(w="AB" * 20, x="A" * 40, y="B" * 40, z="AAAB" * 10)
+
+    def pairs(ran):
+        return [(c["a"], c["b"]) for c in ran.report["comparisons"]]
+
+    assert "Did you mean" in run(*arguments, "run.baseline=0/rga", status=2).err
+    ran = run(*arguments, "run.baseline=0")
+    assert pairs(ran) == [("1/rag", "0/rag"), ("3/rag", "0/rag"), ("2/rag", "0/rag")]
+    assert min(c["p_adjusted"] / c["p"] for c in ran.report["comparisons"]) <= 3
+    assert len(pairs(cli("report", ran.folder, folder=ran.folder, status=0))) == 3
+    other = cli("report", ran.folder, "--baseline", "2/rag", folder=ran.folder, status=0)
+    assert {b for _, b in pairs(other)} == {"2/rag"}
+    assert "Add -m" in run(*single(["A"]), "run.baseline=0", status=2).err
+
+
+def test_runs_under_different_judges_are_ranked_apart(run, router):
+    router.reply = lambda body: "VERDICT: CORRECT"
+    judged = [
+        "judge=correctness",
+        "benchmark.metric=judge_accuracy",
+        "judge_model=openai/gpt-5,openai/gpt-5.4-mini",
+    ]
+    ran = run("-m", *single(["A"] * 3), *judged)
+    assert [board["judge"] for board in ran.report["leaderboards"]] == ["openai/gpt-5", "openai/gpt-5.4-mini"]
+    assert ran.report["comparisons"] == [] and "not paired" in ran.out
