@@ -25,7 +25,7 @@ from evalkit.templates import question_values, render
 from evalkit.words import fold
 
 _CONTEXT_WORD = re.compile(
-    r"\b(?:the|these|this|provided|given|attached) (?:\w+ )?(?:document|context|passage|excerpt|source|pdf)s?\b",
+    r"\b(?:the|these|this|its|provided|given|attached) (?:\w+ )?(?:document|context|passage|excerpt|source|pdf)s?\b",
     re.IGNORECASE,
 )
 

@@ -9,7 +9,7 @@ from tests.support.recordings import single
 from tests.support.router import text_of
 from tests.support.servers import Answer
 
-CHECK = "benchmark.checks.short={check: regex, value: A}"
+CHECK = "benchmark.checks.short={check: matches, value: A}"
 
 
 def edit_gold():

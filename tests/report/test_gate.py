@@ -131,7 +131,8 @@ def test_scores_from_another_judge_rubric_or_set_of_checks(run, cli, router):
     write_lines("baseline.json", [earlier])
     assert "The baseline does not record its judge" in gated(status=0).out
     checked = [
-        run(*single(["A"] * 3), f"benchmark.checks.short={{check: regex, value: {text}}}").folder for text in ("A", ".")
+        run(*single(["A"] * 3), f"benchmark.checks.short={{check: matches, value: {text}}}").folder
+        for text in ("A", ".")
     ]
     assert "checks or scorer settings behind pass differ" in cli("compare", *checked, status=0).out
 
