@@ -257,7 +257,9 @@ class Experiment:
 
     def grading(self) -> Grading:
         scorer, judge = self.primary_scorer, self.judge_model
-        settings = scorer.model_dump(mode="json", exclude_defaults=True, context={"base": self.base}, fallback=str)
+        settings = scorer.model_dump(
+            mode="json", exclude_defaults=True, context={"base": self.base}, fallback=str
+        )
         rules = digest(type(scorer).__name__, settings)[:12]
         if not scorer.uses_judge_model:
             return Grading(rules)

@@ -159,13 +159,12 @@ def test_nor_does_one_that_was_stopped_after_three_cases(run, cli, router):
 
 
 def test_a_shared_arm_is_one_row_in_whatever_order_its_replies_came(run, cli, router):
-    router.reply = lambda body: completion("A", cost=0.1 / (number(body) + 3))
-    for job in "ab":
-        folder = run(*questions(30), folder=f"all/{job}").folder
-    write_lines(
-        folder / "replies.jsonl",
-        sorted(read_lines(folder / "replies.jsonl"), key=lambda row: row["case"])[::-1],
-    )
+    router.reply = lambda body: completion("A", cost=[0.1, 0.2, 0.3][number(body)])
+    for job, backwards in (("a", False), ("b", True)):  # 0.1 + 0.2 + 0.3 is not 0.3 + 0.2 + 0.1
+        ran = run(*questions(3), folder=f"all/{job}")
+        write_lines(
+            ran.folder / "replies.jsonl", sorted(ran.rows, key=lambda row: row["case"], reverse=backwards)
+        )
     (board,) = cli("report", "all", folder="all", status=0).report["leaderboards"]
     assert [row["jobs"] for row in board["rows"].values()] == [["a", "b"]]
 
