@@ -8,6 +8,7 @@ from itertools import takewhile
 from evalkit import progress
 from evalkit.calls import run_all
 from evalkit.calls.budget import Hold
+from evalkit.engine.estimates import estimate_answers, estimate_judging
 from evalkit.engine.experiment import Arm
 from evalkit.engine.job import Job
 from evalkit.engine.order import Conversation
@@ -72,8 +73,8 @@ class Loop:
                 bar.set_postfix_str(self._board.running(), refresh=False)
 
     async def _bound(self, arms: list[Arm], unit: Unit) -> float:
-        answers = [await self._job.estimate(arm, *unit) for arm in arms]
-        verdicts = [self._job.estimate_judging(arm, *unit) for arm in self._job.arms]
+        answers = [await estimate_answers(self._job, arm, *unit) for arm in arms]
+        verdicts = [estimate_judging(self._job, arm, *unit) for arm in self._job.arms]
         return sum(estimate.bound_usd for estimate in answers + verdicts)
 
     async def _converse(self, arm: Arm, conversation: Conversation, repeat: int, hold: Hold | None) -> None:

@@ -1,7 +1,6 @@
 """One experiment, opened: its dataset loaded and its systems attached."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from itertools import islice, product
 from pathlib import Path
 
@@ -309,35 +308,6 @@ class Job:
         if arm.settings.context == "evidence":
             turn.evidence = self._evidence.get(case.id)
         return turn
-
-    async def estimate(self, arm: Arm, conversation: Conversation, repeat: int) -> Estimate:
-        """Later turns are priced with earlier ones at the usual length of a reply."""
-        if len(conversation) == 1:
-            return await arm.system.estimate(
-                self.question(arm, conversation[0]), self.turn(arm, conversation[0], repeat)
-            )
-        total = Estimate()
-        history: list[tuple[str, str]] = []
-        for case in conversation:
-            question, turn = (
-                self.question(arm, case),
-                replace(self.turn(arm, case, repeat), history=history[:]),
-            )
-            total.add(await arm.system.estimate(question, turn))
-            history.append((question.prompt, " " * 4000))
-        return total
-
-    def estimate_judging(self, arm: Arm, conversation: Conversation, repeat: int) -> Estimate:
-        total = Estimate()
-        for case in (case for case in conversation if self.applies(arm.name, case)):
-            entry = self.saved(arm.name, case, repeat)
-            reply: Reply | None = entry.reply if entry else None
-            for scorer in self.experiment.scorers:
-                if estimate := scorer.estimate(
-                    case, reply, Caller(self.calls, "judge", arm.name, case.id, repeat)
-                ):
-                    total.add(estimate)
-        return total
 
     async def close(self) -> None:
         self.reader.close()

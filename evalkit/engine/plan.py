@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evalkit.calls import Estimate
 from evalkit.engine.conditions import name_unused_sections
+from evalkit.engine.estimates import estimate_answers, estimate_judging
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.job import Job
 from evalkit.store.journal import Journal
@@ -27,11 +28,11 @@ async def plan(job: Job, asking: bool = True) -> Plan:
                 if job.is_settled(arm, conversation, repeat):
                     total.paid += sum(job.applies(arm.name, case) for case in conversation)
                 else:
-                    total.add(await job.estimate(arm, conversation, repeat))
+                    total.add(await estimate_answers(job, arm, conversation, repeat))
     for arm in job.arms if job.experiment.is_judged else ():
         total = lines[f"{arm.name} judge"] = Estimate()
         for conversation, repeat in product(job.conversations, range(job.state.repeats)):
-            total.add(job.estimate_judging(arm, conversation, repeat))
+            total.add(estimate_judging(job, arm, conversation, repeat))
     if job.experiment.run.budget_usd is not None:
         for name in (name for name, line in lines.items() if line.unpriced):
             job.warn(

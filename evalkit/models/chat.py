@@ -1,4 +1,4 @@
-"""One client for OpenRouter and any OpenAI-compatible server."""
+"""The client for any OpenAI-compatible server."""
 
 import asyncio
 import os
@@ -16,14 +16,13 @@ from evalkit.models.catalogue import Listing, Price, fetch_catalogue
 from evalkit.models.completions import read_completion
 from evalkit.models.messages import Body, chat_messages, count_tokens, identity
 from evalkit.models.reasoning import USUAL_CAP, default_cap, takes_effort
-from evalkit.models.remote import BaseUrl, Remote, check_url
+from evalkit.models.remote import BaseUrl, Remote
 from evalkit.records import Failure, Reply, Usage
 from evalkit.secrets import refuse_written_secrets
 from evalkit.store.files import digest
 from evalkit.store.run_folder import Generation
 
 _SHORT_REPLY_TOKENS = 50
-_OCR_USD_PER_PAGE = 0.002
 
 
 @dataclass
@@ -273,64 +272,3 @@ class OpenAICompatible(Remote, Model):
             return usage
         cost = price.cost(usage.input_tokens, usage.output_tokens, cached=usage.cached_tokens or 0)
         return replace(usage, cost_usd=cost + self._fee(prompt))
-
-
-class OpenRouter(OpenAICompatible):
-    base_url: BaseUrl | None = None
-    api_key_env: str | None = "OPENROUTER_API_KEY"
-    pdf_engine: Literal["native", "mistral-ocr", "cloudflare-ai"] = "native"
-    provider: str | None = None
-    prompt_cache: bool = True
-
-    catalogue_is_optional: ClassVar[bool] = False
-
-    @cached_property
-    def url(self) -> str:
-        try:
-            return self.base_url or check_url(
-                os.environ.get("OPENROUTER_BASE_URL") or "https://openrouter.ai/api/v1"
-            )
-        except ValueError as error:
-            raise ConfigError(f"OPENROUTER_BASE_URL: {error}.") from None
-
-    def takes(self, modality: Modality) -> bool:
-        return (modality == "file" and self.pdf_engine != "native") or super().takes(modality)
-
-    def _effort_parameters(self, effort: str) -> dict[str, Any]:
-        return {"reasoning": {"effort": effort}}
-
-    def describe_pdf(self) -> str:
-        return f"the PDF (engine: {self.pdf_engine})"
-
-    def _refusal(self, modality: Modality) -> str:
-        parse = " To have OpenRouter parse the file instead, set model.pdf_engine=cloudflare-ai."
-        return super()._refusal(modality) + parse * (modality == "file")
-
-    def _fee(self, prompt: Prompt) -> float:
-        if self.pdf_engine != "mistral-ocr":
-            return 0.0
-        return _OCR_USD_PER_PAGE * sum(
-            i.pages for i in prompt.context if isinstance(i, Attachment) and i.is_pdf
-        )
-
-    def _payload(self, prompt: Prompt) -> dict[str, Any]:
-        caching = self.prompt_cache and bool(prompt.shared)
-        plugins: list[dict[str, Any]] = [{"id": "context-compression", "enabled": False}]
-        if any(isinstance(item, Attachment) and item.is_pdf for item in prompt.context):
-            plugins.insert(0, {"id": "file-parser", "pdf": {"engine": self.pdf_engine}})
-        messages = chat_messages(prompt, mark_cache=caching and self.name.startswith("anthropic/"))
-        payload = {**self._connection.parameters, "messages": messages, "plugins": plugins}
-        if caching:
-            payload["session_id"] = digest(prompt.shared)
-        if self.provider:
-            payload["provider"] = {
-                "order": [self.provider],
-                "allow_fallbacks": False,
-                "require_parameters": True,
-            }
-        return payload | self.extra_body
-
-    def _verify(self, prompt: Prompt, reply: Reply, expected_tokens: int) -> None:
-        if self.pdf_engine == "native" and reply.fields and reply.fields.get("pdf_parsed"):
-            reason = "It parsed the PDF instead of passing it on, so the arm is not native. Set pdf_engine."
-            raise CallError(reason, "stop", usage=reply.usage)

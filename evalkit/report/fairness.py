@@ -30,7 +30,7 @@ class Contender:
 def truncation_advice(arm: ArmState, count: int) -> str:
     cut = "1 reply was cut off" if count == 1 else f"{count:,} replies were cut off"
     if arm.generation is None:
-        return f"{cut} before their end. Raise the output limit of the model that wrote them."
+        return f"{cut} before the end. Raise the output limit of the model that answers."
     section = arm.model_section
     return (
         f"{cut} at {arm.generation.max_tokens:,} tokens. Raise {section}.max_tokens or, for a model that reasons, "

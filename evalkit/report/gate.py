@@ -142,7 +142,7 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
         failure_rules.append(
             Rule(f"{arm}: no rise in failures", is_ - was <= gate.failure_tolerance + 1e-9, detail)
         )
-        failure_rules.append(_coverage_rule(arm, before, after, gate, state.primary))
+        failure_rules.append(_coverage_rule(arm, before, rounded, gate, state.primary))
         pairs.append((arm, after, "baseline", before))
         ruling.flips += _flips(arm, before, after, questions)
     ruling.comparisons = compare(pairs, state.primary)

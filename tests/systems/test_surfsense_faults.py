@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.support.product import shared
+from tests.support.product import read_lines, shared
 from tests.support.surfsense import DEMO_ON_IT, MODELS
 
 on_the_older = pytest.mark.parametrize("fake", ["searchspaces"], indirect=True)
@@ -174,8 +174,7 @@ def test_every_case_that_could_have_met_a_memory_note_is_marked(run, fake, concu
     fake.before_chat = before_chat
     ran = run(*DEMO_ON_IT, f"run.concurrency={concurrency}")
     prompts = {
-        json.loads(line)["question"]["id"]: json.loads(line)["question"]["prompt"]
-        for line in (ran.folder / "cases.jsonl").read_text("utf-8").splitlines()
+        case["question"]["id"]: case["question"]["prompt"] for case in read_lines(ran.folder / "cases.jsonl")
     }
     marked = {prompts[row["case"]] for row in ran.rows if row["reply"].get("caveats")}
     assert met and met <= marked and len(marked) < 32 and "memory note" in ran.report["cautions"][0]

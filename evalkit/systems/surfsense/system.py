@@ -22,7 +22,7 @@ from evalkit.systems.surfsense.chat import Chat
 from evalkit.systems.surfsense.client import Client
 from evalkit.systems.surfsense.dialects import WRITING_TOOLS
 from evalkit.systems.surfsense.inventory import Inventory, Row, titles
-from evalkit.systems.surfsense.memory import MEMORY, erase_note
+from evalkit.systems.surfsense.memory import require_no_note
 from evalkit.systems.surfsense.naming import SpaceSettings, space_settings
 from evalkit.systems.surfsense.uploads import Holdings, Uploader
 
@@ -274,7 +274,7 @@ class SurfSense(Live):
             if place not in _leased:
                 async with AsyncExitStack() as lease:
                     await lease.enter_async_context(locked(private_folder() / f"lease-{digest(place)}.lock"))
-                    await self._check_memory(chat)
+                    await require_no_note(chat.client, self.erase_memory, self.setup.warn)
                     lease.callback(_leased.pop, place)
                     lease.push_async_callback(chat.close)
                     _leased[place] = model
@@ -285,18 +285,6 @@ class SurfSense(Live):
                 )
             await spaces.pin(chat.client, chat.space, {chat.client.dialect.chat_role: model})
             session.asking = True
-
-    async def _check_memory(self, chat: Chat) -> None:
-        memory = await chat.client.ask("GET", MEMORY, absent=403)
-        if memory is None:
-            self.setup.warn("This token cannot read the account's memory note, which may reach every answer.")
-        elif memory["memory_md"].strip():
-            if not self.erase_memory:
-                raise Stopped(
-                    "This SurfSense account has a memory note, which would reach every answer. Use an account "
-                    "kept for benchmarks, or let evalkit erase the note: system.erase_memory=true."
-                )
-            await erase_note(chat.client)
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
         session = await self._session()
