@@ -38,6 +38,7 @@ _FOUND_WHILE_ASKING = (
     "generation",
     "inapplicable",
     "ingest_problems",
+    "partial_documents",
     "corpus_changes",
 )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from evalkit.errors import some
 from evalkit.records import Reply
 from evalkit.report.blocks import Comparison
 from evalkit.report.comparisons import aligned, compare, paired_view
@@ -93,6 +94,20 @@ def _why_alike(a: Contender, b: Contender) -> str | None:
     return None
 
 
+def _with_ingest_handicap(trailing: Contender, leading: Contender) -> Contender:
+    """Add the cases whose documents only the trailing arm holds in part. A case that names none may need any."""
+    unshared = trailing.state.partial_documents.items() - leading.state.partial_documents.items()
+    partial = {document for document, _ in unshared}
+    if not partial:
+        return trailing
+    needed = {case.id: {*case.question.scope, *case.evidence_documents} for case in trailing.run.cases}
+    affected = [not needed[case] or bool(needed[case] & partial) for case in trailing.sample.ids]
+    assert trailing.sample.handicapped is not None
+    sample = replace(trailing.sample, handicapped=np.maximum(trailing.sample.handicapped, affected))
+    reasons = [f"Its ingest is incomplete for {some(sorted(partial))}.", *trailing.state.ingest_problems]
+    return replace(trailing, sample=sample, handicaps=trailing.handicaps + reasons)
+
+
 def _best_case(trailing: Sample, leading: Sample) -> Sample:
     """The trailing arm's scores, had each of its handicapped replies been as good as a reply can be."""
     assert trailing.handicapped is not None
@@ -113,6 +128,7 @@ def _note_obstacles(comparison: Comparison, a: Contender, b: Contender) -> None:
     if not comparison["n"]:
         return
     leading, trailing = (a, b) if comparison["delta"] > 0 else (b, a)
+    trailing = _with_ingest_handicap(trailing, leading)
     if trailing.state.unfair_prompt:
         comparison["handicap"] = {"arm": trailing.name, "p": 1.0, "reason": trailing.state.unfair_prompt}
     elif trailing.handicaps:

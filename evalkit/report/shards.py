@@ -26,6 +26,7 @@ def _merged(parts: list[Run]) -> Run:
         for name, arm in part.state.arms.items():
             merged = state.arms[name]
             merged.unjudged += arm.unjudged
+            merged.partial_documents |= arm.partial_documents
             for field in ("withheld", "cautions", "ingest_problems", "corpus_changes", "inapplicable"):
                 setattr(merged, field, list(dict.fromkeys(getattr(merged, field) + getattr(arm, field))))
     cases = [case for part in parts for case in part.cases]

@@ -48,6 +48,8 @@ class ArmState(Struct):
     inapplicable: list[str] = []  # the cases that it is not asked, for want of gold evidence
     unfair_prompt: str | None = None  # how its prompt holds it back
     ingest_problems: list[str] = []  # those of its latest ingest
+    # The documents with a description or summary that is cut off or missing, and a digest of what there is.
+    partial_documents: dict[str, str] = {}
     corpus_changes: list[str] = []  # how its corpus changed on a server while it was being asked
 
 

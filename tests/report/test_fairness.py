@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.support.product import questions, read_lines, write_lines
+from tests.support.product import DEMO, questions, read_lines, write_lines
 from tests.support.recordings import recording, single, versus
-from tests.support.router import completion, text_of
+from tests.support.router import completion, kinds, text_of
 
 TWO_MODELS = ["scenario.arms.other.model=native_model", "native_model=openai/gpt-5"]
 
@@ -67,6 +67,30 @@ def test_a_recording_that_ends_in_its_reasoning_is_no_loser(run):
 def test_a_context_that_was_cut_is_a_handicap(run, demo):
     ran = run(*demo, "scenario.arms.native.cut_to_chars=20")
     assert ran.report["comparisons"][0]["verdict"] == "undecided" and "drop cut_to_chars" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("sweep", "has_winner"),
+    [
+        (["vision_model.max_tokens=5,500"], False),
+        (["vision_model.max_tokens=5", "model=anthropic/claude-sonnet-4.5,openai/gpt-5"], True),
+    ],
+)
+def test_cut_off_descriptions_are_a_handicap_unless_both_arms_have_them(run, cli, router, sweep, has_winner):
+    def reply(body):
+        if "image_url" in kinds(body):
+            return completion("A chart of", finish="length") if body["max_tokens"] == 5 else "A whole chart."
+        return "A" if "A whole chart" in text_of(body) or body["model"] == "openai/gpt-5" else "B"
+
+    router.reply = reply
+    table = [*questions(20)[:2], "benchmark.columns.scope=scope"]
+    rows = [row | {"scope": "orchard-survey.pdf"} for row in read_lines("questions.jsonl")]
+    write_lines("questions.jsonl", rows)
+    ran = run("-m", *table, f"benchmark.documents={DEMO}", "scenario=single", "ingest=vision", *sweep)
+    (comparison,) = ran.report["comparisons"]
+    assert comparison["p_adjusted"] < 0.05 and (comparison["verdict"] != "undecided") == has_winner
+    assert has_winner or "Raise vision_model.max_tokens" in comparison["withheld"]
+    assert ("beats" in cli("rescore", ran.folder, status=0).out) == has_winner
 
 
 def test_a_sweep_states_caps_temperatures_and_truncations(run, router, browse):

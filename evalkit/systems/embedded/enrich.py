@@ -42,6 +42,7 @@ class Enricher:
     described: dict[str, str] = field(default_factory=dict)
     additions: dict[str, dict[str, str]] = field(default_factory=dict)  # by kind, then by document
     problems: dict[str, list[str]] = field(default_factory=dict)  # by what was asked for
+    partial_texts: dict[str, dict[str, str]] = field(default_factory=dict)  # the same, then by name
 
     @property
     def fingerprint(self) -> str:
@@ -109,6 +110,16 @@ class Enricher:
         await self._read_pictures()
         await self._read_documents()
         self.setup.state.ingest_problems = [text for texts in self.problems.values() for text in texts]
+        self.setup.state.partial_documents = dict(self._partial_documents())
+
+    def _partial_documents(self) -> Iterator[tuple[str, str]]:
+        """Each document with a text that is cut off or missing, and a digest of those texts."""
+        partial = [texts for texts in self.partial_texts.values() if texts]
+        for document in self.setup.corpus.documents() if partial else ():
+            pictures = [picture.file for page in self.pages.get(document.id, ()) for picture in page.pictures]
+            names = [document.id, *pictures]
+            if own := [texts[name] for texts in partial for name in names if name in texts]:
+                yield document.id, digest(own)
 
     async def _read_pictures(self) -> None:
         ocr = asyncio.ensure_future(
@@ -159,8 +170,11 @@ class Enricher:
             problems.append(
                 f"{len(failures)} of {len(prompts)} {wanted} are missing from its index ({examples})."
             )
-        if cut := sum(reply.truncated for reply in replies.values()):
+        texts = {name: without_reasoning(reply.text) for name, reply in replies.items()}
+        cut = {name: texts[name] for name, reply in replies.items() if reply.truncated}
+        self.partial_texts[wanted] = dict.fromkeys(failures, "") | cut
+        if cut:
             problems.append(
-                f"{cut} of {len(prompts)} {wanted} were cut off at the token cap. Raise {section}.max_tokens."
+                f"{len(cut)} of {len(prompts)} {wanted} were cut off at the token cap. Raise {section}.max_tokens."
             )
-        return {name: without_reasoning(reply.text) for name, reply in replies.items()}
+        return texts
