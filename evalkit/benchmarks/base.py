@@ -25,9 +25,15 @@ from evalkit.templates import question_values, render
 from evalkit.words import fold
 
 _CONTEXT_WORD = re.compile(
-    r"\b(?:the|these|this|its|provided|given|attached) (?:\w+ )?(?:document|context|passage|excerpt|source|pdf)s?\b",
+    r"\b(?:the|these|this|its|provided|given|attached|from|on) (?:\w+ )?"
+    r"(?:document|context|passage|excerpt|source|snippet|pdf|knowledge base)s?\b"
+    r"|\b(?:text|information|material) (?:above|provided|given)\b"
+    r"|\b(?:above|provided|given) (?:text|information|material)\b",
     re.IGNORECASE,
 )
+# In any language, a prompt tells the model to abstain with these words. That is fair if it asks what the model knows.
+_ABSTENTION = re.compile(r"not answerable", re.IGNORECASE)
+_KNOWING = re.compile(r"\b(?:know|unsure|uncertain)\b", re.IGNORECASE)
 
 
 class NotReady(Exception):
@@ -185,13 +191,17 @@ class Benchmark(Component):
         template = self.template()
         return _with_prompt(question, template, closed_book=True) if "closed_book" in template else question
 
-    def presumed_context(self) -> str | None:
-        """The word by which the prompt refers to a context, if a closed-book arm is sent that word too."""
+    def presumed_context(self, question: Question) -> str | None:
+        """The words by which the prompt presumes a context, if a closed-book arm is sent those words too."""
+        template = self.template()
+        blank = Question("", "", inputs=dict.fromkeys(question.inputs or (), ""))
         try:
-            text = _with_prompt(Question("", ""), self.template(), closed_book=True).prompt
-        except ConfigError:  # it uses the table's inputs, which may well be that context
-            return None
+            text = _with_prompt(blank, template, closed_book=True).prompt
+        except ConfigError:  # it looks inside a value, so it cannot be filled with blanks
+            text = _with_prompt(replace(question, text=""), template, closed_book=True).prompt
         found = _CONTEXT_WORD.search(text)
+        if not (found or "closed_book" in template or _KNOWING.search(text)):
+            found = _ABSTENTION.search(text)
         return found[0] if found else None
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from evalkit.cli.records import plain_config, read_record, write_record
+from evalkit.engine.conditions import record_fingerprints
 from evalkit.engine.experiment import FINGERPRINTS, Experiment, measured_keys
 from evalkit.engine.interrupts import INTERRUPTED, handling
 from evalkit.engine.plan import Plan
@@ -124,7 +125,9 @@ def carry_out(
             if not resuming:
                 _refuse_stale_replies(folder, experiment)
             run = execute(experiment, folder, show_plan, ask=ask, sweep=sweep)
-            write_record(folder.experiment, experiment.record() | {FINGERPRINTS: run.state.fingerprints})
+            write_record(
+                folder.experiment, experiment.record() | {FINGERPRINTS: record_fingerprints(run.state)}
+            )
             summary = report_run(run)
         except KeyboardInterrupt:
             return Ended(directory, INCOMPLETE, INTERRUPTED)

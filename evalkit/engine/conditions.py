@@ -1,7 +1,7 @@
 """What a reader must be told of the conditions that a job's arms ran under."""
 
-from evalkit.benchmarks.base import corpus_of
 from evalkit.engine.job import Job
+from evalkit.store.run_folder import NO_CORPUS, State
 
 _SCENARIO_FOR = {"reranker": "rerank", "baseline_system": "versus", "native_model": "cost-arbitrage"}
 _DATA = {"cases": "questions or gold answers", "questions": "prompts", "corpus": "documents"}
@@ -17,11 +17,20 @@ def name_unused_sections(job: Job) -> None:
             job.warn(text)
 
 
+def record_fingerprints(state: State) -> dict[str, str]:
+    """Those of the run's data, and of the recording or address behind each arm that has one."""
+    origins = {f"arm {name}": arm.origin for name, arm in state.arms.items() if arm.origin}
+    return state.fingerprints | origins
+
+
 def name_changed_data(job: Job) -> None:
     """For a replay: say where the data differs from that of the run which wrote the record."""
-    recorded, now = job.experiment.recorded_fingerprints, job.state.fingerprints
+    recorded, now = job.experiment.recorded_fingerprints, record_fingerprints(job.state)
+    for arm in sorted((recorded.keys() & now.keys()) - _DATA.keys()):
+        if recorded[arm] != now[arm]:
+            job.caution(f"The recording or address behind {arm} is not the one that the record's run had.")
     changed = [part for part in _DATA if part in recorded and recorded[part] != now[part]]
-    if corpus_of([]).fingerprint in (recorded.get("corpus"), now["corpus"]):  # one of the two read none
+    if NO_CORPUS in (recorded.get("corpus"), now["corpus"]):  # one of the two read none
         changed = [part for part in changed if part != "corpus"]
     if "cases" in changed:
         changed = [part for part in changed if part != "questions"]
@@ -33,10 +42,13 @@ def name_changed_data(job: Job) -> None:
 
 
 def name_unfair_prompts(job: Job) -> None:
+    question = job.cases[0].question
+    if question.inputs and all(arm.settings.is_closed_book for arm in job.arms):
+        return  # the table's inputs may well be the context that the prompt speaks of
     for arm in (arm for arm in job.arms if arm.settings.is_closed_book and arm.system.role.model.generates):
-        if words := job.experiment.benchmark.presumed_context():
+        if words := job.experiment.benchmark.presumed_context(question):
             problem = (
-                f"Its prompt speaks of '{words}', and it is given none. Word benchmark.prompt for it too, "
+                f"Its prompt says '{words}', and it is given no context. Word benchmark.prompt for it too, "
                 "under {% if closed_book %}."
             )
             job.state.arms[arm.name].unfair_prompt = problem

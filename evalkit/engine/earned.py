@@ -32,6 +32,7 @@ def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
                 state.cautions.append(
                     f"{arm.name} may be scored too low on {some(metrics, 8)}. {mismatch.message}"
                 )
+        _withhold_without_pages(job, arm, outcomes)
         _withhold_past_depth(job, arm, own)
     if renamed := job.alignment.renamed:
         theirs, ours = min(renamed.items())
@@ -57,6 +58,31 @@ def _mismatches(job: Job, arm: Arm) -> Iterator[tuple[Locator, Mismatch]]:
         passages, source.role.section, source.page_offset is not None, source.reads_corpus
     ):
         yield "passage pages", mismatch
+
+
+def _withhold_without_pages(job: Job, arm: Arm, outcomes: Outcomes) -> None:
+    """A reply whose passages have no page numbers has no page metrics, even if its arm's other replies do."""
+    if job.retrieving_arm(arm).system.reads_corpus:  # it numbers every page, so these are from other files
+        return
+    metrics = [
+        name
+        for scorer in job.experiment.scorers
+        for name, locators in scorer.locators().items()
+        if "passage pages" in locators
+    ]
+    cases = []
+    for (case, repeat), by_arm in outcomes.items() if metrics else ():
+        entry, outcome = job.answers.get((arm.name, case, repeat)), by_arm.get(arm.name)
+        passages = entry.reply.passages if entry and entry.reply else None
+        lacks_pages = passages and all(passage.page is None for passage in passages)
+        if lacks_pages and outcome and not outcome.scores.keys().isdisjoint(metrics):
+            _remove(metrics, [outcome])
+            cases.append(case)
+    if cases:
+        job.state.arms[arm.name].cautions.append(
+            f"{arm.name} has no {some(metrics, 8)} on {len(cases):,} replies, whose passages have no page numbers: "
+            f"{some(sorted(set(cases)))}."
+        )
 
 
 def _withhold_past_depth(job: Job, arm: Arm, outcomes: list[Outcome]) -> None:

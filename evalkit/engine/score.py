@@ -63,8 +63,8 @@ class Scoreboard:
         return Outcome("ok", scores)
 
     def _lost_to_the_cap(self, score: Score, reply: Reply) -> bool:
-        """A judge or a check scores a cut-off reply as it stands, and may miss the part that was cut."""
-        if score.answer is not None or not is_cut_off(reply):
+        """A cut-off reply is scored as it stands, but the part that was cut might have corrected it."""
+        if not is_cut_off(reply):
             return False
         scorer, name = self._job.experiment.primary_scorer, self._job.state.primary
         is_perfect = self._job.state.metrics[name].share and score.value == 1

@@ -15,7 +15,7 @@ from evalkit.models.base import RAISE_THE_CAP, Attachment, Modality, Model, Prom
 from evalkit.models.catalogue import Listing, Price, fetch_catalogue
 from evalkit.models.completions import read_completion
 from evalkit.models.messages import Body, chat_messages, count_tokens, identity
-from evalkit.models.reasoning import USUAL_CAP, default_cap, takes_effort
+from evalkit.models.reasoning import USUAL_CAP, default_cap, effort_in, takes_effort
 from evalkit.models.remote import BaseUrl, Remote
 from evalkit.records import Failure, Reply, Usage
 from evalkit.secrets import refuse_written_secrets
@@ -128,14 +128,15 @@ class OpenAICompatible(Remote, Model):
         effort = self.reasoning_effort
         if effort and not takes_effort(listing, effort):
             effort, dropped = None, [*dropped, "reasoning_effort"]
-        cap = self.max_tokens or default_cap(listing, effort, self.context_tokens or listing.context)
+        sent_effort = effort_in(self.extra_body) or effort
+        cap = self.max_tokens or default_cap(listing, sent_effort, self.context_tokens or listing.context)
         cap_field = next(
             (n for n in ("max_completion_tokens", "max_tokens") if n in listed), self.max_tokens_field
         )
         connection = self._connection
         connection.parameters = {"model": self.name, **taken, cap_field: cap}
         connection.parameters |= self._effort_parameters(effort) if effort else {}
-        connection.generation = Generation(cap, (taken | self.extra_body).get("temperature"), effort)
+        connection.generation = Generation(cap, (taken | self.extra_body).get("temperature"), sent_effort)
         return dropped
 
     def _effort_parameters(self, effort: str) -> dict[str, Any]:
@@ -216,7 +217,7 @@ class OpenAICompatible(Remote, Model):
             url = f"{self.url}/chat/completions"
             response = await wire.request("POST", url, headers=headers, content=body.content())
             try:
-                reply = read_completion(response)
+                reply = read_completion(response, self._cap)
                 self._verify(prompt, reply, tokens)
                 if prompt.accepts and not prompt.accepts(reply.text):
                     raise self._unacceptable(reply)

@@ -7,6 +7,7 @@ from evalkit.calls import CallError, Response
 from evalkit.calls.faults import Action, action_for, retry_after
 from evalkit.calls.wire import parse_json
 from evalkit.records import Reply, Usage
+from evalkit.text.finish_reasons import reports_truncation
 
 _FATAL = re.compile(
     r"insufficient_quota|invalid_api_key|model_not_found|not a valid model|unknown model|invalid model"
@@ -111,14 +112,15 @@ def _join_stream(response: Response) -> dict[str, Any]:
     return body | {"choices": [{"message": {"content": text}, "finish_reason": finish}]}
 
 
-def read_completion(response: Response) -> Reply:
+def read_completion(response: Response, cap: int | None = None) -> Reply:
+    """With no finish reason, a reply that used the whole of its `cap` was cut off."""
     try:
-        return _read_choice(read_body(response), response)
+        return _read_choice(read_body(response), response, cap)
     except (TypeError, AttributeError, KeyError, ValueError):
         raise CallError(f"Not a chat completion: {response.text[:200]!r}", maybe_billed=True) from None
 
 
-def _read_choice(body: dict[str, Any], response: Response) -> Reply:
+def _read_choice(body: dict[str, Any], response: Response, cap: int | None) -> Reply:
     usage = read_usage(body)
     if not body.get("choices"):
         raise CallError("The reply has no choices.", usage=usage)
@@ -135,13 +137,15 @@ def _read_choice(body: dict[str, Any], response: Response) -> Reply:
         raise CallError(
             f"Blocked by the provider's filter. {message.get('refusal') or ''}", "fail", usage=usage
         )
-    if not text.strip() and finish != "length":
+    used_its_cap = cap is not None and (usage.output_tokens or 0) >= cap
+    truncated = reports_truncation(choice) or (finish is None and used_its_cap)
+    if not text.strip() and not truncated:
         raise CallError("The reply is empty.", usage=usage)
     parsed = any(note.get("type") == "file" for note in message.get("annotations") or ())
     return Reply(
         text=text,
         usage=usage,
-        truncated=finish == "length",
+        truncated=truncated,
         model=_label(body.get("model")),
         provider=_label(body.get("provider")),
         request_id=_label(body.get("id")),

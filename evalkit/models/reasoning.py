@@ -1,5 +1,7 @@
 """Output caps that leave a model room to reason, and the check of its effort."""
 
+from typing import Any
+
 from evalkit.errors import ConfigError, suggest
 from evalkit.models.catalogue import Listing
 
@@ -16,6 +18,15 @@ def default_cap(listing: Listing, effort: str | None, window: int | None) -> int
     # Some servers count the cap against the window, so most of that is left to the prompt.
     limits = [listing.most_output_tokens, window and window // 4]
     return max(USUAL_CAP, min([cap, *filter(None, limits)]))
+
+
+def effort_in(body: dict[str, Any]) -> str | None:
+    """The effort that a request's body asks for, in OpenRouter's form or OpenAI's."""
+    reasoning = body.get("reasoning")
+    effort = (reasoning.get("effort") if isinstance(reasoning, dict) else None) or body.get(
+        "reasoning_effort"
+    )
+    return str(effort) if effort else None
 
 
 def takes_effort(listing: Listing, effort: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -13,6 +14,8 @@ from evalkit.report.samples import Sample, Samples
 from evalkit.store.files import digest, write_file
 from evalkit.store.run_folder import FORMAT, Grading, Run, check_format
 
+_Cell = Annotated[list[float | None], msgspec.Meta(min_length=2, max_length=3)]
+
 
 class Baseline(msgspec.Struct):
     format: int
@@ -20,8 +23,10 @@ class Baseline(msgspec.Struct):
     metric: str
     arms: list[str]
     # By id: a fingerprint of question and gold, then for each arm its score and the share of repeats that failed.
-    cases: dict[str, tuple[str, list[tuple[float | None, float]]]]
+    # A third number is the share of repeats that the metric applies to, where that is only some of them.
+    cases: dict[str, tuple[str, list[_Cell]]]
     grading: Grading | None = None
+    corpus: str | None = None  # its fingerprint, if the run read one
 
     def follow_renamed(self, now: "Baseline") -> None:
         """Take on the run's ids for unchanged cases, since rows with no id are renumbered when one is added."""
@@ -37,10 +42,11 @@ class Baseline(msgspec.Struct):
 
     def sample(self, arm: str, ids: list[str], metric: Metric) -> tuple[Sample, np.ndarray]:
         """The arm's scores on these cases, and the share of failures on each."""
-        cells = np.array([self.cases[name][1][self.arms.index(arm)] for name in ids], dtype=float)
+        cells = np.array([[*self.cases[name][1][self.arms.index(arm)], 1][:3] for name in ids], dtype=float)
         answered, values, failed = ~np.isnan(cells[:, 0]), np.nan_to_num(cells[:, 0]), cells[:, 1]
-        strict = (values * (1 - failed), (answered | (failed > 0)).astype(float))
-        return Sample(ids, values, answered.astype(float), *strict, None, None, metric), failed
+        applies = (answered | (failed > 0)).astype(float)
+        views = (values, answered.astype(float), values * (1 - failed), applies)
+        return Sample(ids, *views, None, None, metric, coverage=applies * cells[:, 2]), failed
 
 
 def _fingerprint(case: Case) -> str:
@@ -62,18 +68,23 @@ def baseline_of(run: Run) -> Baseline:
         scores = [
             round(v, 6) if w else None for v, w in zip(sample.values.tolist(), sample.weights, strict=True)
         ]
-        columns.append(list(zip(scores, failed.mean(axis=1).round(6).tolist(), strict=True)))
+        cells = zip(
+            scores, failed.mean(axis=1).round(6).tolist(), sample.measured.round(6).tolist(), strict=True
+        )
+        columns.append([list(cell if 0 < cell[2] < 1 else cell[:2]) for cell in cells])
     cases = {
         case.id: (_fingerprint(case), [column[n] for column in columns]) for n, case in enumerate(run.cases)
     }
-    return Baseline(FORMAT, state.benchmark, state.primary, list(state.arms), cases, state.grading)
+    return Baseline(
+        FORMAT, state.benchmark, state.primary, list(state.arms), cases, state.grading, state.corpus
+    )
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
     """A case a line, so that a diff shows what changed."""
     encode = msgspec.json.encode
     head = encode(
-        {name: getattr(baseline, name) for name in ("format", "benchmark", "metric", "grading", "arms")}
+        {name: value for name, value in msgspec.structs.asdict(baseline).items() if name != "cases"}
     )
     lines = (encode(name) + b":" + encode(baseline.cases[name]) for name in sorted(baseline.cases))
     write_file(path, head[:-1] + b',"cases":{\n' + b",\n".join(lines) + b"\n}}\n")

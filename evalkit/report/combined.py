@@ -1,10 +1,12 @@
 """One summary over several runs. Only runs with the same cases and gold are paired."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from evalkit.errors import some
 from evalkit.report.blocks import Comparison, Summary
 from evalkit.report.comparisons import decide
 from evalkit.report.fairness import Contender, compare_fairly, contenders, withhold_unfair
@@ -19,7 +21,7 @@ from evalkit.store.run_folder import FORMAT, Grading, Run
 
 _NAMING_KEYS = ("model.name", "system._target_", "ingest.name", "vision_model.name", "context")
 _ARM_FIGURES = (
-    *("description", "asked", "failed", "pending", "truncated", "generation", "reasoning_tokens"),
+    *("description", "asked", "measured", "failed", "pending", "truncated", "generation", "reasoning_tokens"),
     *("cost_per_question_usd", "ingest_cost_usd"),
 )
 
@@ -79,6 +81,10 @@ def _entrants(runs: dict[str, Run], summaries: dict[str, Summary]) -> list[_Entr
     return list(entrants.values())
 
 
+def _corpora_differ(runs: Iterable[Run]) -> bool:
+    return len({run.state.corpus for run in runs} - {None}) > 1
+
+
 def _grading_warnings(groups: list[dict[str, Run]]) -> list[str]:
     states = [[run.state for run in group.values()] for group in groups]
     names = [group[0].benchmark for group in states]
@@ -105,6 +111,12 @@ def combine(
     comparisons = decide([comparison for board in boards for comparison in board["comparisons"]])
     withhold_unfair(comparisons)
     spent = [summary["spent_usd"] for summary in summaries.values()]
+    cautions = [f"Job {job}, {caution}" for job, s in summaries.items() for caution in s["cautions"]]
+    cautions += [
+        f"The runs {some(group)} were not all given the same documents, which alone can explain a gap between them."
+        for group in groups
+        if _corpora_differ(group.values())
+    ]
     notes = (
         warning
         for summary in summaries.values()
@@ -127,7 +139,7 @@ def combine(
         "leaderboards": boards,
         "comparisons": comparisons,
         "checks": {f"{job}: {name}": c for job, s in summaries.items() for name, c in s["checks"].items()},
-        "cautions": [f"Job {job}, {caution}" for job, s in summaries.items() for caution in s["cautions"]],
+        "cautions": cautions,
         "spent_usd": None if None in spent else sum(spent),
         "warnings": [
             *_grading_warnings(groups),
@@ -157,12 +169,15 @@ def _rows(entrants: list[_Entrant], metric: str) -> dict[str, dict[str, Any]]:
     """Best first."""
     factors = _factors(entrants)
     of_runs = [k for k in ("scenario", "label") if len({s[k] for e in entrants for s in e.summaries}) > 1]
+    corpora_differ = _corpora_differ(entrant.contender.run for entrant in entrants)
     rows = {}
     for entrant in entrants:
+        corpus = entrant.contender.run.state.corpus
         arm = entrant.summaries[0]["arms"][entrant.arm]
         rows[entrant.name] = {
             "jobs": entrant.jobs,
             "factors": {k: ", ".join(dict.fromkeys(s[k] for s in entrant.summaries)) for k in of_runs}
+            | ({"corpus": corpus and f"corpus {corpus[:6]}"} if corpora_differ else {})
             | {name: entrant.settings.get(name) for name in factors},
             **arm["metrics"][metric],
             **{key: arm[key] for key in _ARM_FIGURES},

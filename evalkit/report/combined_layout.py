@@ -52,6 +52,14 @@ def _described(name: str, rows: dict[str, Any]) -> str:
     return f"{name} ({', '.join(values)})" if values else name
 
 
+def _standing_lines(rows: dict[str, Any], share: bool) -> Iterator[str]:
+    """Explain each row that is ranked by a lower figure than the table shows."""
+    for name, row in rows.items():
+        shown = row["value"] if row["failures_as_wrong"] is None else row["failures_as_wrong"]
+        if (standing := score(row["standing"], share)) != score(shown, share):
+            yield f"{name} is ranked at {standing}, since it has a score on fewer cases than another row."
+
+
 def _board(board: dict[str, Any]) -> Iterator[Block]:
     rows, share, comparisons = board["rows"], board["share"], board["comparisons"]
     factors = [
@@ -95,7 +103,7 @@ def _board(board: dict[str, Any]) -> Iterator[Block]:
         "95% intervals. The order and the Pareto front count unanswered cases as wrong. Pareto: nothing else scores "
         "as well for less per question. =N: job N has the same answers.",
     )
-    yield Lines(tradeoff_lines(board))
+    yield Lines([*_standing_lines(rows, share), *tradeoff_lines(board)])
     if comparisons:
         yield Heading(f"{board['benchmark']}: paired differences")
         yield comparison_table(comparisons[:_MOST_PAIRS_SHOWN], share)

@@ -129,7 +129,7 @@ def _note_obstacles(comparison: Comparison, a: Contender, b: Contender) -> None:
         return
     leading, trailing = (a, b) if comparison["delta"] > 0 else (b, a)
     trailing = _with_ingest_handicap(trailing, leading)
-    if trailing.state.unfair_prompt:
+    if trailing.state.unfair_prompt and not leading.state.unfair_prompt:
         comparison["handicap"] = {"arm": trailing.name, "p": 1.0, "reason": trailing.state.unfair_prompt}
     elif trailing.handicaps:
         ahead, behind = aligned(leading.sample, trailing.sample)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from xml.etree import ElementTree
 
+import numpy as np
+
 from evalkit.engine.settings import Gate
 from evalkit.errors import ConfigError, some
 from evalkit.progress import printable
@@ -75,16 +77,28 @@ def _check_grading(baseline: Baseline, run: Run, ruling: Ruling) -> None:
 
 def _coverage_rule(arm: str, before: Sample, after: Sample, gate: Gate, metric: str) -> Rule:
     """A metric may not apply to a reply, as faithfulness does not to a refusal. Failures have their own rule."""
-    was, now = before.strict_weights > 0, after.strict_weights > 0
-    detail = f"{metric} applies to {now.sum():,} cases, against {was.sum():,} in the baseline."
-    if now.sum() < was.sum():
-        lost = [name for name, is_lost in zip(after.ids, was & ~now, strict=True) if is_lost]
-        detail += f" Not to {some(lost)}. gate.coverage_tolerance is {gate.coverage_tolerance:g}."
-    fall = float(was.mean() - now.mean())
-    return Rule(f"{arm}: no fall in the cases measured", fall <= gate.coverage_tolerance + 1e-9, detail)
+    was, now = before.measured, after.measured
+    lost = np.maximum(was - now, 0)
+    detail = f"{metric} applies to {now.sum():,g} cases, against {was.sum():,g} in the baseline."
+    if names := [name for name, share in zip(after.ids, lost, strict=True) if share]:
+        detail += f" It no longer applies, or to fewer repeats, in {len(names):,}: {some(names)}."
+        detail += f" gate.coverage_tolerance is {gate.coverage_tolerance:g}."
+    # Newly measured cases make up for lost ones, unless most are lost: little is then left to compare.
+    fall = lost.mean() if 2 * lost.sum() > was.sum() else was.mean() - now.mean()
+    return Rule(f"{arm}: no fall in the cases measured", bool(fall <= gate.coverage_tolerance + 1e-6), detail)
 
 
-def _drop_rules(arm: str, comparison: Comparison, gate: Gate, share: bool) -> Iterator[Rule]:
+def _unpaired_change(before: Sample, after: Sample) -> float | None:
+    """The change over all that each run measured, where they measured different cases."""
+    was, now = before.mean(strict=True), after.mean(strict=True)
+    if was is None or now is None or np.array_equal(before.strict_weights, after.strict_weights):
+        return None
+    return now - was
+
+
+def _drop_rules(
+    arm: str, comparison: Comparison, unpaired: float | None, gate: Gate, share: bool
+) -> Iterator[Rule]:
     """Unlike a verdict, which needs both views, a gate fails on either."""
     views = [view for view in (comparison, comparison["failures_as_wrong"]) if view["n"]]
     if not views:
@@ -92,11 +106,14 @@ def _drop_rules(arm: str, comparison: Comparison, gate: Gate, share: bool) -> It
         return
     worst = min(views, key=lambda view: view["delta"])
     change = f"{comparison['metric']} changed by {points(worst['delta'], share)}{' points' * share}"
+    if unpaired is not None:
+        change += f" on the cases measured in both runs, and by {points(unpaired, share)} over all that each measured"
     dropped = any(view["delta"] < 0 and view["p_adjusted"] < ALPHA for view in views)
     yield Rule(f"{arm}: no significant drop", not dropped, f"{change} (p {p_value(worst['p_adjusted'])}).")
     if gate.tolerance is not None:
         detail = f"{change}; the tolerance is {points(-gate.tolerance, share)}."
-        yield Rule(f"{arm}: within tolerance", worst["delta"] >= -gate.tolerance - 1e-6, detail)
+        lowest = worst["delta"] if unpaired is None else min(worst["delta"], unpaired)
+        yield Rule(f"{arm}: within tolerance", lowest >= -gate.tolerance - 1e-6, detail)
 
 
 def _flips(
@@ -125,8 +142,10 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
     ruling.rules += [Rule(name, **check) for name, check in own.items()]
     same = _common_cases(baseline, now, ruling)
     _check_grading(baseline, run, ruling)
+    if baseline.corpus and now.corpus and baseline.corpus != now.corpus:
+        ruling.notes.append("The documents differ from the baseline's, which alone can change the scores.")
     questions = {case.id: case.question.text for case in run.cases}
-    pairs, failure_rules = [], []
+    pairs, failure_rules, unpaired = [], [], {}
     for arm in gated_arms(gate, run):
         if arm not in baseline.arms:
             raise ConfigError(
@@ -143,10 +162,12 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
             Rule(f"{arm}: no rise in failures", is_ - was <= gate.failure_tolerance + 1e-9, detail)
         )
         failure_rules.append(_coverage_rule(arm, before, rounded, gate, state.primary))
+        unpaired[arm] = _unpaired_change(before, rounded)
         pairs.append((arm, after, "baseline", before))
         ruling.flips += _flips(arm, before, after, questions)
     ruling.comparisons = compare(pairs, state.primary)
-    ruling.rules += [rule for c in ruling.comparisons for rule in _drop_rules(c["a"], c, gate, metric.share)]
+    for found in ruling.comparisons:
+        ruling.rules += _drop_rules(found["a"], found, unpaired[found["a"]], gate, metric.share)
     ruling.rules += [*failure_rules, *absolute_rules(gate, run, summary["arms"], primary)]
     for found in ruling.comparisons if gate.tolerance is None else ():
         if found["n"] and found["delta"] < 0 and found["verdict"] == "undecided":

@@ -50,7 +50,13 @@ class Sample:
     metric: Metric
     origins: np.ndarray | None = None
     origin_name: str = ""
+    coverage: np.ndarray | None = None  # the share of a case's repeats that the metric applies to
     handicapped: np.ndarray | None = None  # the share of a case's replies that a cap or a cut held back
+
+    @property
+    def measured(self) -> np.ndarray:
+        """The `coverage`; where that is not known, 1 for each case that the metric applies to."""
+        return (self.strict_weights > 0).astype(float) if self.coverage is None else self.coverage
 
     def view(self, strict: bool) -> tuple[np.ndarray, np.ndarray]:
         return (self.strict_values, self.strict_weights) if strict else (self.values, self.weights)
@@ -129,5 +135,12 @@ class Samples:
         if metric.groups:
             groups = codes([str((case.slices or {}).get(metric.groups)) for case in run.cases])
         return Sample(
-            self._ids, *averaged(answered), *averaged(applies), self._clusters, groups, metric, *self._origins
+            self._ids,
+            *averaged(answered),
+            *averaged(applies),
+            self._clusters,
+            groups,
+            metric,
+            *self._origins,
+            coverage=(applies > 0).mean(axis=1),
         )

@@ -44,8 +44,7 @@ def summarise(run: Run) -> Summary:
     missing = state.shards.missing if state.shards and state.shards.merged else []
     summary: Summary = {
         "format": FORMAT,
-        "complete": not missing
-        and all(arm["answered"] and not arm["pending"] and not arm["retryable"] for arm in arms.values()),
+        "complete": not missing and all(map(_is_finished, arms.values())),
         "stopped": state.stopped,
         "missing_shards": missing,
         "benchmark": state.benchmark,
@@ -94,6 +93,11 @@ def summarise(run: Run) -> Summary:
     return summary
 
 
+def _is_finished(arm: dict[str, Any]) -> bool:
+    """An arm whose every case failed is not finished; one that had no case to be asked is."""
+    return bool(arm["answered"] or not arm["asked"]) and not arm["pending"] and not arm["retryable"]
+
+
 def exit_status(summary: Summary) -> int:
     if not summary["complete"]:
         return INCOMPLETE
@@ -110,6 +114,7 @@ def _arm(run: Run, samples: Samples, name: str, answers: list[Entry]) -> dict[st
         "description": state.arms[name].description,
         "cases": len(run.cases),
         "asked": table.filter(pl.col("status") != "skipped")["case"].n_unique(),
+        "measured": float(primary.measured.sum()),
         "generation": msgspec.to_builtins(state.arms[name].generation),
         "answered": statuses["ok"] + statuses["unparsed"] + statuses["truncated"],
         **{status: statuses[status] for status in ("failed", "truncated", "unparsed", "pending", "skipped")},

@@ -8,14 +8,15 @@ from typing import Any
 def standings(options: dict[str, dict[str, Any]]) -> dict[str, float | None]:
     """The score that each option is ranked by. A case that it lacks and a rival has counts as wrong.
 
-    An option is a figure, with the number of cases that were meant to be `asked` of it.
+    An option is a figure, with the number of cases that were meant to be `asked` of it, and the number
+    that were `measured`, in which a case counts by the share of its repeats.
     """
-    most = max(option["n_with_failures"] for option in options.values())
+    most = max(option["measured"] for option in options.values())
     found: dict[str, float | None] = {}
     for name, option in options.items():
-        value, count = option["failures_as_wrong"], option["n_with_failures"]
+        value, count = option["failures_as_wrong"], option["measured"]
         if value is None:
-            value, count = option["value"], option["n"]
+            value, count = option["value"], min(count, option["n"])
         found[name] = value * count / max(count, min(most, option["asked"])) if option["n"] else None
     return found
 

@@ -11,6 +11,7 @@ from evalkit.text.matching import normalise
 
 NEEDED_NO_RETRIEVAL = "right without retrieval"
 NOT_RETRIEVED, CANNOT_TELL = "not retrieved", "cannot tell"
+_CUT_OFF = "cut off by the token cap"
 
 
 def _holds_answer(text: str, case: Case) -> bool:
@@ -43,17 +44,17 @@ class Diagnosis(Scorer):
     async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
         right = self._is_right(outcomes, self.arm)
         if right is False:
-            outcomes[self.arm].cause = await self._cause(
-                case, replies[self.arm], self._is_right(outcomes, self.oracle)
-            )
+            outcomes[self.arm].cause = await self._cause(case, replies[self.arm], outcomes)
         # With no document, declining shows ignorance and not knowledge.
         elif right and not case.gold.unanswerable and self._is_right(outcomes, self.closed_book):
             outcomes[self.arm].cause = NEEDED_NO_RETRIEVAL
 
-    async def _cause(self, case: Case, reply: Reply, oracle_is_right: bool | None) -> str:
+    async def _cause(self, case: Case, reply: Reply, outcomes: dict[str, Outcome]) -> str:
         """The first stage, in the order of the pipeline, at which a fault shows."""
+        cut_off = {arm for arm, outcome in outcomes.items() if outcome.status == "truncated"}
+        oracle_is_right = None if self.oracle in cut_off else self._is_right(outcomes, self.oracle)
         if case.gold.unanswerable:
-            return "answered the unanswerable"
+            return _CUT_OFF if self.arm in cut_off else "answered the unanswerable"
         evidence = self.bench.evidence.get(case.id, [])
         held = [await self.bench.systems[self.arm].ingested(p.document, p.page) for p in evidence]
         ingested = None if not held or None in held else "\n".join(filter(None, held))
@@ -62,6 +63,8 @@ class Diagnosis(Scorer):
         retrieved = self._was_retrieved(case, evidence, reply.passages, ingested)
         if retrieved is False:
             return NOT_RETRIEVED
+        if self.arm in cut_off:
+            return _CUT_OFF
         if oracle_is_right is False:
             return "wrong even with gold evidence"
         return "retrieved but misread" if retrieved else CANNOT_TELL

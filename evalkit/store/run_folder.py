@@ -11,13 +11,14 @@ from msgspec import Struct
 
 from evalkit.errors import ConfigError
 from evalkit.records import Case, Entry, Metric
-from evalkit.store.files import file_lock, read_json, write_file, write_json
+from evalkit.store.files import digest, file_lock, read_json, write_file, write_json
 from evalkit.store.journal import read_entries
 
 if TYPE_CHECKING:
     import polars as pl
 
 FORMAT = 1
+NO_CORPUS = digest([])
 
 
 def check_format(found: Any, path: Path) -> None:
@@ -106,6 +107,12 @@ class State(Struct):
     omitted: dict[str, str] = {}  # files that were not read, with the reason
     stopped: str | None = None
     versions: dict[str, str] = {}
+
+    @property
+    def corpus(self) -> str | None:
+        """The fingerprint of the documents, if the run read any."""
+        found = self.fingerprints.get("corpus")
+        return None if found == NO_CORPUS else found
 
 
 class Run(Struct):

@@ -2,11 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 from evalkit.calls import Call, Estimate, Wire
 from evalkit.records import Failure, Question, Reply
-from evalkit.store.files import digest
+from evalkit.store.files import digest, read_json, write_json
 from evalkit.systems.base import System, Turn
 from evalkit.templates import question_values
 
@@ -45,8 +46,30 @@ class Live(System):
 
     def _key(self, question: Question, turn: Turn) -> str | None:
         # A reused turn would be missing from the server's own memory of the conversation.
-        reusable = self.version is not None and question.conversation is None
-        return digest(self._shelf, question, turn.caller.repeat) if reusable else None
+        if self.version is None or question.conversation is not None:
+            return None
+        key = digest(self._shelf, question, turn.caller.repeat)
+        while key in self._disowned:
+            key = digest(key)
+        return key
+
+    @cached_property
+    def _bought(self) -> set[str]:
+        """The keys of the replies that this run added to the store."""
+        return set()
+
+    @property
+    def _disowned_folder(self) -> Path:
+        return self.setup.caller.calls.store.path("replies", self._shelf, "disowned")
+
+    @cached_property
+    def _disowned(self) -> set[str]:
+        return {key for path in self._disowned_folder.glob("*.json") for key in read_json(path)}
+
+    def disown_replies(self) -> None:
+        """Keep later runs from reusing the replies that this one bought, since the system was not as stated."""
+        if keys := sorted(self._bought):
+            write_json(self._disowned_folder / f"{digest(keys)}.json", keys)
 
     async def estimate(self, question: Question, turn: Turn) -> Estimate:
         return turn.caller.already_counted(self._shelf, self._key(question, turn)) or Estimate(
@@ -61,14 +84,10 @@ class Live(System):
         turn: Turn,
         bills_failures: bool = False,
     ) -> Reply | Failure:
-        stateful = question.conversation is not None
-        return await turn.caller.send(
-            Call(
-                server,
-                attempt,
-                self._shelf,
-                self._key(question, turn),
-                stateful=stateful,
-                bills_failures=bills_failures,
-            )
+        key, stateful = self._key(question, turn), question.conversation is not None
+        outcome = await turn.caller.send(
+            Call(server, attempt, self._shelf, key, stateful=stateful, bills_failures=bills_failures)
         )
+        if key and isinstance(outcome, Reply) and not outcome.reused:
+            self._bought.add(key)
+        return outcome

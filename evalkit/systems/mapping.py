@@ -13,6 +13,7 @@ from evalkit.cells import MAX_DEPTH, as_text, is_too_deep
 from evalkit.records import Passage, Reply, Usage
 from evalkit.settings import Names, Settings
 from evalkit.systems.passages import as_number, passage_of
+from evalkit.text.finish_reasons import reports_truncation
 from evalkit.text.json_in_text import message_text
 
 _LEADING_KEYS = re.compile(r"\w+(?:\.\w+)*")
@@ -127,19 +128,20 @@ class Mapping(Settings):
             passages.append(passage)
         return passages
 
-    def _text(self, response: Any) -> str:
+    def _text(self, response: Any, truncated: bool) -> str:
         path = self.answer_path or ("answer" if isinstance(response, dict) else "@")
-        found = self._find("answer", path, response)
+        found = self._find("answer", path, response, required=not truncated)
+        may_be_empty = truncated or "answer" in self.optional
         found = found if (said := message_text(found)) is None else said
         if (
             isinstance(found, list)
             and isinstance(response, list)
             and all(isinstance(piece, str) for piece in found)
         ):
-            if response and not found and "answer" not in self.optional:
+            if response and not found and not may_be_empty:
                 raise self._mismatch(f"The path of answer, `{path}`, matches no event.", response)
             found = "".join(found)  # a stream's pieces
-        if not as_text(found) and "answer" not in self.optional:
+        if not as_text(found) and not may_be_empty:
             raise CallError(
                 "The answer is empty. If that is a reply of its own, list answer in system.optional.",
                 response=response,
@@ -159,12 +161,14 @@ class Mapping(Settings):
             None if (count := used.get(name)) is None else int(count)
             for name in ("input_tokens", "output_tokens")
         )
+        truncated = answering and reports_truncation(response)
         reply = Reply(
-            self._text(response) if answering else "",
+            self._text(response, truncated) if answering else "",
             self._passages("passages", response),
             self._passages("citations", response),
             {name: self._find(name, path, response) for name, path in self.fields.items()} or None,
             Usage(*tokens, cost_usd=used.get("cost_usd")),  # type: ignore[misc]
+            truncated=truncated,
             response=response,
         )
         self._tally["read"] += 1

@@ -38,6 +38,12 @@ def test_a_replay_says_when_its_documents_differ(run):
     assert run("run", first.folder, "scenario=closed-book").report["cautions"] == []
 
 
+def test_a_replay_says_when_its_recording_differs(run):
+    first = run(*single(["A", "A"]))
+    single(["A", "B"])
+    assert "recording or address behind arm rag is not" in run("run", first.folder).report["cautions"][0]
+
+
 def test_an_earlier_record_is_held_against_the_state_beside_it(run, project):
     shutil.copytree(ROOT / "tests/fixtures/format-1", project, dirs_exist_ok=True)
     assert "differ from those" not in run("run", "run/experiment.yaml").out
@@ -69,6 +75,8 @@ def test_nor_does_dropping_the_last(run, cli, router):
         ("native_model=openai/gpt-5", "add scenario=cost-arbitrage"),
         ("vision_model=openai/gpt-5", "vision_model is set, but"),
         ("judge_model.name=openai/gpt-5", "judge_model is set, but"),
+        ("system.embedder.name=other", "system.embedder is set, but"),
+        ("ingest.text_model=vision_model", "ingest.text_model is set, but"),
     ],
 )
 def test_a_setting_that_no_arm_uses_is_named(run, demo, setting, said):

@@ -59,6 +59,20 @@ def test_another_server_is_sent_effort_and_its_reasoning_tokens_are_counted(run,
     assert ran.arm()["reasoning_tokens"] == 2100 and "2,100" in ran.out
 
 
+def test_an_effort_in_the_extra_body_is_reported_and_given_room(run, recorded):
+    ran = run(*questions(1), "model.name=openai/gpt-5.4-mini", "model.extra_body.reasoning.effort=high")
+    assert (ran.arm()["generation"]["reasoning_effort"], cap(recorded.chats[0])) == ("high", 32_000)
+
+
+@pytest.mark.parametrize(
+    ("finish", "max_tokens", "truncated"),
+    [(None, 10, 1), (None, 11, 0), ("stop", 10, 0), ("MAX_TOKENS", 11, 1)],
+)
+def test_other_signs_of_a_cut_off_reply(run, router, finish, max_tokens, truncated):
+    router.reply = lambda body: completion("Answer: B\nBut", finish=finish)  # of 10 tokens
+    assert run(*questions(1), f"model.max_tokens={max_tokens}").arm()["truncated"] == truncated
+
+
 def test_a_raised_default_buys_again_only_what_was_cut_off(run, router):
     router.reply = lambda body: (
         completion("", finish="length") if cap(body) == 4096 and "0?" in text_of(body) else "A"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.product import DEMO, questions, read_lines, write_lines
+from tests.support.product import DEMO, questions, read_lines, write, write_lines
 from tests.support.recordings import recording, single, versus
 from tests.support.router import completion, kinds, text_of
 
@@ -24,9 +24,12 @@ def other_model(cut_off, wrong=0, text=""):
     return reply
 
 
-@pytest.mark.parametrize("stopping", [[], ["run.stop_early=true"]])
-def test_truncation_that_could_explain_the_gap_names_no_winner(run, cli, router, stopping):
-    router.reply = other_model(cut_off=34, wrong=2)
+@pytest.mark.parametrize(
+    ("text", "stopping"),
+    [("", []), ("", ["run.stop_early=true"]), ("Answer: B\n\nWait. On a second look", [])],
+)
+def test_truncation_that_could_explain_the_gap_names_no_winner(run, cli, router, text, stopping):
+    router.reply = other_model(cut_off=34, wrong=2, text=text)
     ran = run(*questions(40), *TWO_MODELS, *stopping)
     (comparison,) = ran.report["comparisons"]
     assert comparison["p_adjusted"] < 0.05 and comparison["verdict"] == "undecided"
@@ -62,6 +65,52 @@ def test_a_judge_does_not_hide_truncation(run, router, scoring):
 def test_a_recording_that_ends_in_its_reasoning_is_no_loser(run):
     ran = run(*versus(["<think>Let me see"] * 30, ["A"] * 30))
     assert ran.report["comparisons"][0]["verdict"] == "undecided" and "Raise the output limit" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("reply", "columns"),
+    [
+        (completion("Let me see", finish="length"), {}),
+        (completion("", finish="length"), {}),
+        (
+            {"role": "assistant", "content": [{"type": "text", "text": "Well"}], "stop_reason": "max_tokens"},
+            {},
+        ),
+        ("Let me see", {"Finish Reason": "MAX_TOKENS"}),
+        ("", {"truncated": True}),
+    ],
+)
+def test_nor_is_one_that_says_it_was_cut_off(run, reply, columns):
+    arguments = versus(["A"] * 30, ["A"] * 30)
+    recording("replies", [reply] * 30, **columns)
+    ran = run(*arguments)
+    assert (ran.arm("rag")["truncated"], ran.report["comparisons"][0]["verdict"]) == (30, "undecided")
+
+
+@pytest.mark.parametrize(
+    ("response", "path", "truncated"),
+    [
+        (completion("Let me see", finish="length"), "choices[0].message.content", 2),
+        (completion(None, finish="length"), "choices[0].message.content", 2),
+        ({"answer": "Well", "incomplete_details": {"reason": "max_output_tokens"}}, "answer", 2),
+        ({"answer": "Well", "truncated": False, "reason": "length"}, "answer", 0),
+    ],
+)
+def test_a_service_can_say_that_it_was_cut_off(run, serve, response, path, truncated):
+    service = ["system=http", f"system.url={serve(lambda request: response).url}", f"system.answer='{path}'"]
+    assert run(*questions(2), "scenario=single", *service, status=0).arm()["truncated"] == truncated
+
+
+def test_runs_over_different_documents_say_so(run, cli):
+    arguments = [*questions(2), "scenario=single", "benchmark.documents=documents", "model=extractive"]
+    for name in ("first", "same", "other"):
+        write("documents/a.md", "Question 0 is B." if name == "other" else "Question 0 is A.")
+        run(*arguments, folder=name)
+    assert cli("report", "first", "same", "--out", "a", folder="a", status=0).report["cautions"] == []
+    ran = cli("report", "first", "other", "--out", "b", folder="b", status=0)
+    assert "not all given the same documents" in ran.report["cautions"][0]
+    assert len({row["factors"]["corpus"] for row in ran.report["leaderboards"][0]["rows"].values()}) == 2
+    assert "The documents differ" in cli("compare", "first", "other").out
 
 
 def test_a_context_that_was_cut_is_a_handicap(run, demo):

@@ -100,19 +100,57 @@ def test_a_small_drop_on_every_case_fails_and_rounding_does_not(run, cli):
     assert "FAIL" in cli("compare", "baseline.json", run(*rankings(lambda n: 7 + n % 2)).folder, status=1).out
 
 
-def test_a_fall_in_the_cases_measured_fails(run, cli, router):
-    router.reply = lambda body: json.dumps(
-        {"claims": [] if "not know" in text_of(body) else [{"claim": "A", "supported": True}]}
-    )
+DECLINED = "I do not know."
 
-    def judged(replies):
-        arguments = single(replies, passages=[{"document": "a", "text": "A."}])
-        return run(*arguments, "judge=faithfulness", "benchmark.metric=faithfulness").folder
 
+@pytest.fixture
+def judged(run, router):
+    """Runs recorded repeats under the faithfulness judge, for whom an invented reply is unfaithful."""
+
+    def verdict(body):
+        claims = [{"claim": "A", "supported": "Invented" not in text_of(body)}]
+        return json.dumps({"claims": [] if DECLINED in text_of(body) else claims})
+
+    def judged(*repeats):
+        arguments = single(repeats[0])
+        rows = (
+            {"id": f"q{n}", "repeat": repeat, "reply": reply, "passages": [{"document": "a", "text": "A."}]}
+            for repeat, replies in enumerate(repeats)
+            for n, reply in enumerate(replies)
+        )
+        write_lines("replies.jsonl", rows)
+        scoring = ["judge=faithfulness", "benchmark.metric=faithfulness"]
+        return run(*arguments, *scoring, f"run.repeats={len(repeats)}").folder
+
+    router.reply = verdict
+    return judged
+
+
+def test_a_fall_in_the_cases_measured_fails(cli, judged):
     cli("baseline", judged(["A"] * 40), "baseline.json", status=0)
-    declining = judged(["A"] * 2 + ["I do not know."] * 38)
+    declining = judged(["A"] * 2 + [DECLINED] * 38)
     assert "applies to 2 cases, against 40" in cli("compare", "baseline.json", declining, status=1).out
-    cli("compare", "baseline.json", declining, "gate.coverage_tolerance=0.95", status=0)
+    tolerated = cli("compare", "baseline.json", declining, "gate.coverage_tolerance=0.95", status=0)
+    assert "faithfulness applies to only 2 of its 40 cases" in tolerated.out
+
+
+def test_so_does_a_fall_in_the_repeats_measured(cli, judged):
+    steady, flaky = judged(*[["A"] * 9 + ["Invented"]] * 3), judged(["A"] * 10, *[[DECLINED] * 10] * 2)
+    assert "applies to 3.33333 cases, against 10" in cli("compare", steady, flaky, status=1).out
+    cli("baseline", flaky, "baseline.json", status=0)
+    cli("compare", "baseline.json", flaky, status=0)
+    ranked = cli("report", steady, flaky, "--out", "both", folder="both", status=0)
+    assert next(iter(ranked.report["leaderboards"][0]["rows"])) == f"{steady.name}/rag"
+    assert "is ranked at 33.3%" in ranked.out
+
+
+def test_newly_measured_cases_hide_no_fall(cli, judged):
+    first = judged(["A"] * 11 + [DECLINED] * 9)
+    cli("compare", first, judged([DECLINED] + ["A"] * 11 + [DECLINED] * 8), status=0)
+    cli("compare", first, judged([DECLINED] * 9 + ["A"] * 11), status=1)
+    inventing = judged(["A"] * 11 + ["Invented"] * 9)
+    ran = cli("compare", first, inventing, "gate.tolerance=0.05", status=1)
+    assert "by -45.0 over all that each measured" in ran.out
 
 
 def test_scores_from_another_judge_rubric_or_set_of_checks(run, cli, router):

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.product import DEMO, write
+from tests.support.product import DEMO, questions, write
 from tests.support.recordings import single
-from tests.support.router import text_of
+from tests.support.router import completion, text_of
 
 CRIPPLED = """
 import msgspec
@@ -102,14 +102,38 @@ def test_a_case_whose_page_does_not_exist_is_no_failure_of_the_oracle(run):
         1,
         1,
     )
+    run(*table, *columns, "scenario=diagnose", "model=extractive", "benchmark.where.id=b", status=0)
 
 
-def test_a_prompt_that_presumes_a_document_is_no_loss_for_closed_book(run, router):
+@pytest.mark.parametrize(
+    ("instruction", "is_fair"),
+    [
+        ("Answer only from the provided context.", False),
+        ("Answer only from context.", False),
+        ("Use only the text above.", False),
+        ("Use only what is in the knowledge base.", False),
+        ("Antworte nur anhand des Dokuments; sonst Not answerable.", False),
+        ("Case {{ number }} is in the document.", False),
+        ("{% if not closed_book %} Use the context.{% endif %}", True),
+        ("If you do not know then say Not answerable.", True),
+    ],
+)
+def test_a_prompt_that_presumes_a_document_is_no_loss_for_closed_book(run, router, instruction, is_fair):
     router.reply = lambda body: "Not answerable"
-    arguments = [*single(["A"] * 30), "scenario=diagnose"]
-    unfair = run(*arguments, "benchmark.prompt={{ question }} Answer only from the provided context.")
-    assert unfair.report["comparisons"][0]["verdict"] == "undecided" and "{% if closed_book %}" in unfair.out
-    fair = run(
-        *arguments, "benchmark.prompt={{ question }}{% if not closed_book %} Use the context.{% endif %}"
-    )
-    assert fair.report["comparisons"][0]["verdict"] == "a_better"
+    prompt = ["benchmark.columns.inputs.number=id", f"benchmark.prompt={{{{ question }}}} {instruction}"]
+    ran = run(*single(["A"] * 30), "scenario=diagnose", *prompt)
+    assert ran.report["comparisons"][0]["verdict"] == ("a_better" if is_fair else "undecided")
+    assert ("{% if closed_book %}" in ran.out) != is_fair
+
+
+def test_two_closed_book_models_under_one_such_prompt_are_compared(run, router):
+    router.reply = lambda body: "A" if body["model"] == "openai/gpt-5" else "B"
+    models = "model=openai/gpt-5,anthropic/claude-sonnet-4.5"
+    ran = run("-m", *questions(30), models, "benchmark.prompt={{ question }} Use the context.")
+    assert ran.report["comparisons"][0]["verdict"] == "a_better"
+
+
+def test_a_reply_that_was_cut_off_is_not_blamed_on_its_evidence(run, demo, router):
+    router.reply = lambda body: completion("", finish="length")
+    ran = run(*demo, "scenario=diagnose", "model=openai/gpt-5")
+    assert set(ran.arm("rag")["diagnosis"]["causes"]) - {"not retrieved"} == {"cut off by the token cap"}

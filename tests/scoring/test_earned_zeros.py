@@ -111,6 +111,12 @@ def test_passages_without_pages_have_no_page_metrics(run):
     assert (ran.value("page_hit@1"), ran.value("hit@3")) == (None, 1) and "no page numbers" in ran.out
 
 
+def test_nor_do_they_count_as_misses_beside_passages_with_pages(run):
+    ran = run(*ranking([("a.pdf", 5)] * 4, [on_pages(5), [], ["a.pdf"], ["a.pdf"]]))
+    assert (ran.value("page_hit@1"), ran.value("hit@3")) == (0.5, 0.75)
+    assert "on 2 replies, whose passages have no page numbers" in ran.report["cautions"][0]
+
+
 def test_a_sheet_that_counts_pages_from_0(run, cli):
     rows = [row for row in read_lines(DEMO / "questions.jsonl") if row["source"] not in ("pixels", "none")]
     write_lines("gold.jsonl", (row | {"pages": [page - 1 for page in row["pages"]]} for row in rows))

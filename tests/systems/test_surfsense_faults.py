@@ -145,6 +145,17 @@ def test_a_space_that_changes_during_the_run_fails_it(run, cli, fake):
     assert run(*arguments).arm()["answered"] == 3 and len(titles(fake)) == 4
 
 
+def test_replies_from_a_space_that_changed_are_not_reused(run, fake):
+    arguments = [*DEMO_ON_IT, "system.version=1"]
+    run(*arguments, "benchmark.limit=1")
+    on_turn(fake, 0, lambda: write_note(fake))
+    run(*arguments, "benchmark.limit=3", status=1)
+    assert len(fake.sent("new_chat")) == 3
+    for _ in range(2):
+        run(*arguments, "benchmark.limit=3")
+        assert len(fake.sent("new_chat")) == 5
+
+
 def test_a_persons_document_in_the_space_is_named_and_never_deleted(run, cli, fake):
     cli("warm", *DEMO_ON_IT, status=0)
     write_note(fake, title="mine.pdf", document_type="FILE")

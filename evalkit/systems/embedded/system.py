@@ -118,6 +118,15 @@ class Embedded(System):
         self._built.retriever = found
         return found
 
+    def _name_unused_settings(self) -> None:
+        section, ingest, warn = self.role.section, self.role.ingest, self.setup.warn
+        if self.retriever == "bm25" and self.embedder.model_dump() != Embedder().model_dump():
+            warn(
+                f"{section}.embedder is set, but BM25 does not use it. Set {section}.retriever=dense or hybrid."
+            )
+        if ingest.text_model != "model" and not (ingest.summarize or ingest.entities):
+            warn("ingest.text_model is set, but only ingest.summarize and ingest.entities use it.")
+
     async def survey(self) -> Estimate:
         setup = self.setup
         if next(iter(setup.corpus.documents()), None) is None:
@@ -125,6 +134,7 @@ class Embedded(System):
                 "The embedded system has no documents to search. Set benchmark.documents to a folder, "
                 "test your own service (system=...), or ask the model alone (scenario=closed-book)."
             )
+        self._name_unused_settings()
         estimate = await self._built.enricher.survey()
         retriever = (
             self._open() if estimate.is_settled and not setup.rebuild and self._directory().exists() else None

@@ -18,6 +18,7 @@ from evalkit.records import Passage, Reply, Usage
 from evalkit.settings import Settings
 from evalkit.systems.passages import as_number
 from evalkit.systems.recorded.rankings import is_passage_text, passages_in
+from evalkit.text.finish_reasons import reports_truncation
 from evalkit.text.json_in_text import message_text
 from evalkit.text.matching import canonical, normalise
 
@@ -193,6 +194,7 @@ class RecordingReader:
             self._other_fields(row) or None,
             Usage(input_tokens, output_tokens, None, self._number(row, "cost_usd")),
             self._number(row, "latency_s"),
+            truncated=reports_truncation([row.cells, structured(row.raw(columns.get("reply")))]),
             reused=True,
         )
         return RecordedRow(

@@ -131,4 +131,4 @@ class Recorded(System):
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
         reply = self._matching.reply(question.id, turn.caller.repeat)
-        return reply if reply and reply.text.strip() else self._lacks("reply", question)
+        return reply if reply and (reply.text.strip() or reply.truncated) else self._lacks("reply", question)

@@ -258,11 +258,14 @@ class SurfSense(Live):
         chat = (await self._session()).chat
         assert chat is not None
         try:
-            return await chat.inventory.changes()
+            changes = await chat.inventory.changes()
         except (CallError, Stopped) as error:
             if not chat.client.calls.stopped:  # a run that stopped is checked when it is resumed
                 self.setup.warn(f"The space's documents could not be checked after the run: {error}")
             return []
+        if changes:
+            self.disown_replies()
+        return changes
 
     async def _begin_asking(self, session: _Session, chat: Chat) -> None:
         """The model belongs to the space, so no other job may ask there until this one is done."""
