@@ -23,9 +23,8 @@ def default_cap(listing: Listing, effort: str | None, window: int | None) -> int
 def effort_in(body: dict[str, Any]) -> str | None:
     """The effort that a request's body asks for, in OpenRouter's form or OpenAI's."""
     reasoning = body.get("reasoning")
-    effort = (reasoning.get("effort") if isinstance(reasoning, dict) else None) or body.get(
-        "reasoning_effort"
-    )
+    nested = reasoning.get("effort") if isinstance(reasoning, dict) else None
+    effort = nested or body.get("reasoning_effort")
     return str(effort) if effort else None
 
 

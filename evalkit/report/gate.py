@@ -155,6 +155,8 @@ def rule_on(baseline: Baseline, run: Run, gate: Gate) -> Ruling:
         before, failed_before = baseline.sample(arm, after.ids, metric)
         # A baseline's scores are rounded, and so must the run's be, or the rounding would be a difference.
         rounded, failed_now = now.sample(arm, after.ids, metric)
+        if baseline.grading is None:  # an earlier release's baseline, which counts cases and not repeats
+            before, rounded = replace(before, coverage=None), replace(rounded, coverage=None)
         after = replace(after, values=rounded.values, strict_values=rounded.strict_values)
         was, is_ = float(failed_before.mean()), float(failed_now.mean())
         detail = f"{score(is_)} of replies failed, against {score(was)} in the baseline."

@@ -139,6 +139,10 @@ def test_so_does_a_fall_in_the_repeats_measured(cli, judged):
     assert "applies to 3.33333 cases, against 10" in cli("compare", steady, flaky, status=1).out
     cli("baseline", flaky, "baseline.json", status=0)
     cli("compare", "baseline.json", flaky, status=0)
+    earlier = json.loads(Path("baseline.json").read_bytes())
+    del earlier["grading"]
+    earlier["cases"] = {name: [mark, [cells[0][:2]]] for name, (mark, cells) in earlier["cases"].items()}
+    cli("compare", write_lines("earlier.json", [earlier]), flaky, status=0)
     ranked = cli("report", steady, flaky, "--out", "both", folder="both", status=0)
     assert next(iter(ranked.report["leaderboards"][0]["rows"])) == f"{steady.name}/rag"
     assert "is ranked at 33.3%" in ranked.out
