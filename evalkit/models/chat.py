@@ -225,14 +225,16 @@ class OpenAICompatible(Remote, Model):
                 error.maybe_billed |= response.status < 300
                 error.usage = error.usage and self._priced(error.usage, prompt)
                 raise
-            return replace(reply, usage=self._priced(reply.usage, prompt))
+            return replace(reply, usage=self._priced(reply.usage, prompt), request_key=key[:12])
 
         call = Call(self.url, attempt, shelf, key, self._bound(prompt, most_tokens), prompt.shared)
         if prompt.shared and not caller.reusable(shelf, key):
             outcome = await self._send_after_first(call, caller)
         else:
             outcome = await caller.send(call)
-        return replace(outcome, request_key=key[:12]) if isinstance(outcome, Reply) else outcome
+        if isinstance(outcome, Reply) and outcome.request_key is None:  # an earlier release stored it
+            return replace(outcome, request_key=key[:12])
+        return outcome
 
     def _unacceptable(self, reply: Reply) -> CallError:
         if reply.truncated:  # asking again under the same cap would only pay for the same end
