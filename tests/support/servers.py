@@ -51,7 +51,10 @@ class Server:
 
             def serve(self):
                 url = urlsplit(self.path)
-                body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                size = int(self.headers.get("content-length", 0))
+                body = self.rfile.read(size)
+                if len(body) < size:
+                    raise ConnectionAbortedError("the client went away during its upload")
                 query = {key: values[0] for key, values in parse_qs(url.query).items()}
                 request = Request(self.command, url.path, query, self.headers, body)
                 server.requests.append(request)
