@@ -19,9 +19,8 @@ def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
         for locator, mismatch in _mismatches(job, arm):
             metrics = [
                 name
-                for scorer in job.experiment.scorers
-                for name, locators in scorer.locators().items()
-                if locator in locators and any(name in outcome.scores for outcome in own)
+                for name in _metrics_using(job, locator)
+                if any(name in outcome.scores for outcome in own)
             ]
             if metrics and mismatch.is_certain:
                 _remove(metrics, own)
@@ -37,6 +36,15 @@ def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
     if renamed := job.alignment.renamed:
         theirs, ours = min(renamed.items())
         job.warn_anew(f"Document ids were matched to the gold's by name, such as '{theirs}' to '{ours}'.")
+
+
+def _metrics_using(job: Job, locator: Locator) -> list[str]:
+    return [
+        name
+        for scorer in job.experiment.scorers
+        for name, locators in scorer.locators().items()
+        if locator in locators
+    ]
 
 
 def _mismatches(job: Job, arm: Arm) -> Iterator[tuple[Locator, Mismatch]]:
@@ -64,12 +72,7 @@ def _withhold_without_pages(job: Job, arm: Arm, outcomes: Outcomes) -> None:
     """A reply whose passages have no page numbers has no page metrics, even if its arm's other replies do."""
     if job.retrieving_arm(arm).system.reads_corpus:  # it numbers every page, so these are from other files
         return
-    metrics = [
-        name
-        for scorer in job.experiment.scorers
-        for name, locators in scorer.locators().items()
-        if "passage pages" in locators
-    ]
+    metrics = _metrics_using(job, "passage pages")
     cases = []
     for (case, repeat), by_arm in outcomes.items() if metrics else ():
         entry, outcome = job.answers.get((arm.name, case, repeat)), by_arm.get(arm.name)

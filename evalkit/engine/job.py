@@ -251,7 +251,6 @@ class Job:
             for problem in self.state.arms[arm.name].ingest_problems:
                 progress.say(f"Warning: {arm.name}: {problem}")
             self._reopen_mended(arm)
-        for arm in self.arms:
             source = self.state.arms[self.retrieving_arm(arm).name]
             self.state.arms[arm.name].partial_documents = source.partial_documents
         self.reader.close()

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -14,7 +13,16 @@ from evalkit.report.samples import Sample, Samples
 from evalkit.store.files import digest, write_file
 from evalkit.store.run_folder import FORMAT, Grading, Run, check_format
 
-_Cell = Annotated[list[float | None], msgspec.Meta(min_length=2, max_length=3)]
+
+class Result(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
+    """One arm's result on one case."""
+
+    score: float | None
+    failed: float  # the share of its repeats
+    coverage: float = 1.0  # the share of its repeats that the metric applies to, if it applies to any
+
+    def as_stored(self) -> list[float | None]:
+        return [self.score, self.failed] if self.coverage == 1 else [self.score, self.failed, self.coverage]
 
 
 class Baseline(msgspec.Struct):
@@ -22,9 +30,8 @@ class Baseline(msgspec.Struct):
     benchmark: str
     metric: str
     arms: list[str]
-    # By id: a fingerprint of question and gold, then for each arm its score and the share of repeats that failed.
-    # A third number is the share of repeats that the metric applies to, where that is only some of them.
-    cases: dict[str, tuple[str, list[_Cell]]]
+    # By id: a fingerprint of question and gold, then each arm's result.
+    cases: dict[str, tuple[str, list[Result]]]
     grading: Grading | None = None
     corpus: str | None = None  # its fingerprint, if the run read one
 
@@ -42,7 +49,8 @@ class Baseline(msgspec.Struct):
 
     def sample(self, arm: str, ids: list[str], metric: Metric) -> tuple[Sample, np.ndarray]:
         """The arm's scores on these cases, and the share of failures on each."""
-        cells = np.array([[*self.cases[name][1][self.arms.index(arm)], 1][:3] for name in ids], dtype=float)
+        results = (self.cases[name][1][self.arms.index(arm)] for name in ids)
+        cells = np.array([msgspec.structs.astuple(result) for result in results], dtype=float)
         answered, values, failed = ~np.isnan(cells[:, 0]), np.nan_to_num(cells[:, 0]), cells[:, 1]
         applies = (answered | (failed > 0)).astype(float)
         views = (values, answered.astype(float), values * (1 - failed), applies)
@@ -71,7 +79,7 @@ def baseline_of(run: Run) -> Baseline:
         cells = zip(
             scores, failed.mean(axis=1).round(6).tolist(), sample.measured.round(6).tolist(), strict=True
         )
-        columns.append([list(cell if 0 < cell[2] < 1 else cell[:2]) for cell in cells])
+        columns.append([Result(score, share, coverage or 1.0) for score, share, coverage in cells])
     cases = {
         case.id: (_fingerprint(case), [column[n] for column in columns]) for n, case in enumerate(run.cases)
     }
@@ -86,7 +94,10 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
     head = encode(
         {name: value for name, value in msgspec.structs.asdict(baseline).items() if name != "cases"}
     )
-    lines = (encode(name) + b":" + encode(baseline.cases[name]) for name in sorted(baseline.cases))
+    lines = (
+        encode(name) + b":" + encode([mark, [result.as_stored() for result in results]])
+        for name, (mark, results) in sorted(baseline.cases.items())
+    )
     write_file(path, head[:-1] + b',"cases":{\n' + b",\n".join(lines) + b"\n}}\n")
 
 

@@ -20,10 +20,8 @@ def cautions(run: Run, arms: dict[str, Any], answers: list[Entry]) -> list[str]:
         found += [*arm.cautions, *(f"{name}: {problem}" for problem in arm.ingest_problems)]
         if count := arms[name]["truncated"]:
             found.append(f"{name}: {truncation_advice(arm, count)}")
-        measured, replied = (
-            arms[name]["measured"],
-            (arms[name]["answered"] + arms[name]["failed"]) / run.state.repeats,
-        )
+        measured = arms[name]["measured"]
+        replied = (arms[name]["answered"] + arms[name]["failed"]) / run.state.repeats
         if 0 < 2 * measured < replied:
             found.append(
                 f"{name}: {run.state.primary} applies to only {measured:,g} of its {replied:,g} cases, and says nothing "

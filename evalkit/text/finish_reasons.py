@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from evalkit.cells import header_key
+from evalkit.cells import as_flag, header_key
 
 _REASON_KEYS = {"finishreason", "nativefinishreason", "stopreason", "donereason"}
 _CAP_REASONS = {"length", "maxtokens", "maxoutputtokens", "modellength"}
@@ -26,5 +26,5 @@ def _says_truncated(key: str, value: Any) -> bool:
     if key == "incompletedetails" and isinstance(value, dict):
         return _says_truncated("finishreason", value.get("reason"))
     if key == "truncated":
-        return _folded(str(value)) in ("true", "yes", "1")
+        return bool(as_flag(value))
     return key in _ENCLOSING_KEYS and reports_truncation(value)
