@@ -7,6 +7,8 @@ DONE, GATE_FAILED, BAD_INPUT, INCOMPLETE = 0, 1, 2, 3
 
 
 class EvalkitError(Exception):
+    """The base of the errors that are shown as a message. `status` is the exit status."""
+
     status = BAD_INPUT
 
 
@@ -26,7 +28,8 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     near = difflib.get_close_matches(name, names, n=1) or [n for n in names if name.lower() in n.lower()]
     if near:
         return f"Did you mean '{near[0]}'?"
-    return f"Choose from: {', '.join(names[:25])}{', ...' * (len(names) > 25)}." if names else ""
+    listed = [*names[:25], "..."] if len(names) > 25 else names
+    return f"Choose from: {', '.join(listed)}." if names else ""
 
 
 def some(names: Iterable[str], most: int = 3) -> str:
@@ -37,6 +40,7 @@ def some(names: Iterable[str], most: int = 3) -> str:
 
 
 def missing_extra(extra: str, purpose: str) -> ConfigError:
+    """The error for a feature whose optional dependencies are not installed."""
     return ConfigError(
         f"{purpose} needs the '{extra}' extra. In evalkit's checkout, run: pip install \".[{extra}]\""
     )

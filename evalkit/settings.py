@@ -1,9 +1,10 @@
-"""Validated settings, and components built from `_target_`."""
+"""Validated settings, what each of them affects, and components built from `_target_`."""
 
 import importlib
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -23,6 +24,8 @@ from evalkit.errors import ConfigError, suggest
 
 
 class Settings(BaseModel):
+    """A config section, validated. It is frozen, and an unknown key is an error."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True, allow_inf_nan=False
     )
@@ -33,9 +36,53 @@ class Component(Settings):
 
 
 S = TypeVar("S", bound=Settings)
+T = TypeVar("T")
+
+
+class Effect(IntEnum):
+    """The most that a change to a setting can alter. A field is `ASKING` unless its type says less."""
+
+    RUNNING = 0  # only how the work is carried out, so it may change on resume
+    SCORING = 1  # the scores but no reply, so it may change on rescore
+    ASKING = 2  # what a system is asked or answers, so a change needs a new run
+
+
+RunningOnly = Annotated[T, Effect.RUNNING]
+"""The type of a field that changes no reply and no score, as in `timeout_s: RunningOnly[float] = 30`."""
+
+ScoringOnly = Annotated[T, Effect.SCORING]
+"""The type of a field that no system sees, so that saved replies stay valid when it changes."""
+
+
+def _effect_of(cls: type[BaseModel], name: str) -> Effect:
+    """A subclass that only gives a field a new default keeps the effect that its base declared."""
+    fields = (base.model_fields.get(name) for base in cls.__mro__ if issubclass(base, Settings))
+    declared = (item for field in fields if field for item in field.metadata if isinstance(item, Effect))
+    return next(declared, Effect.ASKING)
+
+
+def fields_below(settings: BaseModel, effect: Effect) -> dict[str, Any]:
+    """The fields, at any depth, that have less than this effect, as the `exclude` of `model_dump`."""
+    excluded: dict[str, Any] = {}
+    for name in type(settings).model_fields:
+        if _effect_of(type(settings), name) < effect:
+            excluded[name] = True
+        elif isinstance(value := getattr(settings, name), BaseModel):
+            excluded[name] = fields_below(value, effect)
+    return excluded
+
+
+def flatten(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value in a nest of mappings, with its dotted key."""
+    if isinstance(value, Mapping) and value:
+        for key, item in value.items():
+            yield from flatten(item, f"{prefix}.{key}" if prefix else str(key))
+    else:
+        yield prefix, value
 
 
 def relative_path(path: Path, base: Path) -> str:
+    """The path from `base`, with forward slashes."""
     try:
         return Path(os.path.relpath(path, base)).as_posix()
     except ValueError:  # another drive
@@ -53,6 +100,7 @@ def _portable(path: Path, info: SerializationInfo) -> str:
 
 
 def as_list(value: Any) -> Any:
+    """A list as it is, None as an empty list, and any other value as a list of one."""
     return value if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
@@ -64,6 +112,7 @@ Names = Annotated[list[str], BeforeValidator(as_list)]
 
 
 def validate(cls: type[S], data: Any, where: str, bases: Sequence[Path] = ()) -> S:
+    """Validate the section at key `where`, or raise `ConfigError`. Paths are looked for under `bases`."""
     try:
         return cls.model_validate(data, context={"bases": bases or [Path.cwd()]})
     except ValidationError as error:
@@ -71,7 +120,7 @@ def validate(cls: type[S], data: Any, where: str, bases: Sequence[Path] = ()) ->
 
 
 def build(base: type[S], section: Any, where: str, bases: Sequence[Path] = ()) -> S:
-    """The component that a config section describes."""
+    """Import the subclass of `base` that a section's `_target_` names, and validate the section as one."""
     if not isinstance(section, Mapping) or "_target_" not in section:
         raise ConfigError(f"{where} has no _target_. Name its class, or extend an option with `defaults:`.")
     cls = import_object(str(section["_target_"]), f"{where}._target_", bases)

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from evalkit.cli.verbs import VERBS
+from evalkit.cli.commands import evalkit as program
 from tests.support.product import ROOT, needs, write_lines
 from tests.support.recordings import single
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+VERBS = list(program.commands)
 TUTORIAL = ROOT / "docs/tutorial.md"
 
 

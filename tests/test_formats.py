@@ -7,8 +7,7 @@ import pytest
 
 import evalkit
 from evalkit.models import OpenRouter, Prompt
-from evalkit.models.messages import identity
-from evalkit.store.files import digest
+from evalkit.models.cache_keys import reply_key
 from tests.support.product import ROOT
 
 
@@ -36,7 +35,9 @@ def test_the_record_replays_and_passes_its_baseline(run, cli, stored):
 
 def test_stored_replies_keep_their_keys():
     model = OpenRouter(name="a/b", base_url="http://127.0.0.1:9")
-    assert digest(model.shelf, identity(Prompt("Why?")), 0) == "b1cc2a8039faff4c073ea0728f860774"
+    assert (
+        reply_key(model.cache_with(max_tokens=4096), Prompt("Why?"), 0) == "b1cc2a8039faff4c073ea0728f860774"
+    )
 
 
 def test_a_later_format_is_refused_by_name(cli, stored):

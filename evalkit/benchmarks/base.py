@@ -15,14 +15,15 @@ from evalkit.benchmarks.document_names import DocumentNames
 from evalkit.benchmarks.files import first_existing
 from evalkit.calls import RetryPolicy
 from evalkit.calls.download import download
-from evalkit.cells import header_key
-from evalkit.errors import ConfigError, suggest
+from evalkit.documents.formats import PDF, format_of
+from evalkit.errors import ConfigError, some, suggest
 from evalkit.records import Case, Corpus, Document, Question
-from evalkit.settings import Component, Names, UserPath
+from evalkit.settings import Component, Names, ScoringOnly, UserPath
 from evalkit.store.data import Store
 from evalkit.store.files import digest, file_sha256
-from evalkit.templates import question_values, render
-from evalkit.words import fold
+from evalkit.text.cells import header_key
+from evalkit.text.templates import question_values, render
+from evalkit.text.words import fold
 
 _CONTEXT_WORD = re.compile(
     r"\b(?:the|these|this|its|provided|given|attached|from|on) (?:\w+ )?"
@@ -42,7 +43,7 @@ class NotReady(Exception):
 
 @dataclass
 class Loading:
-    """What a loader may use, and what it reports."""
+    """What a benchmark is given while it loads: a way to download, and places to say what it found and skipped."""
 
     store: Store
     policy: RetryPolicy = field(default_factory=RetryPolicy)
@@ -56,15 +57,18 @@ class Loading:
     read_only: bool = False  # only see whether all is there
 
     def dropped(self, kind: str, count: int, reason: str) -> None:
+        """Report that `count` cases were left out."""
         self.facts[f"dropped_{kind}"] = count
         if count:
             self.notes.append(f"{count:,} cases were left out as {kind}: {reason}.")
 
     def about_to(self, action: str) -> None:
+        """Call it before slow work, which `evalkit status` only reports and does not do."""
         if self.read_only:
             raise NotReady(f"it has yet to {action}")
 
     def fetch(self, url: str, *name: str, checksum: str | None = None) -> Path:
+        """Download a file into the data store under `name`, unless it is there, and return its path."""
         target = self.store.path("downloads", *name)
         if not target.exists():
             self.about_to(f"download {url}")
@@ -72,10 +76,13 @@ class Loading:
 
 
 def corpus_of(documents: Iterable[Document]) -> Corpus:
-    """A corpus that fits in memory."""
+    """Make a corpus of documents that fit in memory. Its fingerprint follows their ids and content."""
     listed = list(documents)
     contents = [(d.id, d.title, file_sha256(d.path) if d.path else d.text) for d in listed]
-    return Corpus(digest(contents), lambda: listed, {d.id: d.path for d in listed if d.path})
+    files = {document.id: document.path for document in listed if document.path}
+    pdfs = {name: path for name, path in files.items() if format_of(path) is PDF}
+    others = {name: path for name, path in files.items() if name not in pdfs}
+    return Corpus(digest(contents), lambda: listed, pdfs, others)
 
 
 def seeded_order(seed: int, name: str) -> str:
@@ -84,7 +91,20 @@ def seeded_order(seed: int, name: str) -> str:
 
 
 class Benchmark(Component):
-    """Subclasses give `cases`, and `corpus` if there are documents."""
+    """A source of cases, and of the documents that they are about.
+
+    Give `cases` and, if there are documents, `corpus`; every other method is optional. Each field is a
+    validated config key. Return every case, with ids that stay the same from run to run: filtering,
+    sampling and the prompt are applied afterwards. For a bad file, raise `ConfigError` and name the fix.
+
+        class Faq(Benchmark):
+            def cases(self, loading):
+                rows = json.loads(self.path.read_text(encoding="utf-8"))
+                return [Case(Question(row["id"], row["question"]), Gold((row["answer"],))) for row in rows]
+
+            def corpus(self, cases, loading):
+                return corpus_of(Document(pdf.name, path=pdf) for pdf in sorted(self.path.parent.glob("*.pdf")))
+    """
 
     name: str
     path: UserPath | None = None
@@ -92,54 +112,57 @@ class Benchmark(Component):
     seed: int = 0
     where: dict[str, Names | bool] = {}
     missing_documents: Literal["error", "skip"] = "error"
-    match_documents: Literal["auto", "exact", "name"] = (
-        "auto"  # how a system's ids are held against the gold's
-    )
-    cluster: str = "auto"
+    match_documents: ScoringOnly[Literal["auto", "exact", "name"]] = "auto"  # a system's ids to the gold's
+    cluster: ScoringOnly[str] = "auto"
     prompt: str | None = None
-    checks: dict[str, dict[str, Any] | None] = {}
-    write_back: dict[str, str] = {}  # which of the sheet's own columns get the answer, or a metric
-    scorers: dict[str, dict[str, Any] | None] = {}
-    metric: str | None = None
-    retrieval_metric: str | None = None
+    checks: ScoringOnly[dict[str, dict[str, Any] | None]] = {}
+    write_back: ScoringOnly[dict[str, str]] = {}  # which of the sheet's columns get the answer, or a metric
+    scorers: ScoringOnly[dict[str, dict[str, Any] | None]] = {}
+    metric: ScoringOnly[str | None] = None
+    retrieval_metric: ScoringOnly[str | None] = None
     top_k: int = Field(10, ge=1)  # for a system that sets none
+
+    def cases(self, loading: Loading) -> Iterable[Case]:
+        """Read all of the benchmark's cases. Use `loading` to download files and to report what was skipped."""
+        raise NotImplementedError
+
+    def corpus(self, cases: list[Case], loading: Loading) -> Corpus:
+        """The documents for the selected cases. It is called only if an arm needs them."""
+        return corpus_of([])
 
     def sources(self) -> list[Path]:
         """The user's own files or folders that the cases come from."""
         return [self.path] if self.path else []
 
     def template(self) -> str:
+        """The Jinja template that turns a question into its prompt."""
         return self.prompt or "{{ question }}"
 
-    def cases(self, loading: Loading) -> Iterable[Case]:
-        raise NotImplementedError
-
-    def corpus(self, cases: list[Case], loading: Loading) -> Corpus:
-        return corpus_of([])
-
     def dataset_file(self, loading: Loading, url: str, name: str, checksums: dict[str, str]) -> Path:
-        """A file of the dataset: from the local copy if there is one, else downloaded."""
+        """Find a file of the dataset in the local copy at `path` or, without one, download it from `url`."""
         if self.path:
             return first_existing(self.path, name)
         address = f"{url}/{quote(name)}"
         return loading.fetch(address, digest(url)[:12], name, checksum=checksums.get(name))
 
     def absent(self, cases: list[Case], loading: Loading) -> set[str]:
-        """Those of the cases' documents that a local copy lacks."""
+        """The ids of those of the cases' documents that a local copy lacks."""
         return set()
 
     def sample(self, cases: list[Case], loading: Loading) -> list[Case]:
+        """Choose `limit` cases by the seed. A conversation stays whole."""
         if self.limit is None or self.limit >= len(cases):
             return cases
         units = Counter(case.unit for case in cases)
         chosen, count = set(), 0
         for unit in sorted(units, key=lambda name: seeded_order(self.seed, name)):
-            if count < self.limit:  # a conversation stays whole
+            if count < self.limit:
                 chosen.add(unit)
                 count += units[unit]
         return [case for case in cases if case.unit in chosen]
 
     def select(self, loading: Loading, needs_documents: bool) -> list[Case]:
+        """The cases to ask: read, filtered, sampled, and given their prompts and clusters."""
         for source in (source for source in self.sources() if not source.exists()):
             raise ConfigError(f"benchmark.path: {source} does not exist.")
         cases = list(self.cases(loading))
@@ -171,7 +194,7 @@ class Benchmark(Component):
         problem = f"{len(absent)} of {len(needed)} PDFs are missing"
         if self.missing_documents == "error":
             raise ConfigError(
-                f"{problem} from {self.path} ({', '.join(sorted(absent)[:3])}{', ...' * (len(absent) > 3)}). "
+                f"{problem} from {self.path} ({some(sorted(absent))}). "
                 f"Add them, or run only the cases that have theirs with benchmark.missing_documents=skip."
             )
         loading.facts["skipped_for_missing_documents"] = len(cases) - len(kept)

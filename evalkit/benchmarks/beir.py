@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import Field
 
 from evalkit.benchmarks.base import Benchmark, Loading
-from evalkit.benchmarks.collection import Collection, Judgments
+from evalkit.benchmarks.beir_collection import Collection, Judgments
+from evalkit.benchmarks.beir_slices import Slicer
 from evalkit.benchmarks.files import first_existing
-from evalkit.benchmarks.ledger import Slicer
 from evalkit.errors import ConfigError, suggest
 from evalkit.records import Case, Corpus, Gold, Question
 from evalkit.settings import Names, UserPath

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import unquote
 
-from evalkit.words import fold
+from evalkit.text.words import fold
 
 _EXTENSION = re.compile(r"(?<=.)\.[a-z][a-z0-9]{1,7}\Z")
 # As in a.pdf#page=2, or the chunk d1#0.

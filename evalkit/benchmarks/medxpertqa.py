@@ -67,7 +67,7 @@ class MedXpertQA(Benchmark):
     def corpus(self, cases: list[Case], loading: Loading) -> Corpus:
         from joblib import Parallel, delayed
 
-        from evalkit.documents.rendering import render_case
+        from evalkit.benchmarks.medxpertqa_pdf import render_case
 
         pictures = self._pictures(loading) if any(map(_images, cases)) else {}
         documents, jobs = [], []

@@ -10,19 +10,19 @@ from msgspec.structs import replace
 from pydantic import BeforeValidator, Field
 
 from evalkit.benchmarks.base import Benchmark, Loading, corpus_of
-from evalkit.benchmarks.columns import CellRules, Columns, to_case
 from evalkit.benchmarks.document_names import DocumentNames
-from evalkit.benchmarks.doubts import doubts_about
 from evalkit.benchmarks.folders import HIDDEN, Listing, is_hidden, list_folder
-from evalkit.benchmarks.layouts import GOLD_LAYOUTS
-from evalkit.benchmarks.rows import Row, Sheet, reading
-from evalkit.benchmarks.sheets import SUFFIXES, SheetReader
+from evalkit.benchmarks.tables.ambiguities import ambiguous_answers
+from evalkit.benchmarks.tables.columns import CellRules, Columns, to_case
+from evalkit.benchmarks.tables.layouts import GOLD_LAYOUTS
+from evalkit.benchmarks.tables.rows import Row, Sheet, reading
+from evalkit.benchmarks.tables.sheets import SUFFIXES, SheetReader
+from evalkit.documents import formats
 from evalkit.errors import ConfigError, some, suggest
-from evalkit.records import Case, Corpus, Document
-from evalkit.settings import UserPath, as_list
+from evalkit.records import Case, Corpus
+from evalkit.settings import ScoringOnly, UserPath, as_list
 from evalkit.store.files import readable_name
 
-_DOCUMENTS = (".pdf", ".md", ".markdown", ".txt")
 _OPTIONS = "{% if options %}\n\n\n{% for letter, text in options.items() %}\n{{ letter }}. {{ text }}\n{% endfor %}\n{% endif %}"
 _SHORT = '\n\nEnd your reply with "Answer: " and the shortest complete answer.'
 _MOST_PROBLEMS = 10
@@ -46,7 +46,7 @@ class Table(Benchmark):
     encoding: str = "utf-8"
     sheet: str | None = None
     answer_separator: str = "|"
-    page_offset: int = 0  # added to the sheet's pages; 1 if it counts from 0
+    page_offset: ScoringOnly[int] = 0  # added to the sheet's pages; 1 if it counts from 0
     # Whether the prompt asks for a closing "Answer: " line. A record states it, so a check added later changes no prompt.
     short_answers: bool = Field(default_factory=lambda given: not given.get("checks"))
 
@@ -134,7 +134,7 @@ class Table(Benchmark):
             loading.gold_columns += [(path, column) for column in columns.answer]
             prefix = f"{readable_name(path.stem)}/" if len(files) > 1 else ""
             problems += self._read_sheet(sheet, columns, rules, prefix, found)
-            loading.notes += doubts_about(sheet, columns)
+            loading.notes += ambiguous_answers(sheet, columns)
         cases = self._in_turn_order(list(found.values()), problems)
         if problems:
             more = [f"... and {len(problems) - _MOST_PROBLEMS} more."] * (len(problems) > _MOST_PROBLEMS)
@@ -208,10 +208,11 @@ class Table(Benchmark):
             return Listing()
         if folder.is_file():
             return Listing({readable_name(folder.name): folder})
-        listing = list_folder(folder, _DOCUMENTS) if folder.is_dir() else Listing()
+        listing = list_folder(folder, formats.SUFFIXES) if folder.is_dir() else Listing()
         if not listing.files:
             others = f" It has {some(listing.omitted)}." if listing.omitted else ""
-            raise ConfigError(f"benchmark.documents: {folder} holds no PDF, Markdown or text file.{others}")
+            kinds = ", ".join(found.name for found in formats.FORMATS)
+            raise ConfigError(f"benchmark.documents: {folder} holds no {kinds} file.{others}")
         return listing
 
     def _note_documents(self, loading: Loading) -> None:
@@ -263,10 +264,7 @@ class Table(Benchmark):
         documents, undecodable = [], []
         for name, path in self._listing.files.items():
             try:
-                is_pdf = path.suffix.lower() == ".pdf"
-                documents.append(
-                    Document(name, path=path) if is_pdf else Document(name, path.read_text("utf-8-sig"))
-                )
+                documents.append(formats.format_of(path).document(name, path))
             except UnicodeDecodeError:
                 undecodable.append(name)
         if undecodable:

@@ -1,66 +1,43 @@
-"""Estimates, and a cap on spending that counts calls in flight."""
+"""A cap on spending that counts calls in flight, and that several processes can share."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import Timeout
-from msgspec import Struct
 
 from evalkit.errors import Stopped
 from evalkit.store.files import digest, file_lock, read_json, write_json
 
 
-class Estimate(Struct, gc=False):
-    """Calls still to be paid for, beside the count of those that already are."""
-
-    calls: int = 0
-    paid: int = 0
-    shared: int = 0  # unpaid, but counted under another job or arm
-    unpriced: int = 0  # of `calls`: those whose price is unknown, and is in none of the sums below
-    input_tokens: int = 0
-    output_tokens: int = 0  # at most
-    low_usd: float = 0.0
-    high_usd: float = 0.0
-    bound_usd: float = 0.0  # what a budget sets aside
-
-    @property
-    def is_settled(self) -> bool:
-        return not self.calls and not self.shared
-
-    def add(self, other: "Estimate") -> "Estimate":
-        self.shared += other.shared
-        self.calls += other.calls
-        self.paid += other.paid
-        self.unpriced += other.unpriced
-        self.input_tokens += other.input_tokens
-        self.output_tokens += other.output_tokens
-        self.low_usd += other.low_usd
-        self.high_usd += other.high_usd
-        self.bound_usd += other.bound_usd
-        return self
-
-
 @dataclass(slots=True)
-class Hold:
+class Reservation:
     """Money set aside for one piece of work, and not yet spent."""
 
     left: float
-    promised: float = 0.0  # to calls in flight
+    committed: float = 0.0  # to calls in flight
 
 
 class Budget:
-    """A ledger in a folder that the jobs of a sweep share; each job has an account in it."""
+    """A spending cap. Work is `reserve`d, each attempt is `commit`ted, and its real cost is then `settle`d.
 
-    def __init__(self, cap_usd: float, directory: Path, account: str, spent_usd: float) -> None:
+    The ledger is a file in `directory`, in which each job of a sweep has an `account`. With no directory it
+    lasts only until the budget is closed. `spent_usd` is what the account's journal shows as spent before.
+    """
+
+    def __init__(
+        self, cap_usd: float, directory: Path | None = None, account: str = "run", spent_usd: float = 0.0
+    ) -> None:
         self.cap_usd = cap_usd
+        self._resources = ExitStack()
+        directory = directory or Path(self._resources.enter_context(TemporaryDirectory()))
         self._ledger = directory / "ledger.json"
         self._account = account
         self._lock = file_lock(directory / ".ledger.lock")
-        self._alive = file_lock(self._life_sign(account))
-        self._alive.acquire()
+        self._resources.enter_context(file_lock(self._liveness_lock(account)))
         self._queue = asyncio.Lock()
         self._released = asyncio.Event()
         self._reached = False
@@ -71,7 +48,8 @@ class Budget:
             # Calls that were in flight when an earlier process died were probably billed.
             own.update(spent=max(own["spent"] + own["in_flight"], spent_usd), held=0.0, in_flight=0.0)
 
-    def _life_sign(self, account: str) -> Path:
+    def _liveness_lock(self, account: str) -> Path:
+        """The lock file that an account's process holds for as long as it runs."""
         return self._ledger.with_name(f".ledger-{digest(account)[:12]}.lock")
 
     @contextmanager
@@ -88,13 +66,13 @@ class Budget:
 
     def _is_running(self, account: str) -> bool:
         try:
-            with file_lock(self._life_sign(account)).acquire(blocking=False):
+            with file_lock(self._liveness_lock(account)).acquire(blocking=False):
                 return False
         except Timeout:
             return True
 
-    def _reserve(self, amount: float) -> bool:
-        """Set money aside. False if it must wait for other work to end."""
+    def _set_aside(self, amount: float) -> bool:
+        """Add to this account's held money. False if that must wait for other work to end."""
         with self._accounts() as accounts:
             gone = held = 0.0
             for name, account in accounts.items():
@@ -118,19 +96,22 @@ class Budget:
         )
 
     @asynccontextmanager
-    async def hold(self, amount: float) -> AsyncIterator[Hold]:
-        """Admit work in order of arrival, so that what was done is a prefix of the run's random order."""
+    async def reserve(self, amount: float) -> AsyncIterator[Reservation]:
+        """Set money aside for a piece of work, or raise `Stopped` if the cap cannot cover it.
+
+        Work is admitted in order of arrival, so that what was done is a prefix of the run's random order.
+        """
         async with self._queue:
             amount *= self._overrun
             if self._reached:
                 raise self._refusal(amount)
-            while self._topping_up or not self._reserve(amount):
+            while self._topping_up or not self._set_aside(amount):
                 await self._wait_for_money()
-        hold = Hold(amount)
+        reservation = Reservation(amount)
         try:
-            yield hold
+            yield reservation
         finally:
-            self._change(held=-hold.left)
+            self._change(held=-reservation.left)
             self._released.set()
 
     async def _wait_for_money(self) -> None:
@@ -139,31 +120,32 @@ class Budget:
         await self._released.wait()
         other_jobs.cancel()
 
-    async def promise(self, hold: Hold, bound: float) -> None:
-        """An attempt is about to be sent. After a billed failure, its hold may need topping up."""
-        short = bound - (hold.left - hold.promised)
+    async def commit(self, reservation: Reservation, bound: float) -> None:
+        """Mark money as in flight, before an attempt. After a billed failure, this tops the reservation up."""
+        short = bound - (reservation.left - reservation.committed)
         if short > 1e-12:
             self._topping_up += 1
             try:
-                while not self._reserve(short):
+                while not self._set_aside(short):
                     if not self._in_flight:  # only work that is waiting too holds the rest
                         raise self._refusal(short)
                     await self._wait_for_money()
             finally:
                 self._topping_up -= 1
-            hold.left += short
-        hold.promised += bound
+            reservation.left += short
+        reservation.committed += bound
         self._in_flight += 1
         self._change(in_flight=bound)
 
-    def settle(self, hold: Hold, bound: float, cost: float) -> None:
-        covered = min(cost, hold.left)
-        hold.left -= covered
-        hold.promised -= bound
+    def settle(self, reservation: Reservation, bound: float, cost: float) -> None:
+        """Replace the `bound` that was committed for an attempt by what the attempt cost."""
+        covered = min(cost, reservation.left)
+        reservation.left -= covered
+        reservation.committed -= bound
         self._in_flight -= 1
         if bound:
             self._overrun = max(self._overrun, 1.1 * cost / bound if cost > bound else 1.0)
         self._change(spent=cost, held=-covered, in_flight=-bound)
 
     def close(self) -> None:
-        self._alive.release()
+        self._resources.close()

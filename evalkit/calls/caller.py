@@ -1,259 +1,144 @@
-"""Sending a call: reuse, reserve, send, retry, journal."""
+"""Sending a paid call: reuse a stored reply, or reserve money, send, retry and journal."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from functools import partial
+from typing import Literal
 
-from msgspec.structs import replace as amend
+from msgspec import structs
 
-from evalkit.calls.budget import Budget, Estimate, Hold
-from evalkit.calls.endpoint import Endpoint
-from evalkit.calls.faults import CallError, RetryPolicy
-from evalkit.calls.wire import Wire
-from evalkit.errors import Stopped
+from evalkit.calls.budget import Reservation
+from evalkit.calls.call import Attempt, Call, R
+from evalkit.calls.estimate import Estimate
+from evalkit.calls.http import HttpClient
+from evalkit.calls.retry import CallError
+from evalkit.calls.session import Session
 from evalkit.records import Entry, Failure, Reply, Usage
-from evalkit.store.data import Shelf, Store
-from evalkit.store.journal import Journal
-
-T = TypeVar("T")
-
-
-@dataclass(slots=True)
-class Call:
-    server: str
-    attempt: Callable[[Wire], Awaitable[Reply]]
-    shelf: str = ""  # where the reply is kept for reuse
-    key: str | None = None  # a digest of the whole request and the repeat; None: never reused
-    bound_usd: float = 0.0
-    subject: str = ""  # the document that it carries, if any
-    stateful: bool = False  # sending it twice would add a turn to a conversation
-    bills_failures: bool = (
-        False  # an attempt that fails may have called a model, and does not say at what cost
-    )
-
-
-class Calls:
-    """What all calls of one job share."""
-
-    def __init__(
-        self,
-        store: Store,
-        journal: Journal,
-        policy: RetryPolicy,
-        *,
-        concurrency: int,
-        reuse: bool = True,
-        parallel: bool = False,
-    ) -> None:
-        self.store, self.journal, self.policy = store, journal, policy
-        self.concurrency = concurrency
-        self.reuse = reuse
-        self.parallel = parallel  # other jobs may be about to make the same calls
-        self.budget: Budget | None = None
-        self.planned: set[str] | None = None  # set while planning, when nothing may be bought
-        self.wire = Wire()
-        self.stopped: str | None = None
-        self.spent_usd = sum(
-            e.reply.usage.cost_usd or 0 for e in journal.entries if e.reply and not e.reply.reused
-        )
-        self.known = {e.key: e.reply for e in journal.entries if e.key and e.reply}
-        self.journalled = {(e.arm, e.key) for e in journal.entries if e.key and e.reply}
-        self.in_flight: dict[str, asyncio.Event] = {}
-        self._halted = asyncio.Event()
-        self._endpoints: dict[str, Endpoint] = {}
-        self._shelves: dict[str, Shelf] = {}
-
-    def shelf(self, name: str) -> Shelf:
-        if name not in self._shelves:
-            self._shelves[name] = Shelf(self.store.path("replies", name))
-        return self._shelves[name]
-
-    def halt(self, reason: str) -> None:
-        """Send nothing more. Calls in flight still end, and are kept."""
-        self.stopped = self.stopped or reason
-        self._halted.set()
-
-    def go_on(self) -> None:
-        if self.stopped:
-            raise Stopped(self.stopped)
-
-    async def pause(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._halted.wait(), seconds)
-
-    async def retry(
-        self, server: str, attempt: Callable[[Wire], Awaitable[T]], subject: str = "", stateful: bool = False
-    ) -> T:
-        """The result of the first attempt that works; otherwise the last `CallError` is raised."""
-        policy = self.policy
-        if server not in self._endpoints:
-            self._endpoints[server] = Endpoint(self.concurrency, policy)
-        endpoint = self._endpoints[server]
-        error: CallError | None = None
-        time_left = policy.deadline_s
-        for number in range(1, policy.attempts + 1):
-            await endpoint.enter()
-            sent_at = time.monotonic()
-            try:
-                if self.stopped:
-                    break
-                async with asyncio.timeout(min(policy.timeout_s, time_left)):
-                    result = await attempt(self.wire)
-                endpoint.succeeded()
-                return result
-            except TimeoutError:
-                waited = time.monotonic() - sent_at
-                error = CallError(
-                    f"No whole reply in {waited:.1f} s (run.retry.timeout_s).", maybe_billed=True
-                )
-            except CallError as caught:
-                error = caught
-            finally:
-                endpoint.leave()
-            if error.action == "stop":
-                self.halt(f"{server} refused the run. {error.reason}")
-            if error.action != "retry":
-                break
-            delay = policy.delay(number, error.retry_after)
-            time_left -= time.monotonic() - sent_at + delay
-            last = number >= min(policy.attempts, error.attempts or number + 1) or time_left <= 0
-            if endpoint.failed(error, subject, sent_at, number, last):
-                self.halt(f"{server} is not answering. {error.reason}")
-            if last or (stateful and not error.never_ran):
-                break
-            await self.pause(delay)
-        raise error or Stopped(self.stopped)
-
-    async def require(self, server: str, attempt: Callable[[Wire], Awaitable[T]]) -> T:
-        """A free call that the run cannot do without."""
-        try:
-            return await self.retry(server, attempt)
-        except CallError as error:
-            raise Stopped(self.stopped or f"{server}: {error.reason}") from None
-
-    async def close(self) -> None:
-        await self.wire.close()
-        for shelf in self._shelves.values():
-            shelf.close()
-        if self.budget:
-            self.budget.close()
 
 
 @dataclass(slots=True)
 class Caller:
-    """The job's calls, on behalf of one arm's ingest, or of one answer or verdict."""
+    """Sends calls through a session, and says in the journal whom they were for.
 
-    calls: Calls
-    kind: Literal["ingest", "search", "answer", "judge"]
-    arm: str
+    Outside a run, `Caller(session)` is enough. The engine fills in the arm, the case and the repeat.
+    """
+
+    session: Session
+    kind: Literal["ingest", "search", "answer", "judge", "other"] = "other"
+    arm: str = ""
     case: str | None = None
     repeat: int = 0
-    hold: Hold | None = None
+    reservation: Reservation | None = None  # money already set aside; without it, each call reserves its own
+    accepts: Callable[[str], bool] | None = None  # a model's reply that it refuses is a failure, and not kept
 
     def for_search(self) -> "Caller":
-        """For a call that serves an answer without being it."""
+        """A caller for a call that serves an answer without being it, such as a query's embedding."""
         return replace(self, kind="search")
 
-    def reusable(self, shelf: str, key: str | None) -> Reply | None:
-        if key is None:
-            return None
-        calls = self.calls
-        return calls.known.get(key) or (calls.shelf(shelf).get(key) if calls.reuse else None)
+    def accepting(self, check: Callable[[str], bool]) -> "Caller":
+        """A caller that takes only the replies whose text passes `check`."""
+        return replace(self, accepts=check)
 
-    def already_counted(self, shelf: str, key: str | None) -> Estimate | None:
-        """The estimate for a call that is paid for, or that the plan in hand has counted once."""
-        if self.reusable(shelf, key):
+    def estimate_if_covered(self, cache: str, key: str | None) -> Estimate | None:
+        """The estimate for a call that is paid for, or that this plan has counted. None for any other."""
+        if self.session.cached_reply(cache, key):
             return Estimate(paid=1)
-        planned = self.calls.planned
+        planned = self.session.planned_keys
         if key and planned is not None:
             if key in planned:
                 return Estimate(shared=1)
             planned.add(key)
         return None
 
-    async def send(self, call: Call) -> Reply | Failure:
-        calls, key = self.calls, call.key
-        if key is None:
-            return self.record(await self._buy(call))
-        while key in calls.in_flight:
-            await calls.in_flight[key].wait()
-        if reply := self.reusable(call.shelf, key):
-            return self.record(amend(reply, reused=True), key)
-        ended = calls.in_flight[key] = asyncio.Event()
+    async def send(self, call: Call[R], attempt: Attempt[R]) -> Reply | Failure:
+        """Return the call's stored reply, or buy one by running `attempt` on its request until it works.
+
+        Raises `Stopped` if the budget is reached, or the session was stopped before it could be sent.
+        """
+        if call.key is None:
+            return self.record(await self._buy(call, attempt))
+        if call.shared_context and not self.session.cached_reply(call.cache, call.key):
+            async with self.session.after_first_call(call.cache, call.shared_context):
+                return await self._send_once(call, call.key, attempt)
+        return await self._send_once(call, call.key, attempt)
+
+    async def _send_once(self, call: Call[R], key: str, attempt: Attempt[R]) -> Reply | Failure:
+        """Buy the reply unless another task, or another process, has bought it or is buying it."""
+        session = self.session
+        while key in session.in_flight:
+            await session.in_flight[key].wait()
+        if reply := session.cached_reply(call.cache, key):
+            return self.record(structs.replace(reply, reused=True), key)
+        ended = session.in_flight[key] = asyncio.Event()
         try:
-            if not (calls.parallel and calls.reuse):
-                return self.record(await self._buy(call), key)
-            async with calls.store.lock(f"call-{key[:3]}"):
-                calls.shelf(call.shelf).refresh()
-                reply = self.reusable(call.shelf, key)
-                return self.record(amend(reply, reused=True) if reply else await self._buy(call), key)
+            if not (session.parallel and session.reuse):
+                return self.record(await self._buy(call, attempt), key)
+            async with session.store.lock(f"call-{key[:3]}"):
+                session.cache(call.cache).refresh()
+                if reply := session.cached_reply(call.cache, key):
+                    return self.record(structs.replace(reply, reused=True), key)
+                return self.record(await self._buy(call, attempt), key)
         finally:
-            del calls.in_flight[key]
+            del session.in_flight[key]
             ended.set()
 
     def record(self, outcome: Reply | Failure, key: str | None = None) -> Reply | Failure:
-        """Journal an outcome. Answers are left to the engine, which gets them whole from the system."""
-        calls = self.calls
-        if self.kind == "answer" or (self.arm, key) in calls.journalled:
+        """Journal an outcome, and return it. The engine journals answers, once the system has finished them."""
+        session = self.session
+        if self.kind == "answer" or (self.arm, key) in session.journalled:
             return outcome
         entry = Entry(self.kind, self.arm, self.case, self.repeat, key)
         if isinstance(outcome, Failure):
-            calls.journal.append(amend(entry, failure=outcome))
+            session.journal.append(structs.replace(entry, failure=outcome))
             return outcome
-        calls.journal.append(amend(entry, reply=outcome))
+        session.journal.append(structs.replace(entry, reply=outcome))
         if key:
-            calls.journalled.add((self.arm, key))
+            session.journalled.add((self.arm, key))
         return outcome
 
-    async def _buy(self, call: Call) -> Reply | Failure:
-        calls = self.calls
-        if calls.planned is not None:
+    async def _buy(self, call: Call[R], attempt: Attempt[R]) -> Reply | Failure:
+        session = self.session
+        if session.planned_keys is not None:
             raise RuntimeError("A system tried to make a paid call while its run was only being planned.")
-        if calls.budget and self.hold is None:
-            async with calls.budget.hold(call.bound_usd) as hold:
-                return await replace(self, hold=hold)._buy(call)
-        subject = call.subject or self.case or call.key or ""
+        if session.budget and self.reservation is None:
+            async with session.budget.reserve(call.bound_usd) as reservation:
+                return await replace(self, reservation=reservation)._buy(call, attempt)
+        subject = call.shared_context or self.case or call.key or ""
+        metered = partial(self._metered_attempt, call, attempt)
         try:
-            reply = await calls.retry(
-                call.server, lambda wire: self._attempt(call, wire), subject, call.stateful
-            )
+            reply = await session.retry(call.server, metered, subject, call.stateful)
         except CallError as error:
             return Failure(error.reason, error.action == "fail", error.response)
-        if call.key and (calls.reuse or self.kind != "answer"):
-            calls.known[call.key] = reply
+        if call.key and (session.reuse or self.kind != "answer"):
+            session.own_replies[call.key] = reply
         if call.key:
             try:
-                calls.shelf(call.shelf).put(call.key, reply)
+                session.cache(call.cache).put(call.key, reply)
             except OSError as error:  # the journal may still have room for it
-                calls.halt(f"Cannot write to the data store: {error}. Free some space.")
+                session.stop(f"Cannot write to the data store: {error}. Free some space.")
         return reply
 
-    def _record_discarded(self, usage: Usage, reason: str) -> None:
-        entry = Entry(
-            "retry", self.arm, self.case, self.repeat, reply=Reply(usage=usage), failure=Failure(reason)
-        )
-        self.calls.journal.append(entry)
-
-    async def _attempt(self, call: Call, wire: Wire) -> Reply:
-        calls, hold = self.calls, self.hold
-        if calls.budget and hold:
-            await calls.budget.promise(hold, call.bound_usd)
+    async def _metered_attempt(self, call: Call[R], attempt: Attempt[R], http: HttpClient) -> Reply:
+        """Make one attempt, and charge its cost to the budget however it ends."""
+        session, reservation = self.session, self.reservation
+        if session.budget and reservation:
+            await session.budget.commit(reservation, call.bound_usd)
         cost: float | None = None  # unless told, the budget assumes the worst
         started = time.perf_counter()
         try:
-            reply = await call.attempt(wire)
+            reply = await attempt(call.request, http)
             cost = reply.usage.cost_usd
-            calls.spent_usd += cost or 0
-            return amend(reply, latency_s=round(reply.latency_s or time.perf_counter() - started, 5))
+            session.spent_usd += cost or 0
+            latency = reply.latency_s or time.perf_counter() - started
+            return structs.replace(reply, latency_s=round(latency, 5))
         except CallError as error:
             cost = None if error.maybe_billed else 0.0
             if error.usage and error.usage.cost_usd is not None:
                 cost = error.usage.cost_usd
-            if error.usage and cost and error.usage.cost_usd:
-                calls.spent_usd += cost
+            if error.usage and cost:
+                session.spent_usd += cost
                 self._record_discarded(error.usage, error.reason)
             elif call.bills_failures and cost is None:
                 self._record_discarded(error.usage or Usage(), error.reason)
@@ -263,5 +148,11 @@ class Caller:
                 self._record_discarded(Usage(), "It timed out, or was interrupted.")
             raise
         finally:
-            if calls.budget and hold:
-                calls.budget.settle(hold, call.bound_usd, call.bound_usd if cost is None else cost)
+            if session.budget and reservation:
+                session.budget.settle(reservation, call.bound_usd, call.bound_usd if cost is None else cost)
+
+    def _record_discarded(self, usage: Usage, reason: str) -> None:
+        entry = Entry(
+            "retry", self.arm, self.case, self.repeat, reply=Reply(usage=usage), failure=Failure(reason)
+        )
+        self.session.journal.append(entry)

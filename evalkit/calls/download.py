@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 
 from evalkit import progress
-from evalkit.calls.faults import CallError, RetryPolicy, action_for, retry_after
+from evalkit.calls.retry import CallError, RetryPolicy, action_for, retry_after
 from evalkit.errors import ConfigError, Stopped
 from evalkit.store.files import file_lock, hash_file
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 
-from evalkit.calls.faults import CallError, RetryPolicy
+from evalkit.calls.retry import CallError, RetryPolicy
 
 _REFUSALS = 4  # connection attempts in a row, before a server counts as dead
 _STREAK = 20  # failed attempts in a row, before it counts as broken
@@ -12,7 +12,10 @@ _SUBJECTS = 3  # one oversized PDF fails every time, and says nothing about the 
 
 
 class Endpoint:
-    """Concurrency falls by a quarter on a 429, and rises by one with each round of successes."""
+    """Limits the calls in flight to one server, and notices when the server is down.
+
+    The limit falls by a quarter on a 429, and rises by one with each round of successes.
+    """
 
     def __init__(self, concurrency: int, policy: RetryPolicy) -> None:
         self.limit = float(concurrency)
@@ -26,6 +29,7 @@ class Endpoint:
         self._failing: set[str] = set()
 
     async def enter(self) -> None:
+        """Wait for a free slot, and take it. `leave` gives it back."""
         while self._active >= int(self.limit):
             turn = asyncio.get_running_loop().create_future()
             self._waiting.append(turn)

@@ -1,57 +1,35 @@
-"""Verbs and composition: the only place that knows Hydra's runtime."""
+"""The command line: it parses arguments, prints, and sets the exit status. The work is in `workflows`."""
 
 import io
 import sys
 from collections.abc import Sequence
 
+import click
+
+from evalkit.cli.commands import DEFAULT_COMMAND, evalkit
 from evalkit.errors import BAD_INPUT, DONE, INCOMPLETE, ConfigError, EvalkitError, suggest
+from evalkit.progress import say
+from evalkit.secrets import redact
 
-HELP = """\
-evalkit: is this RAG system better than that alternative, by how much, and at what price?
-
-Start here
-  evalkit +benchmark=demo                                   no key and no network
-  evalkit plan +benchmark=mmlongbench benchmark.limit=20    what would it cost?
-  evalkit +benchmark=mmlongbench benchmark.limit=20         needs OPENROUTER_API_KEY
-  evalkit -m +benchmark=demo ingest=text,ocr                a sweep, with one report
-  evalkit init [DIR]                                        a starter for your own service and questions
-
-Commands
-  evalkit OVERRIDES                   run an experiment; with -m, a sweep
-  evalkit run FILE.yaml [OVERRIDES]   replay an experiment record
-  evalkit plan OVERRIDES              calls, tokens and cost; spends nothing
-  evalkit warm OVERRIDES              download and ingest only
-  evalkit status OVERRIDES            whether that is done
-  evalkit teardown OVERRIDES [--all]  delete this experiment's spaces on a server, or its whole suite's
-  evalkit resume DIR [OVERRIDES]      finish a run or a sweep, retrying its failures
-  evalkit rescore DIR [OVERRIDES]     score the saved replies again
-  evalkit report DIR... [--out DIR]   one report over runs; --baseline ROW compares each with that row alone
-  evalkit baseline DIR FILE.json      save a run's scores, to commit
-  evalkit compare BASELINE DIR        the regression gate; takes gate.KEY=VALUE, --markdown, --junit
-  evalkit label DIR [SHEET] [--n N]   export replies to label; given the filled sheet, check the judge
-  evalkit import FILE DIR             a surfsense_evals raw.jsonl as a run folder
-  evalkit list [GROUP]                the options of each config group
-  evalkit models [--grep TEXT]        a provider's models, modalities and prices
-
-An override picks an option (scenario=single) or sets a key (system.top_k=5).
-Add --cfg to see the resolved experiment without running it.
-Exit status: 0 done; 1 a gate failed; 2 bad config or input; 3 incomplete, and resumable.
-"""
+_BEFORE_A_COMMAND = ("-m", "--multirun", "-h", "--help")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
+    """Run one command, and return its exit status. Bad input gives a message, never a traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a legacy console cannot show every character
-    if not arguments or arguments == ["help"] or {"-h", "--help"} & set(arguments):
-        print(HELP, end="")
-        return DONE
-    from evalkit.progress import say
-    from evalkit.secrets import redact
-
     try:
-        return _dispatch(arguments)
+        arguments = _command_first(list(sys.argv[1:] if argv is None else argv))
+        # Not click's own `main`, which would turn Ctrl-C and a closed pipe into exit status 1.
+        with evalkit.make_context("evalkit", arguments) as context:
+            return evalkit.invoke(context) or DONE
+    except click.exceptions.Exit as done:  # after --help or --version
+        return done.exit_code
+    except click.UsageError as error:
+        usage = error.ctx.get_usage() if error.ctx else "See evalkit --help."
+        say(f"Error: {redact(error.format_message())}\n{usage}")
+        return BAD_INPUT
     except EvalkitError as error:
         say(f"Error: {redact(str(error))}")
         return error.status
@@ -65,20 +43,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
 
 
-def _dispatch(arguments: list[str]) -> int:
+def _command_first(arguments: list[str]) -> list[str]:
+    """Put the command's name first. Overrides with no command are a run, and `help` is `--help`."""
     if arguments == ["--version"]:
-        from importlib.metadata import version
-
-        print(f"evalkit {version('evalkit')}")
-        return DONE
-    from evalkit.cli import launch
-    from evalkit.cli.verbs import VERBS, command
-
-    launch.read_env_file()
-    verb = next((item for item in arguments if item not in launch.SWEEP_FLAGS), "")
-    if verb in VERBS:
-        arguments.remove(verb)
-        return command(verb)(arguments)
-    if verb.isalpha():
-        raise ConfigError(f"There is no command '{verb}'. {suggest(verb, VERBS)}")
-    return launch.start(arguments).status
+        return arguments
+    if not arguments or arguments[0] == "help":
+        arguments = [*arguments[1:], "--help"]
+    word = next((item for item in arguments if item not in _BEFORE_A_COMMAND), "")
+    if word in evalkit.commands:
+        arguments.remove(word)
+        return [word, *arguments]
+    if word.isalpha():
+        verbs = evalkit.commands.keys() - {DEFAULT_COMMAND}
+        raise ConfigError(f"There is no command '{word}'. {suggest(word, verbs)}")
+    return ["--help"] if {"-h", "--help"} & set(arguments) else [DEFAULT_COMMAND, *arguments]

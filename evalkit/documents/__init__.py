@@ -1,4 +1,4 @@
-"""PDFs to text: text layers, pictures, OCR and descriptions."""
+"""Document files to text: pages, pictures and OCR. `formats/` has a reader for each kind of file."""
 
 from evalkit.documents.ingest import Ingest
 from evalkit.documents.reader import Reader

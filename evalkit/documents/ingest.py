@@ -1,3 +1,5 @@
+"""The `ingest` section."""
+
 from typing import Literal, Self
 
 from pydantic import Field, model_validator

@@ -1,4 +1,4 @@
-"""Parsing and OCR on every core. The heavy imports happen only in the workers."""
+"""Worker processes, for parsing and OCR on every core."""
 
 import asyncio
 import os
@@ -7,12 +7,8 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
-from evalkit.documents.ingest import Ingest
-from evalkit.documents.pages import Extracted
 from evalkit.errors import Stopped
 
 T = TypeVar("T")
@@ -28,36 +24,9 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=leave_with_parent, daemon=True).start()
 
 
-def parse(path: Path, start: int, stop: int, ingest: dict[str, Any], pictures: Path) -> tuple[Extracted, int]:
-    from evalkit.documents.parsers import read_pages
-
-    return read_pages(path, start, stop, Ingest(**ingest), pictures)
-
-
-@cache
-def _ocr_engine() -> Any:
-    from rapidocr import RapidOCR
-
-    return RapidOCR(
-        params={
-            "Global.log_level": "error",
-            "Global.use_cls": False,
-            "Det.limit_type": "max",  # the default enlarges small pictures, at several times the cost
-            "EngineConfig.onnxruntime.intra_op_num_threads": 1,
-        }
-    )
-
-
-def recognise(picture: Path) -> str:
-    from rapidocr.utils.process_img import ResizeImgError
-
-    try:
-        return "\n".join(_ocr_engine()(picture.read_bytes()).txts or ())
-    except ResizeImgError:  # a sliver, too thin to hold text
-        return ""
-
-
 class Workers:
+    """A pool of processes that starts on first use, and again after `close`."""
+
     def __init__(self) -> None:
         self._pool: Any = None
 
@@ -66,6 +35,7 @@ class Workers:
         return os.cpu_count() or 1
 
     async def run(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call the function in a worker. Its first argument is the file that it works on."""
         # Unlike the standard pool, loky does not run a caller's script again in each worker.
         from joblib.externals import loky
 

@@ -1,1 +1,4 @@
-"""Plan, ingest, ask, score: the only scheduling loop. It names no benchmark, scenario or vendor."""
+"""Runs one experiment: load, plan, ingest, ask, score. It names no benchmark, scenario or vendor.
+
+`stages.execute` is the way in, and `scheduler` has the only scheduling loop.
+"""

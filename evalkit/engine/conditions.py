@@ -1,48 +1,82 @@
-"""What a reader must be told of the conditions that a job's arms ran under."""
+"""Warnings about the conditions of a run: unused settings, changed data and unfair prompts."""
 
+from evalkit.engine.experiment import MODEL_SECTIONS, SYSTEM_SECTIONS, Experiment
 from evalkit.engine.job import Job
-from evalkit.store.run_folder import NO_CORPUS, State
+from evalkit.store.state import NO_CORPUS, State
 
 _SCENARIO_FOR = {"reranker": "rerank", "baseline_system": "versus", "native_model": "cost-arbitrage"}
 _DATA = {"cases": "questions or gold answers", "questions": "prompts", "corpus": "documents"}
 
 
-def name_unused_sections(job: Job) -> None:
+def _used_sections(experiment: Experiment) -> set[str]:
+    called = [model for model, _ in experiment.models()]
+    used = {
+        name
+        for name, section in experiment.sections.items()
+        if any(section.settings is model for model in called)
+    }
+    for arm in experiment.arms:
+        system = arm.system
+        if arm.settings.system:
+            used.add(arm.settings.system)
+        if system.uses_model and arm.settings.task == "answer":
+            used.add(arm.settings.model)
+        if system.needs_corpus():
+            used.add("ingest")
+        if system.reads_corpus and experiment.ingest.vision:
+            used.add("vision_model")
+        if system.reads_corpus and experiment.ingest.summarize:
+            used.add(experiment.ingest.text_model)
+    return used
+
+
+def _unused_sections(experiment: Experiment) -> list[str]:
+    # These two have no default, so they are there only if the user chose them.
+    chosen = {*experiment.chosen, "baseline_system", "reranker"} & experiment.sections.keys()
+    unused = chosen - _used_sections(experiment)
+    return [name for name in ("ingest", *MODEL_SECTIONS, *SYSTEM_SECTIONS) if name in unused]
+
+
+def warn_of_unused_sections(job: Job) -> None:
+    """Warn of each section that the user chose, and that no arm uses."""
     scenario = job.experiment.scenario.name
-    for name in job.experiment.unused_sections():
+    for name in _unused_sections(job.experiment):
         text = f"{name} is set, but nothing in this run uses it (scenario {scenario})."
         if name in _SCENARIO_FOR:
-            job.caution(f"{text} To test it, add scenario={_SCENARIO_FOR[name]}.")
+            job.notes.caution(f"{text} To test it, add scenario={_SCENARIO_FOR[name]}.")
         else:
-            job.warn(text)
+            job.notes.warn(text)
 
 
 def record_fingerprints(state: State) -> dict[str, str]:
-    """Those of the run's data, and of the recording or address behind each arm that has one."""
+    """The fingerprints that a record keeps: of the run's data, and of each arm's recording or address."""
     origins = {f"arm {name}": arm.origin for name, arm in state.arms.items() if arm.origin}
     return state.fingerprints | origins
 
 
-def name_changed_data(job: Job) -> None:
+def warn_of_changed_data(job: Job) -> None:
     """For a replay: say where the data differs from that of the run which wrote the record."""
     recorded, now = job.experiment.recorded_fingerprints, record_fingerprints(job.state)
     for arm in sorted((recorded.keys() & now.keys()) - _DATA.keys()):
         if recorded[arm] != now[arm]:
-            job.caution(f"The recording or address behind {arm} is not the one that the record's run had.")
+            job.notes.caution(
+                f"The recording or address behind {arm} is not the one that the record's run had."
+            )
     changed = [part for part in _DATA if part in recorded and recorded[part] != now[part]]
     if NO_CORPUS in (recorded.get("corpus"), now["corpus"]):  # one of the two read none
         changed = [part for part in changed if part != "corpus"]
     if "cases" in changed:
         changed = [part for part in changed if part != "questions"]
     if changed:
-        job.caution(
+        job.notes.caution(
             f"The {' and the '.join(_DATA[part] for part in changed)} differ from those that the record's run had "
             f"(its fingerprints: {', '.join(changed)}), so the figures of the two are not comparable."
         )
 
 
-def name_unfair_prompts(job: Job) -> None:
-    question = job.cases[0].question
+def warn_of_unfair_prompts(job: Job) -> None:
+    """Mark each closed-book arm whose prompt speaks of a context, which is a handicap."""
+    question = job.dataset.cases[0].question
     if question.inputs and all(arm.settings.is_closed_book for arm in job.arms):
         return  # the table's inputs may well be the context that the prompt speaks of
     for arm in (arm for arm in job.arms if arm.settings.is_closed_book and arm.system.role.model.generates):
@@ -51,5 +85,5 @@ def name_unfair_prompts(job: Job) -> None:
                 f"Its prompt says '{words}', and it is given no context. Word benchmark.prompt for it too, "
                 "under {% if closed_book %}."
             )
-            job.state.arms[arm.name].unfair_prompt = problem
-            job.state.arms[arm.name].cautions.append(f"{arm.name} may know more than it says. {problem}")
+            arm.state.unfair_prompt = problem
+            arm.state.cautions.append(f"{arm.name} may know more than it says. {problem}")

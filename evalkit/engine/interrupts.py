@@ -8,14 +8,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from evalkit import progress
-from evalkit.calls import Calls
+from evalkit.calls import Session
 
 INTERRUPTED = "Interrupted."
 _GRACE_S = {signal.SIGINT: 60, signal.SIGTERM: 5}  # whatever sends SIGTERM will not wait long
 
 
 @contextmanager
-def handling(handler: Callable[[int, Any], Any]) -> Iterator[None]:
+def signal_handler(handler: Callable[[int, Any], Any]) -> Iterator[None]:
+    """Handle Ctrl-C and SIGTERM with `handler` while inside. Outside the main thread it does nothing."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -32,18 +33,19 @@ def handling(handler: Callable[[int, Any], Any]) -> Iterator[None]:
 
 
 @contextmanager
-def winding_down(calls: Calls, work: asyncio.Task[None]) -> Iterator[None]:
+def stopping_on_signals(session: Session, work: asyncio.Task[None]) -> Iterator[None]:
+    """On a signal, stop the session, and cancel `work` after a grace period or at a second signal."""
     loop = asyncio.get_running_loop()
 
     def wind_down(again: bool, grace_s: int) -> None:
-        calls.halt(INTERRUPTED)
+        session.stop(INTERRUPTED)
         loop.call_later(0 if again else grace_s, work.cancel)
         if not again:
             progress.say(f"Stopping. Calls in flight get {grace_s} s to end; Ctrl-C again drops them.")
 
     def on_signal(number: int, frame: Any) -> None:
-        loop.call_soon_threadsafe(wind_down, calls.stopped == INTERRUPTED, _GRACE_S[signal.Signals(number)])
-        calls.stopped = INTERRUPTED  # work that never yields to the event loop sees this
+        loop.call_soon_threadsafe(wind_down, session.stopped == INTERRUPTED, _GRACE_S[signal.Signals(number)])
+        session.stopped = INTERRUPTED  # work that never yields to the event loop sees this
 
-    with handling(on_signal):
+    with signal_handler(on_signal):
         yield

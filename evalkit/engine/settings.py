@@ -7,18 +7,20 @@ from pydantic import Field, model_validator
 
 from evalkit.calls import RetryPolicy
 from evalkit.errors import ConfigError, suggest
-from evalkit.settings import Names, Settings
+from evalkit.settings import Names, RunningOnly, ScoringOnly, Settings
 
 CONTEXTS = ("none", "file", "pages", "text", "evidence")
 
 
 class Suite(Settings):
+    """The `suite` section: a named set of benchmarks."""
+
     name: str
-    benchmarks: Names = []
+    benchmarks: RunningOnly[Names] = []
 
 
 class ArmSettings(Settings):
-    """`system` and `model` name sections of the experiment. With no system, the model is handed `context`."""
+    """One arm of a scenario. `system` and `model` name sections; with no system, the model is given `context`."""
 
     system: str | None = None
     model: str = "model"
@@ -44,7 +46,7 @@ class ArmSettings(Settings):
 
 
 class Expectation(Settings):
-    """Warn when `key` is, or is not, a value."""
+    """A setting that defeats a scenario: `warn` is shown if `key` `equals` a value, or is the `same_as` another."""
 
     key: str
     equals: Any = None
@@ -53,11 +55,13 @@ class Expectation(Settings):
 
 
 class Scenario(Settings):
+    """The `scenario` section: the arms, and which pairs of them are compared."""
+
     name: str
     arms: dict[str, ArmSettings] = Field(min_length=1)
-    compare: list[tuple[str, str]] | None = None  # default: every pair
+    compare: ScoringOnly[list[tuple[str, str]] | None] = None  # default: every pair
     defeated_by: list[Expectation] = []
-    scorers: dict[str, dict[str, Any] | None] = {}
+    scorers: ScoringOnly[dict[str, dict[str, Any] | None]] = {}
 
     @model_validator(mode="after")
     def _arms_exist(self) -> Self:
@@ -87,6 +91,7 @@ class Gate(Settings):
     max_latency_p95_s: float | None = Field(None, gt=0)
 
     def check_names(self, metrics: Collection[str], arms: Collection[str]) -> None:
+        """Refuse a limit on a metric or an arm that the run does not have."""
         for key, known in (("floors", metrics), ("ceilings", metrics), ("arms", arms)):
             for name in getattr(self, key):
                 if name not in known:
@@ -94,19 +99,23 @@ class Gate(Settings):
 
 
 class RunSettings(Settings):
-    label: str = ""
-    baseline: str | None = None  # in a sweep: the job, arm or JOB/ARM that the others are compared with
-    concurrency: int = Field(8, ge=1, le=4096)
+    """The `run` section. docs/configuration.md explains each key."""
+
+    label: RunningOnly[str] = ""
+    baseline: RunningOnly[str | None] = (
+        None  # the job, arm or JOB/ARM that a sweep's others are compared with
+    )
+    concurrency: RunningOnly[int] = Field(8, ge=1, le=4096)
     repeats: int = Field(1, ge=1, le=1000)
-    budget_usd: float | None = Field(None, ge=0)
+    budget_usd: RunningOnly[float | None] = Field(None, ge=0)
     reuse: bool = True
     stop_early: bool = False
     stop_margin: float | None = Field(None, gt=0, lt=1)
-    require_ready: bool = False
-    rebuild: bool = False
+    require_ready: RunningOnly[bool] = False
+    rebuild: RunningOnly[bool] = False
     shard: int | None = Field(None, ge=0)
     shards: int = Field(1, ge=1)
-    retry: RetryPolicy = RetryPolicy()
+    retry: RunningOnly[RetryPolicy] = RetryPolicy()
 
     @model_validator(mode="after")
     def _options_fit(self) -> Self:

@@ -3,64 +3,45 @@
 import asyncio
 import platform
 import time
-from collections.abc import Callable, Coroutine, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from evalkit.benchmarks.dataset import Dataset
 from evalkit.calls import Budget
-from evalkit.engine.ask import Loop
-from evalkit.engine.conditions import name_changed_data, name_unfair_prompts, name_unused_sections
-from evalkit.engine.earned import withhold_unearned
+from evalkit.calls.pool import run_async
+from evalkit.engine.conditions import warn_of_changed_data, warn_of_unfair_prompts, warn_of_unused_sections
+from evalkit.engine.early_stop import EarlyStopMonitor
 from evalkit.engine.experiment import Experiment
-from evalkit.engine.interrupts import winding_down
-from evalkit.engine.job import Job
-from evalkit.engine.plan import Plan, plan
-from evalkit.engine.score import Scoreboard
-from evalkit.engine.upkeep import status
-from evalkit.engine.watch import Watch
-from evalkit.errors import ConfigError, Stopped
+from evalkit.engine.interrupts import INTERRUPTED, stopping_on_signals
+from evalkit.engine.job import Job, dataset_for, open_job, session_for, state_for
+from evalkit.engine.notes import Notes
+from evalkit.engine.plan import Plan, make_plan
+from evalkit.engine.preparation import connect_models, ingest, prepare_scoring
+from evalkit.engine.resuming import carry_over, saved_dataset
+from evalkit.engine.scheduler import Scheduler
+from evalkit.engine.scoreboard import Scoreboard
+from evalkit.engine.withholding import withhold_unearned
+from evalkit.errors import Stopped
+from evalkit.records import Case
 from evalkit.settings import relative_path
 from evalkit.store.journal import Journal
-from evalkit.store.run_folder import Run, RunFolder, State
-from evalkit.store.scores import score_table, write_scores
+from evalkit.store.run_folder import Run, RunFolder
+from evalkit.store.scores import Outcomes, score_table
 
-T = TypeVar("T")
 _PACKAGES = ("evalkit", "hydra-core", "httpx", "pymupdf", "pypdf", "rapidocr", "bm25s", "scipy")
-# The fields of an arm's state that a rescore could not work out again.
-_FOUND_WHILE_ASKING = (
-    "facts",
-    "description",
-    "generation",
-    "inapplicable",
-    "ingest_problems",
-    "partial_documents",
-    "corpus_changes",
-)
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """What a job shares with the others of its sweep."""
+    """The sweep that a job belongs to. Its jobs share one budget, whose ledger is in `directory`."""
 
     directory: Path
-    parallel: bool = False
-    reports: bool = True  # the sweep's report is shown, in place of each job's
-
-
-def run_async(work: Coroutine[Any, Any, T]) -> T:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # a notebook's loop is already running
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, work).result()
-    return asyncio.run(work)
+    parallel: bool = False  # other jobs may run at the same time
 
 
 def execute(
@@ -71,44 +52,37 @@ def execute(
     ask: bool = True,
     sweep: Sweep | None = None,
 ) -> Run:
-    """Without `ask`, saved replies are scored again and no system is called."""
-    if ask and experiment.run.require_ready:
-        for part in (part for part in run_async(status(experiment)) if not part.ready):
-            raise ConfigError(
-                f"run.require_ready: {part.part} is not ready ({part.detail}). Run `evalkit warm` first."
-            )
+    """Run the experiment in the folder, going on from any replies that it holds, and save the scores.
+
+    Without `ask`, the saved replies are scored again and no system is called. A run that is stopped, by its
+    budget or by Ctrl-C, still returns: `state.stopped` says why.
+    """
     with closing(Journal(folder.journal)) as journal:
-        job = Job(experiment, journal, folder.path, parallel=bool(sweep and sweep.parallel))
-        stages = _Stages(job, folder, folder.read_state() if folder.has_replies else None)
-        stages.load(ask)
-        if experiment.run.budget_usd is not None:
-            ledger, account = (
-                (sweep.directory, relative_path(folder.path.resolve(), sweep.directory.resolve()))
-                if sweep
-                else (folder.path, "run")
-            )
-            job.calls.budget = Budget(experiment.run.budget_usd, ledger, account, job.calls.spent_usd)
-        run_async(stages.run(show_plan, ask))
-    table = score_table(job.state, job.cases, stages.board.outcomes)
-    folder.write_cases(job.cases)
-    write_scores(folder, table)
-    folder.write_state(job.state)
-    return Run(folder.path, job.state, job.cases, journal.entries, table)
+        stages = _Stages(experiment, folder, show_plan, ask)
+        dataset = stages.load()  # outside the event loop, so that Ctrl-C ends a download at once
+        cases, outcomes = run_async(stages.run(dataset, journal, sweep))
+    run = Run(folder.path, stages.state, cases, journal.entries, score_table(stages.state, cases, outcomes))
+    folder.write_results(run)
+    return run
 
 
 class _Stages:
-    def __init__(self, job: Job, folder: RunFolder, earlier: State | None) -> None:
-        self.job, self.folder, self.earlier = job, folder, earlier
-        self.watch: Watch | None = None
-        state = job.state
-        state.project = relative_path(job.experiment.base, folder.path)
+    def __init__(
+        self, experiment: Experiment, folder: RunFolder, show_plan: Callable[[Plan], None], ask: bool
+    ) -> None:
+        self._experiment, self._folder, self._show_plan, self._asks = experiment, folder, show_plan, ask
+        self._earlier = earlier = folder.read_state() if folder.has_replies else None
+        self._uses_saved_cases = False
+        self.state = state = state_for(experiment)
+        state.project = relative_path(experiment.project, folder.path)
         state.started = earlier.started if earlier else datetime.now(UTC).isoformat(timespec="seconds")
         state.stages = earlier.stages if earlier else {}
         state.versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[dict[str, Any]]:
-        record = self.job.state.stages.setdefault(name, {"seconds": 0.0})
+        """Add the time spent inside to the stage's record, and note whether it finished."""
+        record = self.state.stages.setdefault(name, {"seconds": 0.0})
         record["status"] = "unfinished"
         started = time.perf_counter()
         try:
@@ -117,121 +91,109 @@ class _Stages:
         finally:
             record["seconds"] = round(record["seconds"] + time.perf_counter() - started, 3)
 
-    def load(self, ask: bool) -> None:
-        job, earlier = self.job, self.earlier
-        gone = next((source for source in job.experiment.benchmark.sources() if not source.exists()), None)
+    def load(self) -> Dataset:
+        gone = next((source for source in self._experiment.benchmark.sources() if not source.exists()), None)
         with self._stage("load"):
-            if gone and earlier and not ask and self.folder.cases.exists():
-                job.warn(f"{gone.name} is gone, so the saved cases were scored, without their documents.")
-                self._load_saved(earlier)
-            else:
-                job.load()
-        for arm in job.arms if ask else ():
-            job.state.arms[arm.name].origin = arm.system.origin()
-        if earlier:
-            self._carry_over(earlier)
+            if gone and self._earlier and not self._asks and self._folder.cases.exists():
+                Notes(self.state).warn(
+                    f"{gone.name} is gone, so the saved cases were scored, without their documents."
+                )
+                self._uses_saved_cases = True
+                return saved_dataset(self._folder, self._earlier)
+            return dataset_for(self._experiment)
+
+    async def run(
+        self, dataset: Dataset, journal: Journal, sweep: Sweep | None
+    ) -> tuple[list[Case], Outcomes]:
+        saved = self._earlier if self._uses_saved_cases else None
+        is_parallel = bool(sweep and sweep.parallel)
+        async with (
+            session_for(self._experiment, journal, self._budget(journal, sweep), is_parallel) as session,
+            open_job(
+                self._experiment,
+                dataset,
+                session,
+                self.state,
+                self._folder.path,
+                saved.arms if saved else None,
+            ) as job,
+        ):
+            if saved:
+                job.state.fingerprints, job.state.shards = saved.fingerprints, saved.shards
+            self._check_conditions(job)
+            return list(job.dataset.cases), await self._ask_and_score(job)
+
+    def _budget(self, journal: Journal, sweep: Sweep | None) -> Budget | None:
+        cap, path = self._experiment.run.budget_usd, self._folder.path
+        if cap is None:
+            return None
+        if sweep is None:
+            return Budget(cap, path, "run", journal.spent_usd())
+        account = relative_path(path.resolve(), sweep.directory.resolve())
+        return Budget(cap, sweep.directory, account, journal.spent_usd())
+
+    def _check_conditions(self, job: Job) -> None:
+        for arm in job.arms if self._asks else ():
+            arm.state.origin = arm.system.origin()
+        if self._earlier:
+            carry_over(job, self._earlier, self._folder)
         else:
-            name_changed_data(job)
-        name_unused_sections(job)
-        name_unfair_prompts(job)
-        self.board = Scoreboard(job)
-        self.watch = Watch(job, self.board.outcomes) if job.experiment.run.stop_early else None
-        self._checkpoint()
-
-    def _load_saved(self, earlier: State) -> None:
-        job = self.job
-        job.adopt(self.folder.read_cases())
-        job.keep_arms(earlier.arms)
-        for note in earlier.renewed_notes:  # without the files, they cannot be worked out again
-            job.warn_anew(note)
-        job.state.fingerprints = earlier.fingerprints
-        job.state.dataset, job.state.shards, job.state.omitted = (
-            earlier.dataset,
-            earlier.shards,
-            earlier.omitted,
-        )
-
-    def _carry_over(self, earlier: State) -> None:
-        job = self.job
-        for part in ("questions", "corpus"):
-            if earlier.fingerprints[part] != job.state.fingerprints[part]:
-                raise ConfigError(
-                    f"The {part} changed after {self.folder.path} was started, so its replies no longer fit. "
-                    f"Restore the files, or start afresh: evalkit run {self.folder.experiment}"
-                )
-        settled = {*job.state.notes, *earlier.renewed_notes}
-        job.state.notes[:0] = [note for note in earlier.notes if note not in settled]
-        job.state.cautions[:0] = earlier.cautions
-        if earlier.fingerprints["cases"] != job.state.fingerprints["cases"]:
-            job.warn(
-                "The gold changed after this run was started. Its replies are scored against the new gold."
-            )
-        answered = {entry.arm for entry in job.answers.values() if entry.reply}
-        for name in job.state.arms.keys() & earlier.arms.keys():
-            now, before = job.state.arms[name], earlier.arms[name]
-            now.origin = now.origin or before.origin
-            for field in _FOUND_WHILE_ASKING:
-                setattr(now, field, getattr(before, field))
-            if name in answered and before.origin not in (None, now.origin):
-                raise ConfigError(
-                    f"The recording or address behind {name} changed after {self.folder.path} was started, "
-                    "and one arm cannot mix two. Restore it, or use a new folder."
-                )
+            warn_of_changed_data(job)
+        warn_of_unused_sections(job)
+        warn_of_unfair_prompts(job)
 
     def _checkpoint(self) -> None:
-        """Scores that are there keep the state and cases that describe them, until new ones replace all three."""
-        if not (self.folder.scores.exists() and self.earlier):
-            self.folder.scores.unlink(missing_ok=True)
-            self.folder.write_state(self.job.state)
+        """Save the state, unless the folder has scores: those keep theirs until new scores replace both."""
+        if not (self._folder.scores.exists() and self._earlier):
+            self._folder.scores.unlink(missing_ok=True)
+            self._folder.write_state(self.state)
 
-    async def run(self, show_plan: Callable[[Plan], None], ask: bool) -> None:
-        job = self.job
-        try:
-            await job.prepare_scorers()
-            work = asyncio.create_task(self._ask(show_plan) if ask else self._rescore(show_plan))
-            with winding_down(job.calls, work):
-                try:
-                    await work
-                except (Stopped, asyncio.CancelledError) as stop:
-                    job.calls.halt(str(stop))
-                except OSError as error:
-                    job.calls.halt(
-                        f"Cannot read or write a file: {error}. If the disk is full, free some space."
-                    )
-            job.state.stopped = job.calls.stopped
-            # Score the replies that a stop left unscored.
-            await Loop(job, self.board, self.watch).run(ask=False, quiet=True)
-            if self.watch:
-                self.watch.conclude()
-            withhold_unearned(job, self.board.outcomes)
-            for scorer in job.experiment.scorers:
-                job.state.checks |= scorer.finish()
-        finally:
-            await job.close()
+    async def _ask_and_score(self, job: Job) -> Outcomes:
+        board = Scoreboard(job)
+        monitor = EarlyStopMonitor(job, board.outcomes) if job.experiment.run.stop_early else None
+        scheduler = Scheduler(job, board, monitor)
+        self._checkpoint()
+        await prepare_scoring(job)
+        work = asyncio.create_task(self._ask(job, scheduler) if self._asks else self._rescore(job, scheduler))
+        with stopping_on_signals(job.session, work):
+            try:
+                await work
+            except (Stopped, asyncio.CancelledError) as stop:
+                job.session.stop(str(stop) or INTERRUPTED)
+            except OSError as error:
+                job.session.stop(
+                    f"Cannot read or write a file: {error}. If the disk is full, free some space."
+                )
+        job.state.stopped = job.session.stopped
+        await scheduler.score_saved(quiet=True)  # those that a stop left unscored
+        if monitor:
+            monitor.conclude()
+        withhold_unearned(job, board.outcomes)
+        for scorer in job.scorers:
+            job.state.checks |= scorer.finish()
+        return board.outcomes
 
-    async def _ask(self, show_plan: Callable[[Plan], None]) -> None:
-        job = self.job
+    async def _ask(self, job: Job, scheduler: Scheduler) -> None:
         with self._stage("plan"):
-            await job.connect()
-            show_plan(await plan(job))
+            await connect_models(job)
+            self._show_plan(await make_plan(job))
         with self._stage("ingest") as record:
-            await job.ingest()
+            await ingest(job)
             for name, count in job.reader.work.items():
                 record[name] = record.get(name, 0) + count
         self._checkpoint()
         with self._stage("ask"):
-            if self.watch:  # saved replies may have settled it already
-                await Loop(job, self.board, self.watch).run(ask=False, quiet=True, settled_only=True)
+            if job.experiment.run.stop_early:  # the saved replies may have settled it already
+                await scheduler.score_settled()
             try:
-                await Loop(job, self.board, self.watch).run(ask=True)
+                await scheduler.ask()
             finally:
                 for arm in job.arms:
-                    job.state.arms[arm.name].corpus_changes += await arm.system.corpus_changes()
+                    arm.state.corpus_changes += await arm.system.corpus_changes()
 
-    async def _rescore(self, show_plan: Callable[[Plan], None]) -> None:
-        job = self.job
+    async def _rescore(self, job: Job, scheduler: Scheduler) -> None:
         with self._stage("rescore"):
             if job.experiment.is_judged:
-                await job.connect(asking=False)
-                show_plan(await plan(job, asking=False))
-            await Loop(job, self.board, self.watch).run(ask=False)
+                await connect_models(job, asking=False)
+                self._show_plan(await make_plan(job, asking=False))
+            await scheduler.score_saved()

@@ -1,8 +1,11 @@
-"""Who answers: chat models over HTTP, and an offline baseline."""
+"""Language models, embedders and rerankers. `providers/` has an adapter for each protocol."""
 
-from evalkit.models.base import Model, Prompt
-from evalkit.models.chat import OpenAICompatible
+from evalkit.models.base import Model
 from evalkit.models.extractive import Extractive
-from evalkit.models.openrouter import OpenRouter
+from evalkit.models.providers.openai import OpenAICompatible
+from evalkit.models.providers.openrouter import OpenRouter
+from evalkit.models.request import ModelRequest
 
-__all__ = ["Extractive", "Model", "OpenAICompatible", "OpenRouter", "Prompt"]
+Prompt = ModelRequest  # the name that it was released under
+
+__all__ = ["Extractive", "Model", "ModelRequest", "OpenAICompatible", "OpenRouter", "Prompt"]

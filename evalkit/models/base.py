@@ -1,66 +1,41 @@
-from collections.abc import Callable, Sequence
+"""The interface that systems, judges and ingest use to ask a model."""
+
 from typing import ClassVar, Literal
 
-from msgspec import Struct
-
-from evalkit.calls import Caller, Calls, Estimate
+from evalkit.calls import Caller, Estimate, Session
+from evalkit.models.request import ModelRequest
 from evalkit.records import Failure, Reply
 from evalkit.settings import Component
-from evalkit.store.run_folder import Generation
+from evalkit.store.state import Generation
 
 Modality = Literal["text", "image", "file"]
 RAISE_THE_CAP = "Raise its max_tokens."  # ends the reason of a failure that the output cap caused
 
 
-class Attachment(Struct, frozen=True):
-    """A PDF or a picture, read only if the call is really made."""
-
-    media_type: str
-    fingerprint: str
-    read: Callable[[], bytes]
-    name: str = ""
-    pages: int = 1
-    text: str = ""  # a PDF's text layer
-
-    @property
-    def is_pdf(self) -> bool:
-        return self.media_type == "application/pdf"
-
-
-class Source(Struct, frozen=True):
-    label: str
-    text: str
-
-
-class Prompt(Struct, frozen=True, gc=False):
-    """Context comes before `text`, so that providers can cache it."""
-
-    text: str
-    context: Sequence[Source | Attachment] = ()
-    query: str = ""  # the bare question
-    history: Sequence[tuple[str, str]] = ()
-    shared: str = ""  # names a context that other prompts repeat
-    accepts: Callable[[str], bool] | None = None  # a reply that it refuses is a failure, and is not kept
-    unseen_chars: int = 0  # for estimates only: context that is not known yet
-
-
 class Model(Component):
+    """Turns a `ModelRequest` into a `Reply`. Only `complete` is required.
+
+    For a model behind an API, extend `ChatModel` instead, which brings caching, prices and retries.
+    """
+
     name: str
 
-    generates: ClassVar[bool] = True  # it is a language model
+    generates: ClassVar[bool] = True  # it is a language model, so it can judge and summarise
 
     @property
     def label(self) -> str:
+        """How reports name it."""
         return self.name
 
     def preflight(self) -> None:
-        """Raise `ConfigError` for what can be seen without the network."""
+        """Raise `ConfigError` for any fault that shows without the network, such as a missing key."""
 
-    async def connect(self, calls: Calls, sends: set[Modality]) -> list[str]:
-        """Refuse a model that cannot take what it will be sent. Returns warnings."""
+    async def connect(self, session: Session, sends: set[Modality]) -> list[str]:
+        """Raise `ConfigError` if the model cannot take what it will be sent. Return any warnings."""
         return []
 
     def takes(self, modality: Modality) -> bool:
+        """True if it accepts this kind of input."""
         return modality == "text"
 
     def generation(self) -> Generation | None:
@@ -68,10 +43,13 @@ class Model(Component):
         return None
 
     def describe_pdf(self) -> str:
+        """How reports say that it was given a PDF."""
         return "the PDF"
 
-    def estimate(self, prompt: Prompt, caller: Caller) -> Estimate:
+    def estimate(self, request: ModelRequest, caller: Caller) -> Estimate:
+        """What `complete` would cost. Makes no call."""
         return Estimate()
 
-    async def complete(self, prompt: Prompt, caller: Caller) -> Reply | Failure:
+    async def complete(self, request: ModelRequest, caller: Caller) -> Reply | Failure:
+        """Answer the request. Every paid call must go through `caller`."""
         raise NotImplementedError

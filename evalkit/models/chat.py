@@ -1,52 +1,64 @@
-"""The client for any OpenAI-compatible server."""
+"""The path that every chat API shares. A provider adds only its wire format."""
 
-import asyncio
-import os
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 from msgspec.structs import replace
 from pydantic import Field, field_validator
 
-from evalkit.calls import Call, Caller, CallError, Calls, Estimate, Wire
-from evalkit.errors import ConfigError, suggest
-from evalkit.models.base import RAISE_THE_CAP, Attachment, Modality, Model, Prompt
-from evalkit.models.catalogue import Listing, Price, fetch_catalogue
-from evalkit.models.completions import read_completion
-from evalkit.models.messages import Body, chat_messages, count_tokens, identity
+from evalkit.calls import Call, Caller, CallError, Estimate, HttpClient, Response, Session
+from evalkit.errors import ConfigError
+from evalkit.models.base import RAISE_THE_CAP, Modality, Model
+from evalkit.models.cache_keys import reply_key
+from evalkit.models.catalogue import Catalogue, ModelInfo, look_up
+from evalkit.models.pricing import PriceList
 from evalkit.models.reasoning import USUAL_CAP, default_cap, effort_in, takes_effort
 from evalkit.models.remote import BaseUrl, Remote
-from evalkit.records import Failure, Reply, Usage
+from evalkit.models.request import ModelRequest
+from evalkit.models.request_body import JsonBody
+from evalkit.records import Failure, Reply
 from evalkit.secrets import refuse_written_secrets
 from evalkit.store.files import digest
-from evalkit.store.run_folder import Generation
-
-_SHORT_REPLY_TOKENS = 50
+from evalkit.store.state import Generation
 
 
-@dataclass
-class _Connection:
-    listing: Listing
-    generation: Generation
-    parameters: dict[str, Any] = field(default_factory=dict)
-    first_calls: dict[str, asyncio.Event] = field(default_factory=dict)
-    estimated: set[str] = field(default_factory=set)
+@dataclass(frozen=True)
+class Parameters:
+    """A model's settings, less those that its catalogue entry says it does not take."""
+
+    info: ModelInfo
+    prices: PriceList
+    sampling: dict[str, Any]  # those of temperature, top_p and seed that are sent
+    max_tokens: int
+    reasoning_effort: str | None
+    dropped: list[str]  # the settings that are not sent
 
 
-class OpenAICompatible(Remote, Model):
+class ChatModel(Remote, Model):
+    """A language model behind an HTTP API. It caches, prices, budgets and retries every request.
+
+    A provider must give `encode` and `decode`, and neither may send anything. It may also give `headers`
+    (the default sends the key as a bearer token), `catalogue`, `fee` and `check_reply`:
+
+        class Acme(ChatModel):
+            def encode(self, request):
+                return "/generate", {"prompt": request.text, "limit": self.parameters.max_tokens}
+
+            def decode(self, response):
+                return Reply(response.checked().json()["output"])
+    """
+
     base_url: BaseUrl | None = Field()
     temperature: float | None = Field(0.0, ge=0)
     top_p: float | None = Field(None, gt=0, le=1)
     seed: int | None = None
     max_tokens: int | None = Field(None, ge=1)  # default: 4,096, or more for a model that reasons
     reasoning_effort: str | None = None
-    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     extra_body: dict[str, Any] = {}
     modalities: list[Modality] | None = None  # for a server that does not list them
     context_tokens: int | None = Field(None, ge=1)
-
-    catalogue_is_optional: ClassVar[bool] = True
 
     @field_validator("extra_body")
     @classmethod
@@ -58,24 +70,50 @@ class OpenAICompatible(Remote, Model):
         refuse_written_secrets(body, "", "name its variable with api_key_env")
         return body
 
+    def encode(self, request: ModelRequest) -> tuple[str, dict[str, Any]]:
+        """The path below `base_url` to post the request to, and the JSON body.
+
+        Take the settings from `parameters`, and add `extra_body`. Where an attachment's base64 belongs, put
+        `request_body.placeholder(position)`.
+        """
+        raise NotImplementedError
+
+    def decode(self, response: Response) -> Reply:
+        """The reply in a response. Raise `CallError` for an error, also inside a 200, and for an empty reply."""
+        raise NotImplementedError
+
+    async def catalogue(self, session: Session) -> Catalogue:
+        """The provider's models, by name. Empty if it lists none."""
+        return {}
+
+    def fee(self, request: ModelRequest) -> float:
+        """Dollars that the request costs besides its tokens."""
+        return 0.0
+
+    def check_reply(self, request: ModelRequest, reply: Reply) -> None:
+        """Raise `CallError` if the reply shows that the provider did not do what was asked."""
+
     @cached_property
-    def _connection(self) -> _Connection:
-        return _Connection(Listing(self.name), Generation(self.max_tokens or USUAL_CAP))
+    def parameters(self) -> Parameters:
+        """What every request carries. `connect` settles it again, with the catalogue's entry."""
+        return self._choose_parameters(ModelInfo(self.name))
+
+    def _choose_parameters(self, info: ModelInfo) -> Parameters:
+        given = {"temperature": self.temperature, "top_p": self.top_p, "seed": self.seed}
+        given = {name: value for name, value in given.items() if value is not None}
+        sampling = {name: value for name, value in given.items() if name in (info.parameters or given)}
+        dropped = [name for name in given if name not in sampling]
+        effort = self.reasoning_effort
+        if effort and not takes_effort(info, effort):
+            effort, dropped = None, [*dropped, "reasoning_effort"]
+        window = self.context_tokens or info.context
+        cap = self.max_tokens or default_cap(info, effort_in(self.extra_body) or effort, window)
+        return Parameters(info, info.prices.with_fallback(self.price), sampling, cap, effort, dropped)
 
     def generation(self) -> Generation:
-        return self._connection.generation
-
-    @property
-    def _cap(self) -> int:
-        return self._connection.generation.max_tokens
-
-    @cached_property
-    def shelf(self) -> str:
-        return self._shelf_with(max_tokens=self.max_tokens or USUAL_CAP)
-
-    @cached_property
-    def _raised_shelf(self) -> str:
-        return self._shelf_with(max_tokens=self._cap)
+        sent = self.parameters
+        temperature = (sent.sampling | self.extra_body).get("temperature")
+        return Generation(sent.max_tokens, temperature, effort_in(self.extra_body) or sent.reasoning_effort)
 
     def preflight(self) -> None:
         if not self.url:
@@ -84,194 +122,118 @@ class OpenAICompatible(Remote, Model):
             )
         _ = self.headers
 
-    async def catalogue(self, calls: Calls) -> dict[str, Listing]:
-        # Most catalogues are public, so a run can be planned before there is a key.
-        headers = self.headers if os.environ.get(self.api_key_env or "") else {}
-        return await fetch_catalogue(calls, self.url, headers, self.catalogue_is_optional)
-
-    async def connect(self, calls: Calls, sends: set[Modality]) -> list[str]:
-        catalogue = await self.catalogue(calls)
-        listing = catalogue.get(self.name) or catalogue.get(self.name.partition(":")[0])
-        if listing is None and any(entry.modalities for entry in catalogue.values()):
-            raise ConfigError(
-                f"{self.url} lists no model '{self.name}'. {suggest(self.name, catalogue)} "
-                "Search with: evalkit models --grep TEXT"
-            )
-        listing = self._connection.listing = listing or Listing(self.name)
+    async def connect(self, session: Session, sends: set[Modality]) -> list[str]:
+        info = look_up(self.name, await self.catalogue(session), self.url)
+        self.parameters = self._choose_parameters(info)
         warnings = []
-        for modality in sorted(sends):
-            if self.takes(modality):
-                continue
-            if self.modalities or listing.modalities:
-                raise ConfigError(self._refusal(modality))
+        for modality in sorted(modality for modality in sends if not self.takes(modality)):
+            if self.modalities or info.modalities:
+                raise ConfigError(self.unsupported_input_advice(modality))
             warnings.append(
                 f"The server does not say whether {self.name} takes {modality} input. "
                 f"If it does, state it, as in model.modalities=[text,{modality}]."
             )
-        if calls.budget and not self._price(0):
+        if session.budget and not self.parameters.prices.at(0):
             raise ConfigError(
                 f"run.budget_usd needs a price for {self.name}, and none is known. Give it in dollars per "
                 "million tokens: model.price.input=... model.price.output=..."
             )
-        return warnings + [
-            f"{self.name} does not take {name}, so it is not sent."
-            for name in self._choose_parameters(listing)
-        ]
-
-    def _choose_parameters(self, listing: Listing) -> list[str]:
-        """Settle what every request carries. Returns the settings that the model does not take."""
-        sampling = {"temperature": self.temperature, "top_p": self.top_p, "seed": self.seed}
-        sampling = {name: value for name, value in sampling.items() if value is not None}
-        listed = listing.parameters or [*sampling, self.max_tokens_field]
-        taken = {name: value for name, value in sampling.items() if name in listed}
-        dropped = [name for name in sampling if name not in taken]
-        effort = self.reasoning_effort
-        if effort and not takes_effort(listing, effort):
-            effort, dropped = None, [*dropped, "reasoning_effort"]
-        sent_effort = effort_in(self.extra_body) or effort
-        cap = self.max_tokens or default_cap(listing, sent_effort, self.context_tokens or listing.context)
-        cap_field = next(
-            (n for n in ("max_completion_tokens", "max_tokens") if n in listed), self.max_tokens_field
-        )
-        connection = self._connection
-        connection.parameters = {"model": self.name, **taken, cap_field: cap}
-        connection.parameters |= self._effort_parameters(effort) if effort else {}
-        connection.generation = Generation(cap, (taken | self.extra_body).get("temperature"), sent_effort)
-        return dropped
-
-    def _effort_parameters(self, effort: str) -> dict[str, Any]:
-        return {"reasoning_effort": effort}
+        dropped = self.parameters.dropped
+        return warnings + [f"{self.name} does not take {name}, so it is not sent." for name in dropped]
 
     def takes(self, modality: Modality) -> bool:
-        return modality in (self.modalities or self._connection.listing.modalities or ["text"])
+        return modality in (self.modalities or self.parameters.info.modalities or ["text"])
 
-    def _refusal(self, modality: Modality) -> str:
-        other = "send page images or text (scenario.arms.native.context=pages or text), " * (
-            modality == "file"
-        )
+    def unsupported_input_advice(self, modality: Modality) -> str:
+        """The error message for a model that would be sent files or images, and takes none."""
+        kind, other_way = "images", ""
+        if modality == "file":
+            kind, other_way = (
+                "PDF files",
+                "send page images or text (scenario.arms.native.context=pages or text), ",
+            )
         return (
-            f"{self.name} takes no {'PDF files' if modality == 'file' else 'images'}. Choose another "
-            f"model, {other}or, if it does take them, say so, as in model.modalities=[text,{modality}]."
+            f"{self.name} takes no {kind}. Choose another model, {other_way}or, if it does take them, "
+            f"say so, as in model.modalities=[text,{modality}]."
         )
 
-    def _price(self, input_tokens: int) -> Price | None:
-        return self._connection.listing.price(input_tokens) or self.price
+    @cached_property
+    def _cache_by_cap(self) -> dict[int, str]:
+        return {}
 
-    def _fee(self, prompt: Prompt) -> float:
-        return 0.0
+    def _cache_with_cap(self, cap: int) -> str:
+        if cap not in self._cache_by_cap:
+            self._cache_by_cap[cap] = self.cache_with(max_tokens=cap)
+        return self._cache_by_cap[cap]
 
-    def _payload(self, prompt: Prompt) -> dict[str, Any]:
-        return {**self._connection.parameters, "messages": chat_messages(prompt, False), **self.extra_body}
-
-    def _bound(self, prompt: Prompt, most_tokens: int) -> float:
-        most_tokens = min(
-            most_tokens, self._connection.listing.context or most_tokens
-        )  # more is refused, not billed
-        price = self._price(most_tokens)
-        return price.cost(most_tokens, self._cap, written=most_tokens) + self._fee(prompt) if price else 0.0
-
-    def _place(self, prompt: Prompt, caller: Caller) -> tuple[str, str]:
-        """The shelf and key of the reply to this prompt."""
-        shelf, request = self.shelf, identity(prompt)
-        key = digest(shelf, request, caller.repeat)
-        if self.max_tokens is None and self._cap != USUAL_CAP:
+    def _cache_and_key(self, request: ModelRequest, caller: Caller) -> tuple[str, str]:
+        """Where the reply to this request is stored, or is going to be."""
+        cached_reply, cap = caller.session.cached_reply, self.parameters.max_tokens
+        cache = self._cache_with_cap(self.max_tokens or USUAL_CAP)
+        key = reply_key(cache, request, caller.repeat)
+        if self.max_tokens is None and cap != USUAL_CAP:
             # A reply that ended within the usual cap would be the same under the raised one.
-            stored = caller.reusable(shelf, key)
+            stored = cached_reply(cache, key)
             if stored is None or stored.truncated:
-                shelf = self._raised_shelf
-                key = digest(shelf, request, caller.repeat)
-        while prompt.accepts and (stored := caller.reusable(shelf, key)) and not prompt.accepts(stored.text):
+                cache = self._cache_with_cap(cap)
+                key = reply_key(cache, request, caller.repeat)
+        while caller.accepts and (stored := cached_reply(cache, key)) and not caller.accepts(stored.text):
             key = digest(key)  # an earlier release kept a reply that is a failure
-        return shelf, key
+        return cache, key
 
-    def estimate(self, prompt: Prompt, caller: Caller) -> Estimate:
-        shelf, key = self._place(prompt, caller)
-        if settled := caller.already_counted(shelf, None if prompt.unseen_chars else key):
-            return settled
-        tokens, most_tokens = count_tokens(prompt)
-        estimate = Estimate(calls=1, input_tokens=tokens, output_tokens=self._cap)
-        price = self._price(tokens)
-        if price is None:
-            estimate.unpriced = 1
-            return estimate
-        cached = tokens if prompt.shared and prompt.shared in self._connection.estimated else 0
-        self._connection.estimated.add(prompt.shared)
-        fee, brief = self._fee(prompt), min(_SHORT_REPLY_TOKENS, self._cap)
-        estimate.bound_usd = self._bound(prompt, most_tokens)
-        estimate.low_usd = price.cost(0.7 * tokens, brief, cached=0.7 * cached) + fee
-        estimate.high_usd = price.cost(1.5 * tokens, self._cap) + fee
+    def _bound(self, request: ModelRequest, most_tokens: int) -> float:
+        sent = self.parameters
+        billable = min(most_tokens, sent.info.context or most_tokens)  # more is refused, not billed
+        return sent.prices.bound(billable, sent.max_tokens, self.fee(request))
+
+    def estimate(self, request: ModelRequest, caller: Caller) -> Estimate:
+        cache, key = self._cache_and_key(request, caller)
+        if covered := caller.estimate_if_covered(cache, None if request.unseen_chars else key):
+            return covered
+        tokens, most_tokens = request.count_tokens()
+        is_cached = bool(request.shared) and caller.session.repeats_context(cache, request.shared)
+        sent = self.parameters
+        estimate = sent.prices.estimate(tokens, sent.max_tokens, self.fee(request), is_cached)
+        estimate.bound_usd = self._bound(request, most_tokens)
         return estimate
 
-    async def complete(self, prompt: Prompt, caller: Caller) -> Reply | Failure:
-        shelf, key = self._place(prompt, caller)
-        tokens, most_tokens = count_tokens(prompt)
-        window = self.context_tokens or self._connection.listing.context
+    async def complete(self, request: ModelRequest, caller: Caller) -> Reply | Failure:
+        tokens, most_tokens = request.count_tokens()
+        window = self.context_tokens or self.parameters.info.context
         # A stated window is enforced on the estimate, since such a server may cut the prompt silently.
         if window and tokens > window * (1 if self.context_tokens else 1.5):
             reason = f"The prompt has about {tokens:,} tokens, and {self.name} takes {window:,}."
             return Failure(reason, permanent=True)
-
-        async def attempt(wire: Wire) -> Reply:
-            body = Body(self._payload(prompt), prompt)
-            headers = {**self.headers, "Content-Length": str(body.size)}
-            url = f"{self.url}/chat/completions"
-            response = await wire.request("POST", url, headers=headers, content=body.content())
-            try:
-                reply = read_completion(response, self._cap)
-                self._verify(prompt, reply, tokens)
-                if prompt.accepts and not prompt.accepts(reply.text):
-                    raise self._unacceptable(reply)
-            except CallError as error:
-                error.maybe_billed |= response.status < 300
-                error.usage = error.usage and self._priced(error.usage, prompt)
-                raise
-            return replace(reply, usage=self._priced(reply.usage, prompt), request_key=key[:12])
-
-        call = Call(self.url, attempt, shelf, key, self._bound(prompt, most_tokens), prompt.shared)
-        if prompt.shared and not caller.reusable(shelf, key):
-            outcome = await self._send_after_first(call, caller)
-        else:
-            outcome = await caller.send(call)
+        cache, key = self._cache_and_key(request, caller)
+        call = Call(self.url, request, cache, key, self._bound(request, most_tokens), request.shared)
+        outcome = await caller.send(call, partial(self._attempt, key=key, accepts=caller.accepts))
         if isinstance(outcome, Reply) and outcome.request_key is None:  # an earlier release stored it
             return replace(outcome, request_key=key[:12])
         return outcome
 
+    async def _attempt(
+        self, request: ModelRequest, http: HttpClient, key: str, accepts: Callable[[str], bool] | None
+    ) -> Reply:
+        path, payload = self.encode(request)
+        body = JsonBody(payload, request)
+        headers = {**self.headers, "Content-Length": str(body.size)}
+        response = await http.request("POST", self.url + path, headers=headers, content=body.content())
+        prices, fee = self.parameters.prices, self.fee(request)
+        try:
+            reply = self.decode(response)
+            self.check_reply(request, reply)
+            if accepts and not accepts(reply.text):
+                raise self._unacceptable(reply)
+        except CallError as error:
+            error.maybe_billed |= response.status < 300
+            error.usage = error.usage and prices.with_cost(error.usage, fee)
+            raise
+        return replace(reply, usage=prices.with_cost(reply.usage, fee), request_key=key[:12])
+
     def _unacceptable(self, reply: Reply) -> CallError:
         if reply.truncated:  # asking again under the same cap would only pay for the same end
-            reason = f"{self.name} used all of its {self._cap:,} tokens before it gave what was asked."
+            cap = self.parameters.max_tokens
+            reason = f"{self.name} used all of its {cap:,} tokens before it gave what was asked."
             return CallError(f"{reason} {RAISE_THE_CAP}", usage=reply.usage, attempts=1)
         reason = f"The reply is not in the form asked for: {reply.text[-200:]!r}"
         return CallError(reason, usage=reply.usage, attempts=2)
-
-    async def _send_after_first(self, call: Call, caller: Caller) -> Reply | Failure:
-        """One call per document goes first, so that the rest read it from the provider's cache."""
-        first_calls = self._connection.first_calls
-        if call.subject in first_calls:
-            await first_calls[call.subject].wait()
-        ended = first_calls.setdefault(call.subject, asyncio.Event())
-        try:
-            return await caller.send(call)
-        finally:
-            ended.set()
-
-    def _verify(self, prompt: Prompt, reply: Reply, expected_tokens: int) -> None:
-        """Ollama cuts a long prompt to its window and still answers 200."""
-        read = reply.usage.input_tokens or 0
-        at_a_window = read >= 2000 and -read % 2048 <= 8
-        if (
-            at_a_window
-            and expected_tokens > 1.3 * read
-            and not any(isinstance(i, Attachment) for i in prompt.context)
-        ):
-            reason = (
-                f"The server read {read:,} of about {expected_tokens:,} tokens. Raise its context length."
-            )
-            raise CallError(reason, "stop", usage=reply.usage)
-
-    def _priced(self, usage: Usage, prompt: Prompt) -> Usage:
-        if usage.cost_usd is not None or usage.input_tokens is None or usage.output_tokens is None:
-            return usage
-        if not (price := self._price(usage.input_tokens)):
-            return usage
-        cost = price.cost(usage.input_tokens, usage.output_tokens, cached=usage.cached_tokens or 0)
-        return replace(usage, cost_usd=cost + self._fee(prompt))

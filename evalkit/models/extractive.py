@@ -9,13 +9,14 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from evalkit.calls import Caller, Calls
+from evalkit.calls import Caller, Session
 from evalkit.errors import ConfigError
-from evalkit.models.base import Modality, Model, Prompt, Source
-from evalkit.models.messages import identity
+from evalkit.models.base import Modality, Model
+from evalkit.models.cache_keys import request_identity
+from evalkit.models.request import ModelRequest, Source
 from evalkit.records import NOT_ANSWERABLE, Failure, Reply, Usage
 from evalkit.store.files import digest
-from evalkit.words import UNSPACED_RUN, terms
+from evalkit.text.words import UNSPACED_RUN, terms
 
 _SENTENCE_END = re.compile(r"\n\s*\n|(?<=[.!?])\s+|(?<=[。！？])")
 _TOKEN = re.compile(rf"\$?\d[\d,.:-]*\d%?|\$?\d%?|{UNSPACED_RUN.pattern[:-1]}|\w[\w'-]*")
@@ -47,6 +48,8 @@ def _new_span(sentence: str, asked: set[str], wants_number: bool) -> str | None:
 
 
 class Extractive(Model):
+    """Answers with no language model and no key, from the sentence that shares most words with the question."""
+
     name: str = "extractive"
     min_overlap: float = Field(0.6, ge=0, le=1)  # of the question's weight; under it, abstain
 
@@ -62,25 +65,25 @@ class Extractive(Model):
     def describe_pdf(self) -> str:
         return "the PDF, of which it reads the text layer"
 
-    async def connect(self, calls: Calls, sends: set[Modality]) -> list[str]:
+    async def connect(self, session: Session, sends: set[Modality]) -> list[str]:
         if "image" in sends:
             raise ConfigError(
                 "The extractive baseline cannot see pictures. Choose a model that takes images."
             )
         return []
 
-    async def complete(self, prompt: Prompt, caller: Caller) -> Reply | Failure:
+    async def complete(self, request: ModelRequest, caller: Caller) -> Reply | Failure:
         started = time.perf_counter()
-        text = self._answer(prompt)
-        latency, key = time.perf_counter() - started, digest(self.min_overlap, identity(prompt))
+        text = self._answer(request)
+        latency, key = time.perf_counter() - started, digest(self.min_overlap, request_identity(request))
         return Reply(text, usage=Usage(0, 0, cost_usd=0.0), latency_s=latency, request_key=key[:12])
 
-    def _answer(self, prompt: Prompt) -> str:
-        query = prompt.query
+    def _answer(self, request: ModelRequest) -> str:
+        query = request.query
         if not query:  # nothing is asked, so the best that it can do is the opening
-            return " ".join(sentence for item in prompt.context for sentence, _ in _sentences(item.text)[:5])
+            return " ".join(sentence for item in request.context for sentence, _ in _sentences(item.text)[:5])
         asked = set(terms(query))
-        candidates = [(item, s, own & asked) for item in prompt.context for s, own in _sentences(item.text)]
+        candidates = [(item, s, own & asked) for item in request.context for s, own in _sentences(item.text)]
         frequency = Counter(term for _, _, shared in candidates for term in shared)
         weight = {term: 1 / math.log(3 + frequency[term]) for term in asked}
         needed = self.min_overlap * math.fsum(weight.values())

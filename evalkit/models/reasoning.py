@@ -3,20 +3,20 @@
 from typing import Any
 
 from evalkit.errors import ConfigError, suggest
-from evalkit.models.catalogue import Listing
+from evalkit.models.catalogue import ModelInfo
 
 USUAL_CAP = 4096
 _REASONING_CAP = 16_000
 _HIGH_EFFORT_CAP = 32_000
 
 
-def default_cap(listing: Listing, effort: str | None, window: int | None) -> int:
+def default_cap(info: ModelInfo, effort: str | None, window: int | None) -> int:
     """The output cap for a model whose `max_tokens` is not set. Reasoning counts against it."""
-    if effort == "none" or not (effort or listing.reasons):
+    if effort == "none" or not (effort or info.reasons):
         return USUAL_CAP
     cap = _HIGH_EFFORT_CAP if effort in ("high", "xhigh", "max") else _REASONING_CAP
     # Some servers count the cap against the window, so most of that is left to the prompt.
-    limits = [listing.most_output_tokens, window and window // 4]
+    limits = [info.most_output_tokens, window and window // 4]
     return max(USUAL_CAP, min([cap, *filter(None, limits)]))
 
 
@@ -28,10 +28,10 @@ def effort_in(body: dict[str, Any]) -> str | None:
     return str(effort) if effort else None
 
 
-def takes_effort(listing: Listing, effort: str) -> bool:
+def takes_effort(info: ModelInfo, effort: str) -> bool:
     """False if the model is listed without reasoning. An effort that it does not have is refused."""
-    if listing.efforts and effort not in listing.efforts:
+    if info.efforts and effort not in info.efforts:
         raise ConfigError(
-            f"reasoning_effort: {listing.name} has no effort '{effort}'. {suggest(effort, listing.efforts)}"
+            f"reasoning_effort: {info.name} has no effort '{effort}'. {suggest(effort, info.efforts)}"
         )
-    return not listing.parameters or not {"reasoning", "reasoning_effort"}.isdisjoint(listing.parameters)
+    return not info.parameters or not {"reasoning", "reasoning_effort"}.isdisjoint(info.parameters)

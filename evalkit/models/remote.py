@@ -6,13 +6,14 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
-from evalkit.models.catalogue import Price
+from evalkit.models.cache_keys import cache_name
+from evalkit.models.pricing import Price
 from evalkit.secrets import read_token, refuse_written_secrets
-from evalkit.settings import Component
-from evalkit.store.files import digest
+from evalkit.settings import Component, RunningOnly
 
 
 def check_url(url: str) -> str:
+    """Return a base URL without its final slash. Raises ValueError if it is none, or holds a secret."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("it must start with http:// or https://, then a host")
@@ -24,10 +25,12 @@ BaseUrl = Annotated[str, AfterValidator(check_url)]
 
 
 class Remote(Component):
+    """The settings shared by chat models, embedders and rerankers."""
+
     name: str
     base_url: BaseUrl | None = None
-    api_key_env: str | None = None
-    price: Price | None = None
+    api_key_env: RunningOnly[str | None] = None
+    price: RunningOnly[Price | None] = None
 
     @cached_property
     def url(self) -> str:
@@ -35,14 +38,15 @@ class Remote(Component):
 
     @cached_property
     def headers(self) -> dict[str, str]:
+        """The headers of every request. Raises `ConfigError` if the key is missing."""
         key = self.api_key_env and read_token(self.api_key_env, self.name)
         return {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
 
     @cached_property
-    def shelf(self) -> str:
-        """A digest of every setting, less those that cannot change a reply."""
-        return self._shelf_with()
+    def cache(self) -> str:
+        """The name of its reply cache."""
+        return self.cache_with()
 
-    def _shelf_with(self, **settings: object) -> str:
-        unrelated = {"base_url", "api_key_env", "price", "modalities", "prompt_cache", "context_tokens"}
-        return digest(self.url, self.model_dump(mode="json", exclude=unrelated, exclude_none=True) | settings)
+    def cache_with(self, **changes: object) -> str:
+        """The name that its reply cache has with some settings changed."""
+        return cache_name(self.url, self.model_dump(mode="json", exclude_none=True) | changes)

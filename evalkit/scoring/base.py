@@ -1,7 +1,9 @@
-from collections.abc import Callable
+"""The interface of a scorer, and what the engine gives it."""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from pydantic import PrivateAttr
 
@@ -11,91 +13,121 @@ from evalkit.documents import Ingest, Reader
 from evalkit.models import Model
 from evalkit.records import Case, Corpus, Metric, Passage, Reply, Score
 from evalkit.settings import Component
-from evalkit.store.run_folder import Check
 from evalkit.store.scores import Outcome
+from evalkit.store.state import Check
 from evalkit.systems import System
 from evalkit.text.reasoning import ends_in_reasoning
 
 Scores = dict[str, Score]
+"""One reply's scores, by the name of the metric."""
+
 Locator = Literal["passage documents", "passage pages", "cited documents"]
+"""A way in which a reply says where its evidence is."""
 
 
 @dataclass(frozen=True)
-class Bench:
-    """What a scorer may look at besides the case and the reply."""
+class ScorerSetup:
+    """What a scorer may look at in one job, besides the case and the reply."""
 
-    cases: list[Case]
+    cases: Sequence[Case]
     corpus: Corpus
-    reader: Reader
+    reader: Reader  # gives the pages of the corpus's files
     ingest: Ingest
-    folder: Path
-    warn: Callable[[str], None]
-    primary: str
+    folder: Path  # the run folder
+    warn: Callable[[str], None]  # adds a warning to the report
+    primary: str  # the primary metric
     judge_model: Model
     systems: dict[str, System]  # by arm
     evidence: dict[str, list[Passage]]  # by case; filled only if an arm is given gold evidence
     viewers: list[str]  # the models that are sent PDFs or pictures, and can see
-    benchmark: Benchmark | None = None
+    benchmark: Benchmark
 
 
 class Scorer(Component):
-    """Subclasses give `metrics` and `score`. A metric left out of a case's scores does not apply to it."""
+    """Gives each reply a value on one or more metrics. The engine does the averaging and the statistics.
 
-    reads_answer: ClassVar[bool] = True  # False: it also serves arms that only rank
+    Give `metrics` and `score`; every other method is optional. Each field is a validated config key. Leave a
+    metric out of a case's scores where it does not apply. `score` runs again on every resume and rescore,
+    so it must be free and give the same result each time; a scorer that calls a model extends `Judge`.
 
-    # True: it is given passages whose document names and page numbers are put into the gold's terms.
-    compares_sources: ClassVar[bool] = False
+        class Brevity(Scorer):
+            most_words: int = 50
 
+            def metrics(self):
+                return {"brief": Metric()}
+
+            def score(self, case, reply):
+                words = len(reply.text.split())
+                return {"brief": Score(float(words <= self.most_words), f"It has {words} words.")}
+    """
+
+    reads_answer: ClassVar[bool] = True  # False if it also serves arms that only rank
+    compares_sources: ClassVar[bool] = False  # it gets passages with ids and pages in the gold's terms
     uses_judge_model: ClassVar[bool] = False
 
-    _bench: Bench = PrivateAttr()
+    _setup: ScorerSetup = PrivateAttr()
+
+    def with_setup(self, setup: ScorerSetup) -> Self:
+        """A copy of this scorer for one job. The experiment's own is left as it was, and can run again."""
+        copy = self.model_copy()
+        copy._setup = setup
+        return copy
 
     @property
-    def bench(self) -> Bench:
-        return self._bench
+    def setup(self) -> ScorerSetup:
+        """The job's cases, corpus and services. `metrics` is called before there are any."""
+        return self._setup
 
-    def attach(self, bench: Bench) -> None:
-        self._bench = bench
-
-    async def prepare(self) -> None:
-        """Check the cases, before any money is spent."""
+    @property
+    def bench(self) -> ScorerSetup:
+        """The name that `setup` was released under."""
+        return self._setup
 
     def metrics(self) -> dict[str, Metric]:
+        """Declare every metric that `score` can give, by name."""
         raise NotImplementedError
 
+    def score(self, case: Case, reply: Reply) -> Scores:
+        """Score one reply. For a failed case it is called with an empty reply, to learn which metrics apply."""
+        raise NotImplementedError
+
+    async def prepare(self) -> None:
+        """Check the cases before any money is spent, and raise `ConfigError` if they will not do."""
+
+    async def assess(self, case: Case, reply: Reply, caller: Caller) -> Scores:
+        """Score one reply, with calls if need be. By default this is `score`."""
+        return self.score(case, reply)
+
+    def estimate(self, case: Case, reply: Reply | None, caller: Caller) -> Estimate | None:
+        """What `assess` would cost, or None if it is free. `reply` is None before there is one."""
+        return None
+
+    async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
+        """See every arm's reply to a case together, once they are scored. It may add to their outcomes."""
+
+    def finish(self) -> dict[str, Check]:
+        """Return checks on the run as a whole, by name. One that fails gives exit status 1."""
+        return {}
+
     def locators(self) -> dict[str, set[Locator]]:
-        """For each metric that holds a reply's sources against the gold's: which of them must be comparable."""
+        """For each metric that compares a reply's sources with the gold's, the locators that it compares.
+
+        The engine withholds such a metric where ids or pages cannot match, and does not report a zero.
+        """
         return {}
 
     def cutoffs(self) -> dict[str, int]:
-        """For each metric of a ranking's first k results, its k."""
+        """The k of each metric that looks at a ranking's first k results."""
         parts = {name: name.rpartition("@") for name in self.locators()}
         return {name: int(k) for name, (_, at, k) in parts.items() if at and k.isdecimal()}
 
-    def score(self, case: Case, reply: Reply) -> Scores:
-        """Also called with an empty reply for a failed case, to learn which metrics it missed."""
-        raise NotImplementedError
-
-    async def assess(self, case: Case, reply: Reply, caller: Caller) -> Scores:
-        """`score`, for a scorer that makes calls."""
-        return self.score(case, reply)
-
-    async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
-        """Called once every arm's reply to a case is scored; it may add to their outcomes."""
-
-    def finish(self) -> dict[str, Check]:
-        """Checks on the run as a whole."""
-        return {}
-
-    def estimate(self, case: Case, reply: Reply | None, caller: Caller) -> Estimate | None:
-        return None
-
 
 def is_cut_off(reply: Reply) -> bool:
-    """A recording or a service seldom says so, but reasoning that never ends shows it."""
+    """True if the reply says that it was truncated, or ends inside its reasoning."""
     return reply.truncated or ends_in_reasoning(reply.text)
 
 
 def unread(reply: Reply) -> Score:
+    """The score of a reply in which no answer can be found: 0, and counted as unparsed."""
     reason = "Cut off before its answer." if is_cut_off(reply) else "No answer could be read in the reply."
     return Score(0.0, reason, unparsed=True)

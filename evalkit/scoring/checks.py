@@ -7,13 +7,13 @@ from typing import Any, Literal, NamedTuple, Self
 from jmespath.exceptions import JMESPathError
 from pydantic import Field, model_validator
 
-from evalkit.cells import YES_OR_NO, as_answers, as_flag, as_items, as_text, is_blank, structured
 from evalkit.errors import ConfigError
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Passage, Reply, Score
 from evalkit.scoring.answers import holds, is_accepted, read_reply
 from evalkit.scoring.base import Scorer, Scores, unread
 from evalkit.settings import Settings
 from evalkit.systems.mapping import JmesPath, compiled
+from evalkit.text.cells import YES_OR_NO, as_answers, as_flag, as_items, as_text, is_blank, structured
 from evalkit.text.json_in_text import json_objects
 from evalkit.text.matching import canonical, contains, normalise
 from evalkit.text.reasoning import without_reasoning
@@ -249,13 +249,13 @@ class Checks(Scorer):
 
     async def prepare(self) -> None:
         for name, check in self.checks.items():
-            for case in self.bench.cases:
+            for case in self.setup.cases:
                 try:
                     check.wanted(case)
                 except ValueError as problem:
                     raise ConfigError(f"Check {name}, case {case.id}: {problem}.") from None
-            if not any(check.wanted(case)[0] for case in self.bench.cases):
-                self.bench.warn(f"Check {name} applies to no case.")
+            if not any(check.wanted(case)[0] for case in self.setup.cases):
+                self.setup.warn(f"Check {name} applies to no case.")
 
     def metrics(self) -> dict[str, Metric]:
         return {PASS: Metric()} | {

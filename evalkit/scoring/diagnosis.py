@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from evalkit.cells import as_items
 from evalkit.records import Case, Metric, Passage, Reply
 from evalkit.scoring.answers import holds
 from evalkit.scoring.base import Scorer, Scores
 from evalkit.store.scores import Outcome
+from evalkit.text.cells import as_items
 from evalkit.text.matching import normalise
 
 NEEDED_NO_RETRIEVAL = "right without retrieval"
@@ -38,7 +38,7 @@ class Diagnosis(Scorer):
         return {}
 
     def _is_right(self, outcomes: dict[str, Outcome], arm: str) -> bool | None:
-        score = outcomes[arm].scores.get(self.bench.primary) if arm in outcomes else None
+        score = outcomes[arm].scores.get(self.setup.primary) if arm in outcomes else None
         return None if score is None or score.value is None else score.value >= 1
 
     async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
@@ -55,8 +55,8 @@ class Diagnosis(Scorer):
         oracle_is_right = None if self.oracle in cut_off else self._is_right(outcomes, self.oracle)
         if case.gold.unanswerable:
             return _CUT_OFF if self.arm in cut_off else "answered the unanswerable"
-        evidence = self.bench.evidence.get(case.id, [])
-        held = [await self.bench.systems[self.arm].ingested(p.document, p.page) for p in evidence]
+        evidence = self.setup.evidence.get(case.id, [])
+        held = [await self.setup.systems[self.arm].ingested(p.document, p.page) for p in evidence]
         ingested = None if not held or None in held else "\n".join(filter(None, held))
         if ingested is not None and self._was_lost(case, evidence, held, oracle_is_right):
             return "lost at ingest"
@@ -74,7 +74,7 @@ class Diagnosis(Scorer):
     ) -> bool:
         if _holds_answer("\n".join(filter(None, held)), case):
             return False
-        unread = not self.bench.ingest.vision and any((p.fields or {}).get("illustrated") for p in evidence)
+        unread = not self.setup.ingest.vision and any((p.fields or {}).get("illustrated") for p in evidence)
         return not all(held) or _holds_answer(_joined(evidence), case) or bool(unread and oracle_is_right)
 
     def _was_retrieved(

@@ -7,8 +7,8 @@ from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
 from evalkit.scoring.answers import holds, is_accepted, read_reply
 from evalkit.scoring.base import Scorer, Scores, unread
 from evalkit.scoring.choices import MultipleChoice
-from evalkit.store.run_folder import Check
 from evalkit.store.scores import Outcome
+from evalkit.store.state import Check
 from evalkit.text.matching import normalise
 from evalkit.text.reasoning import without_reasoning
 from evalkit.text.values import might_be_same
@@ -45,10 +45,10 @@ class ExactMatch(Scorer):
         return {"accuracy": Metric()}
 
     async def prepare(self) -> None:
-        free_text = (case for case in self.bench.cases if case.gold.answers and not case.question.options)
+        free_text = (case for case in self.setup.cases if case.gold.answers and not case.question.options)
         lengths = [min(len(answer.split()) for answer in case.gold.answers) for case in free_text]
-        if self.bench.primary == "accuracy" and lengths and median(lengths) >= _WORDS_OF_A_SENTENCE:
-            self.bench.warn(
+        if self.setup.primary == "accuracy" and lengths and median(lengths) >= _WORDS_OF_A_SENTENCE:
+            self.setup.warn(
                 "The accepted answers are sentences, which accuracy wants word for word. "
                 "To score their meaning, add judge=correctness benchmark.metric=judge_accuracy."
             )
@@ -78,7 +78,7 @@ class ExactMatch(Scorer):
     def finish(self) -> dict[str, Check]:
         for (arm, condition), misses in self._near_misses.items():
             case, answer, gold = min(misses)
-            self.bench.warn(
+            self.setup.warn(
                 f"{arm}: {len(misses):,} answers that count as wrong are right {condition}, such as '{answer}' for "
                 f"'{gold}' in case {case}. If so, add that spelling to the accepted answers."
             )

@@ -182,8 +182,8 @@ class MMLongBenchRules(Scorer):
         return {"accuracy": Metric(), "f1": Metric(ratio=True)}
 
     async def prepare(self) -> None:
-        if isinstance(self.bench.benchmark, MMLongBench):
-            self.bench.warn(
+        if isinstance(self.setup.benchmark, MMLongBench):
+            self.setup.warn(
                 "For accuracy and f1, evalkit's rules took the short answer from each reply. The authors' protocol "
                 "has a model do that, so the figures are not comparable with theirs: for that protocol, add "
                 "judge=short-answer and read extracted_accuracy."

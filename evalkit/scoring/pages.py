@@ -22,16 +22,16 @@ class Pages(Scorer):
         return {}
 
     async def prepare(self) -> None:
-        named = {name for case in self.bench.cases if case.gold.pages for name in case.evidence_documents}
-        pages = await self.bench.reader.extract(Ingest(parser=self.bench.ingest.parser), sorted(named))
+        named = {name for case in self.setup.cases if case.gold.pages for name in case.evidence_documents}
+        pages = await self.setup.reader.extract(Ingest(parser=self.setup.ingest.parser), sorted(named))
         self._page_counts.update({name: len(listed) for name, listed in pages.items()})
         if beyond := [
             f"page {page} in case {case.id}"
-            for case in self.bench.cases
+            for case in self.setup.cases
             for page in sorted(set(case.gold.pages) - self._findable(case))
             if not case.gold.unanswerable
         ]:
-            self.bench.warn(
+            self.setup.warn(
                 f"Evidence pages that their documents do not have are left out: {some(beyond)}. "
                 "Pages count from 1; if a table of yours counts from 0, set benchmark.page_offset=1."
             )

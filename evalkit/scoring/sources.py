@@ -4,14 +4,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from evalkit.cells import as_flag
 from evalkit.documents import Ingest
 from evalkit.documents.pages import Page
 from evalkit.records import Case, Metric, Passage, Reply, Score
 from evalkit.scoring.base import Locator, Scorer, Scores
 from evalkit.store.files import digest, hash_file, safe_name, write_file
-from evalkit.store.run_folder import Check
-from evalkit.words import terms
+from evalkit.store.state import Check
+from evalkit.text.cells import as_flag
+from evalkit.text.words import terms
 
 
 def _snapshot(pdfs: list[Path]) -> dict[Path, Any]:
@@ -32,7 +32,7 @@ class Sources(Scorer):
 
     @cached_property
     def _before(self) -> dict[Path, Any]:
-        return _snapshot(list(self.bench.corpus.pdfs.values()))
+        return _snapshot(list(self.setup.corpus.pdfs.values()))
 
     @cached_property
     def _rendered(self) -> set[Path]:
@@ -40,7 +40,7 @@ class Sources(Scorer):
 
     async def prepare(self) -> None:
         if self._before:
-            self._pages.update(await self.bench.reader.extract(Ingest(parser=self.bench.ingest.parser)))
+            self._pages.update(await self.setup.reader.extract(Ingest(parser=self.setup.ingest.parser)))
 
     def metrics(self) -> dict[str, Metric]:
         return dict.fromkeys(("locator_hit", "fallback_precision", "fallback_recall"), Metric())
@@ -96,9 +96,11 @@ class Sources(Scorer):
         )
         if self._page(name, number) is None:
             return f"It recommends a page that the corpus does not have: {advice}"
-        target = self.bench.folder / "pages" / f"{safe_name(str(name))}-{digest(name)[:6]}-{number}.png"
+        if not self.setup.reader.can_render(str(name)):
+            return str(why)
+        target = self.setup.folder / "pages" / f"{safe_name(str(name))}-{digest(name)[:6]}-{number}.png"
         if target not in self._rendered:
-            write_file(target, self.bench.reader.render(str(name), int(str(number)), "png"))
+            write_file(target, self.setup.reader.render(str(name), int(str(number)), "png").read_bytes())
             self._rendered.add(target)
         return f"{why} See pages/{target.name}."
 
@@ -106,21 +108,21 @@ class Sources(Scorer):
         if not self._before:
             return {}
         if self._rendered:
-            viewers = " and ".join(self.bench.viewers)
+            viewers = " and ".join(self.setup.viewers)
             looked = (
                 f"{viewers} did see the documents' pictures, though"
                 if viewers
                 else "No model saw any picture"
             )
-            self.bench.warn(
+            self.setup.warn(
                 "Pages recommended for a look are in the run folder, under pages/. "
                 f"No model was sent those renderings. {looked}."
             )
-        after = _snapshot(list(self.bench.corpus.pdfs.values()))
+        after = _snapshot(list(self.setup.corpus.pdfs.values()))
         changed = sorted(
             path.name for path in {*self._before, *after} if self._before.get(path, 0) != after.get(path, 0)
         )
-        same = f"The hashes, sizes, times and list of {len(self.bench.corpus.pdfs)} PDFs are as they were."
+        same = f"The hashes, sizes, times and list of {len(self.setup.corpus.pdfs)} PDFs are as they were."
         return {
             "original_integrity": Check(
                 not changed, f"Changed during the run: {', '.join(changed[:5])}." if changed else same

@@ -9,7 +9,7 @@ from evalkit.records import Case, Metric, Reply, Score
 from evalkit.scoring.answers import is_accepted, read_reply
 from evalkit.scoring.base import Scorer, Scores, unread
 from evalkit.text.matching import canonical
-from evalkit.words import UNSPACED_SCRIPTS
+from evalkit.text.words import UNSPACED_SCRIPTS
 
 _PUNCTUATION = regex.compile(rf"[\p{{P}}{regex.escape(string.punctuation)}]")
 _ARTICLE = regex.compile(r"\b(?:a|an|the)\b")

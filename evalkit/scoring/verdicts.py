@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from evalkit.cells import as_text
+from evalkit.text.cells import as_text
 from evalkit.text.json_in_text import json_objects
 from evalkit.text.markup import plain
 from evalkit.text.matching import normalise

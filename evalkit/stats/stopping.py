@@ -1,10 +1,11 @@
 """When a run's comparisons are settled."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Literal
 
 from evalkit.stats.intervals import ALPHA
 from evalkit.stats.sequential import ConfidenceSequence
+from evalkit.store.state import EarlyStop, SequentialInterval, SequentialPair
 
 # One case: its weight and, for each arm that it applies to, its score when answered and with failures as wrong.
 Observation = tuple[float, Mapping[str, tuple[float | None, float]]]
@@ -37,7 +38,9 @@ class StoppingRule:
             feed(views[0], [(w, x[0] - y[0]) for w, x, y in both if x[0] is not None and y[0] is not None])
             feed(views[1], [(w, x[1] - y[1]) for w, x, y in both])
 
-    def _outcome(self, views: list[ConfidenceSequence]) -> str | None:
+    def _outcome(
+        self, views: list[ConfidenceSequence]
+    ) -> Literal["a_better", "b_better", "within_margin"] | None:
         sides = {view.side_of_middle() for view in views}
         if sides in ({1}, {-1}):
             return "a_better" if sides == {1} else "b_better"
@@ -52,16 +55,13 @@ class StoppingRule:
     def settles(self, pairs: Iterable[tuple[str, str]]) -> bool:
         return all(self._outcome(self._pairs[pair]) for pair in pairs)
 
-    def results(self) -> dict[str, Any]:
-        return {
-            "settled": self.is_settled,
-            "margin": self._margin,
-            "arms": {arm: sequence.interval()._asdict() for arm, sequence in self._arms.items()},
-            "pairs": [
-                {
-                    "outcome": self._outcome(views),
-                    "views": [v.interval()._asdict() | {"p": v.p_value()} for v in views],
-                }
-                for views in self._pairs.values()
-            ],
-        }
+    def results(self) -> EarlyStop:
+        """Each arm's interval, and each pair's outcome, as they stand."""
+        arms = {arm: SequentialInterval(*sequence.interval()) for arm, sequence in self._arms.items()}
+        pairs = [
+            SequentialPair(
+                self._outcome(views), [SequentialInterval(*view.interval(), view.p_value()) for view in views]
+            )
+            for views in self._pairs.values()
+        ]
+        return EarlyStop(self.is_settled, self._margin, arms, pairs)

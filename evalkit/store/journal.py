@@ -11,7 +11,7 @@ from evalkit.store.files import AppendLog
 
 
 def read_entries(path: Path, *, repair: bool = False) -> list[Entry]:
-    """All whole rows. A torn last line is left out, and with `repair` cut off."""
+    """Read a journal. A half-written last line is left out and, with `repair`, cut from the file."""
     if not path.exists():
         return []
     decode = msgspec.json.Decoder(Entry).decode
@@ -34,8 +34,9 @@ def read_entries(path: Path, *, repair: bool = False) -> list[Entry]:
 
 
 class Journal:
+    """The outcome of every call, in memory and appended to a file. With no path, in memory only."""
+
     def __init__(self, path: Path | None) -> None:
-        """With no path, rows are kept in memory only."""
         self.entries = read_entries(path, repair=True) if path else []
         self._log = AppendLog(path) if path else None
 
@@ -44,11 +45,15 @@ class Journal:
             self._log.append(entry)
         self.entries.append(entry)
 
+    def spent_usd(self) -> float:
+        """The reported cost of the replies that were bought, and not reused."""
+        return sum(e.reply.usage.cost_usd or 0 for e in self.entries if e.reply and not e.reply.reused)
+
     def close(self) -> None:
         if self._log:
             self._log.close()
 
 
 def latest_answers(entries: list[Entry]) -> dict[tuple[str, str | None, int], Entry]:
-    """The answer that counts, by arm, case and repeat."""
+    """The last answer for each arm, case and repeat, which is the one that counts."""
     return {(entry.arm, entry.case, entry.repeat): entry for entry in entries if entry.kind == "answer"}

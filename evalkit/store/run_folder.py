@@ -1,122 +1,26 @@
 """The run folder: all that is needed to resume, rescore, report and replay a run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 from filelock import Timeout
 from msgspec import Struct
 
 from evalkit.errors import ConfigError
-from evalkit.records import Case, Entry, Metric
-from evalkit.store.files import digest, file_lock, read_json, write_file, write_json
-from evalkit.store.journal import read_entries
+from evalkit.records import Case, Entry
+from evalkit.store.files import file_lock, read_json, staged, write_file, write_json
+from evalkit.store.journal import Journal, read_entries
+from evalkit.store.state import State, check_format
 
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT = 1
-NO_CORPUS = digest([])
-
-
-def check_format(found: Any, path: Path) -> None:
-    if found != FORMAT:
-        raise ConfigError(f"{path} has format {found}; this evalkit reads format {FORMAT}. Upgrade evalkit.")
-
-
-class Generation(Struct, frozen=True):
-    """The settings that an arm's model was really sent. None: the server's default applied."""
-
-    max_tokens: int
-    temperature: float | None = None
-    reasoning_effort: str | None = None
-
-
-class ArmState(Struct):
-    description: str = ""
-    ingest_metered: bool = True  # False: its ingest happens where no cost is reported
-    origin: str | None = None
-    unjudged: int = 0  # replies whose verdict a resume may yet supply
-    settings: dict[str, Any] = {}  # the experiment's keys that shape this arm
-    facts: dict[str, Any] = {}  # what really served the arm: index, server-side ids, PDF engine
-    withheld: list[str] = []  # metrics that a fault in the set-up left unmeasured
-    cautions: list[str] = []  # those faults, each with its remedy
-    generation: Generation | None = None  # None where evalkit does not call the model itself
-    model_section: str = "model"  # the config section of that model
-    unused_settings: list[str] = []  # those of `settings` that its system pays no heed to
-    inapplicable: list[str] = []  # the cases that it is not asked, for want of gold evidence
-    unfair_prompt: str | None = None  # how its prompt holds it back
-    ingest_problems: list[str] = []  # those of its latest ingest
-    # The documents with a description or summary that is cut off or missing, and a digest of what there is.
-    partial_documents: dict[str, str] = {}
-    corpus_changes: list[str] = []  # how its corpus changed on a server while it was being asked
-
-
-class Check(Struct):
-    passed: bool
-    detail: str
-
-
-class Grading(Struct, frozen=True):
-    """What gave the primary metric its values. Scores are comparable only under the same grading."""
-
-    rules: str  # a fingerprint of the scorer's settings, such as a rubric
-    judge: str | None = None  # the model and its sampling settings, if one was asked
-
-
-class Shards(Struct):
-    run: str  # a fingerprint that all shards of one run share
-    count: int
-    present: list[int]
-    merged: bool = False
-
-    @property
-    def missing(self) -> list[int]:
-        return sorted(set(range(self.count)) - set(self.present))
-
-
-class State(Struct):
-    """`state.json`."""
-
-    format: int = FORMAT
-    project: str = "."  # the folder that the record's paths start from, relative to the run folder
-    started: str = ""
-    benchmark: str = ""
-    scenario: str = ""
-    label: str = ""
-    repeats: int = 1
-    primary: str = ""
-    metrics: dict[str, Metric] = {}
-    arms: dict[str, ArmState] = {}
-    pairs: list[tuple[str, str]] = []
-    fingerprints: dict[str, str] = {}
-    dataset: dict[str, Any] = {}
-    stages: dict[str, dict[str, Any]] = {}
-    checks: dict[str, Check] = {}
-    early_stop: dict[str, Any] | None = None  # with run.stop_early: intervals that are valid under stopping
-    shards: Shards | None = None
-    gate: dict[str, Any] = {}
-    write_back: dict[str, str] = {}
-    notes: list[str] = []
-    renewed_notes: list[str] = []  # those of `notes` that a resume or rescore writes again if they still hold
-    cautions: list[str] = []  # those of `notes` that change what a figure means
-    grading: Grading | None = None
-    baseline: str | None = None  # the row of a sweep that the others are compared with
-    omitted: dict[str, str] = {}  # files that were not read, with the reason
-    stopped: str | None = None
-    versions: dict[str, str] = {}
-
-    @property
-    def corpus(self) -> str | None:
-        """The fingerprint of the documents, if the run read any."""
-        found = self.fingerprints.get("corpus")
-        return None if found == NO_CORPUS else found
-
 
 class Run(Struct):
-    """A scored run, as reports see it."""
+    """A run folder, opened: its state, cases, journal entries and score table."""
 
     path: Path
     state: State
@@ -126,6 +30,8 @@ class Run(Struct):
 
 
 class RunFolder:
+    """The files of one run. The folder need not exist yet."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.experiment = path / "experiment.yaml"
@@ -141,6 +47,7 @@ class RunFolder:
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
+        """Lock the folder, or raise `ConfigError` if another process has it."""
         lock = file_lock(self.path / ".lock")
         try:
             lock.acquire(blocking=False)
@@ -161,6 +68,11 @@ class RunFolder:
         except msgspec.DecodeError as error:
             raise ConfigError(f"{self.state} is damaged ({error}). Replay its experiment.yaml.") from None
 
+    def projects(self) -> list[Path]:
+        """The project that the run was started in: one folder, or none if the run has been moved away."""
+        project = (self.path / self.read_state().project).resolve()
+        return [project] if project.is_dir() else []
+
     def write_state(self, state: State) -> None:
         write_json(self.state, state)
 
@@ -171,10 +83,24 @@ class RunFolder:
     def read_cases(self) -> list[Case]:
         return msgspec.json.Decoder(Case).decode_lines(self.cases.read_bytes())
 
-    def write_cases(self, cases: list[Case]) -> None:
-        write_file(self.cases, msgspec.json.Encoder().encode_lines(cases))
+    def write_results(self, run: Run) -> None:
+        """Write a run's cases, scores and state. Its journal is there already."""
+        write_file(self.cases, msgspec.json.Encoder().encode_lines(run.cases))
+        with staged(self.scores) as draft, draft.open("wb") as file:
+            run.scores.write_parquet(file)
+        self.write_state(run.state)
+
+    def write_copy(self, run: Run) -> Run:
+        """Write all of a run that was made elsewhere, such as by merging shards. Returns it at this path."""
+        self.journal.unlink(missing_ok=True)
+        with closing(Journal(self.journal)) as journal:
+            for entry in run.entries:
+                journal.append(entry)
+        self.write_results(run)
+        return msgspec.structs.replace(run, path=self.path)
 
     def read(self) -> Run:
+        """Open the run. Raises `ConfigError` if it has not been scored."""
         import polars as pl
 
         state = self.read_state()

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any, Literal
 from msgspec import Struct
 
 from evalkit.records import Case, Score
-from evalkit.store.files import staged
-from evalkit.store.run_folder import RunFolder, State
+from evalkit.store.state import State
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 class Outcome(Struct, gc=False):
+    """How one arm fared on one repeat of one case."""
+
     status: Literal["ok", "unparsed", "truncated", "failed", "pending", "skipped"]
     scores: dict[str, Score] = {}
     failure: str | None = None
@@ -25,7 +26,7 @@ PENDING = Outcome("pending")
 
 
 def weight_column(metric: str) -> str:
-    """Null where the metric does not apply. A weight beside a null value is a failure."""
+    """The column of a metric's weights: null where it does not apply, and beside a null value for a failure."""
     return f"weight:{metric}"
 
 
@@ -34,6 +35,7 @@ def reason_column(metric: str) -> str:
 
 
 def score_table(state: State, cases: list[Case], outcomes: Outcomes) -> "pl.DataFrame":
+    """Lay the outcomes out by case, then arm, then repeat. Those that are missing are `pending`."""
     import polars as pl
 
     keys = [(case, arm, repeat) for case in cases for arm in state.arms for repeat in range(state.repeats)]
@@ -67,8 +69,3 @@ def score_table(state: State, cases: list[Case], outcomes: Outcomes) -> "pl.Data
         else:
             add(name, values)
     return pl.DataFrame(columns)
-
-
-def write_scores(folder: RunFolder, table: "pl.DataFrame") -> None:
-    with staged(folder.scores) as draft, draft.open("wb") as file:
-        table.write_parquet(file)

@@ -1,40 +1,43 @@
+"""The interface of a system under test, and what the engine gives it."""
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, PrivateAttr
 
 from evalkit.calls import Caller, Estimate
 from evalkit.documents import Ingest, Reader
 from evalkit.models import Model
-from evalkit.models.base import Modality, Source
+from evalkit.models.base import Modality
 from evalkit.records import Corpus, Failure, Passage, Question, Reply
-from evalkit.settings import Component
-from evalkit.store.run_folder import ArmState
+from evalkit.settings import Component, ScoringOnly
+from evalkit.store.state import ArmState
 
 ModelUses = list[tuple[Model, set[Modality]]]
+"""Models, each with the kinds of input besides text that it is sent."""
 
 
 @dataclass(frozen=True)
 class Role:
-    """What the experiment asks of a system in one arm."""
+    """What the experiment asks of a system in one arm. It is known before any data is loaded."""
 
     task: Literal["answer", "search"]
     suite: str
     ingest: Ingest
     model: Model
     vision_model: Model
-    text_model: Model
+    text_model: Model  # writes summaries and entities at ingest
     top_k: int
     section: str = "system"  # the config section that describes it, for messages that name a key
 
 
 @dataclass(frozen=True)
-class Outline:
-    """What is going to be asked, for a system that must line its own records up with it. It holds no gold."""
+class QuestionList:
+    """What is going to be asked, for a system that must match its own records to it. It holds no gold."""
 
-    questions: Mapping[str, str] = field(default_factory=dict)  # the benchmark's, by id and in order
+    texts: Mapping[str, str] = field(default_factory=dict)  # all of the benchmark's, by id and in order
     asked: Sequence[str] = ()  # the ids of those that this run selected
     repeats: int = 1
     gold_columns: Sequence[tuple[Path, str]] = ()  # a table's files, and the headers of their answers
@@ -42,19 +45,21 @@ class Outline:
 
 @dataclass(frozen=True)
 class Setup:
-    """What the engine hands a system once the dataset is loaded."""
+    """What a system works with in one job, once the dataset is loaded."""
 
     corpus: Corpus
-    reader: Reader
-    caller: Caller  # for ingest
-    state: ArmState
-    warn: Callable[[str], None]
+    reader: Reader  # gives the pages of the corpus's files
+    caller: Caller  # for the calls of its ingest
+    state: ArmState  # where it records what really served the arm
+    warn: Callable[[str], None]  # adds a warning to the report
     scoped: bool  # every question names its documents
     rebuild: bool = False  # ingest again, even if that was done
-    outline: Outline = Outline()
+    questions: QuestionList = QuestionList()
 
 
 class Readiness(NamedTuple):
+    """One row of `evalkit status`."""
+
     part: str
     ready: bool
     detail: str
@@ -64,40 +69,119 @@ class Readiness(NamedTuple):
 class Turn:
     """What comes with one question."""
 
-    caller: Caller
-    session: str = ""  # new for each attempt at a conversation
+    caller: Caller  # send paid calls through it, so that they are cached, budgeted and retried
+    session: str = ""  # an id that is new for each attempt at a conversation
     history: Sequence[tuple[str, str]] = ()  # its earlier prompts and replies
     parent: Reply | None = None  # the reply of the arm whose passages this arm is given
     evidence: Sequence[Passage] | None = None  # for the oracle arm only
 
 
 class System(Component):
-    """A system gives `answer`, `search`, or both. The other methods are optional."""
+    """Something that answers questions or ranks passages: what an experiment tests.
+
+    Give `answer`, `search` or both; every other method is optional. Each field is a validated config key.
+    The engine calls `preflight`, then `survey` and `estimate` for the plan, `prepare` once, `answer` or
+    `search` for many questions at once, and `close`. Return a `Failure` when there is no reply to score: it
+    is counted apart, and asked again on resume. An exception ends the run.
+
+        class FirstMatch(System):
+            reads_corpus = True  # so that the benchmark's documents are loaded
+
+            async def answer(self, question, turn):
+                for document in self.setup.corpus.documents():
+                    if question.text in document.text:
+                        return Reply(document.text, passages=[Passage(document.id)])
+                return Reply("Not answerable", passages=[])
+
+    Each arm of each job works on its own copy. Fields are frozen, so keep state in a `PrivateAttr`.
+    """
 
     top_k: int | None = Field(None, ge=1)
-    page_offset: int | None = None  # added to its pages when they are scored; 1 if it counts from 0
+    page_offset: ScoringOnly[int | None] = None  # added to its pages; 1 if it counts from 0
 
-    reads_corpus: ClassVar[bool] = False
+    reads_corpus: ClassVar[bool] = False  # it ingests the benchmark's documents, and uses their ids
     uses_model: ClassVar[bool] = True  # it answers with the experiment's model, not one of its own
-    remembers: ClassVar[bool] = (
-        False  # it keeps a conversation's history itself, so a turn cannot be sent twice
-    )
+    remembers: ClassVar[bool] = False  # it keeps a conversation's history, so a turn cannot be sent twice
     meters_ingest: ClassVar[bool] = False  # all that its ingest costs passes through evalkit
 
     _role: Role = PrivateAttr()
     _setup: Setup = PrivateAttr()
 
+    def with_role(self, role: Role) -> Self:
+        """A copy of this system for one arm of an experiment."""
+        copy = self.model_copy()
+        copy._role = role
+        return copy
+
+    def with_setup(self, setup: Setup) -> Self:
+        """A copy of this system for one job. The experiment's own is left as it was, and can run again."""
+        copy = self.model_copy()
+        copy._setup = setup
+        return copy
+
     @property
     def role(self) -> Role:
+        """Its task, and the experiment's models and ingest settings."""
         return self._role
 
     @property
     def setup(self) -> Setup:
+        """The corpus and the job's services. `preflight`, `needs_corpus` and the two `models` come before it."""
         return self._setup
 
     @property
     def depth(self) -> int:
+        """How many passages to retrieve: its own `top_k`, or else the benchmark's."""
         return self.top_k or self.role.top_k
+
+    async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
+        """Answer one question. `question.prompt` has it inside the benchmark's instructions."""
+        raise NotImplementedError
+
+    async def search(self, question: Question, turn: Turn) -> Reply | Failure:
+        """Rank passages for one question, and return them as the reply's `passages`, best first."""
+        raise NotImplementedError
+
+    def can(self, task: str) -> bool:
+        """True if the class gives the method for this task: `answer` or `search`."""
+        return getattr(type(self), task) is not getattr(System, task)
+
+    def preflight(self) -> None:
+        """Raise `ConfigError` for any fault that shows without the network or the dataset."""
+
+    async def survey(self) -> Estimate:
+        """Estimate what `prepare` would cost. It may do work that is quick and free, and must spend nothing."""
+        return Estimate()
+
+    async def estimate(self, question: Question, turn: Turn) -> Estimate:
+        """Estimate what one question would cost, without spending anything."""
+        return Estimate(calls=1, unpriced=1)
+
+    async def prepare(self) -> None:
+        """Ingest the corpus. It runs again on every resume, so it should skip what is done."""
+
+    async def close(self) -> None:
+        """Release whatever it holds. It is called even if `prepare` was not."""
+
+    def describe(self) -> str:
+        """What answers, in words, for the head of the report."""
+        return f"{type(self).__name__} {'answers' if self.role.task == 'answer' else 'ranks'}"
+
+    def needs_corpus(self) -> bool:
+        """True if the benchmark's documents must be loaded for it."""
+        return self.reads_corpus
+
+    def models(self) -> ModelUses:
+        """The models that evalkit calls to answer for it. They are checked before anything is spent."""
+        return []
+
+    def ingest_models(self) -> ModelUses:
+        """The models that evalkit calls during its ingest."""
+        return []
+
+    def shows_passages(self) -> bool:
+        """True if its replies come with the passages that it retrieved."""
+        return True
 
     def ranking_limit(self) -> int | None:
         """The most passages that it is set to return, or None if no setting of ours limits them."""
@@ -107,87 +191,30 @@ class System(Component):
         """Keys of the experiment that would shape another system, and make no difference to this one."""
         return []
 
-    def assign(self, role: Role) -> None:
-        self._role = role
-
-    def attach(self, setup: Setup) -> None:
-        self._setup = setup
-
-    def describe(self) -> str:
-        """For the report's header: what answers, in words."""
-        return f"{type(self).__name__} {'answers' if self.role.task == 'answer' else 'ranks'}"
-
-    def needs_corpus(self) -> bool:
-        return self.reads_corpus
-
     def origin(self) -> str | None:
-        """A fingerprint of where its replies come from, if that can change while the experiment does not."""
+        """A fingerprint of the recording or address behind it. A resume is refused if it has changed."""
         return None
 
     def may_have_changed(self) -> bool:
-        """Its earlier replies say nothing of how it answers now."""
+        """True if the system can change while its config does not, as an unversioned service can."""
         return False
 
-    def shows_passages(self) -> bool:
-        """Its answers come with what it retrieved."""
-        return True
-
-    def can(self, task: str) -> bool:
-        return getattr(type(self), task) is not getattr(System, task)
-
-    def preflight(self) -> None:
-        """Raise `ConfigError` for what can be seen without the network or the dataset."""
-
-    def models(self) -> ModelUses:
-        """The models that evalkit calls to answer for it, and what each is sent."""
-        return []
-
-    def ingest_models(self) -> ModelUses:
-        return []
-
-    async def survey(self) -> Estimate:
-        """Do what is quick and free, and say what `prepare` would cost."""
-        return Estimate()
-
-    async def prepare(self) -> None:
-        """Ingest the corpus."""
-
-    async def estimate(self, question: Question, turn: Turn) -> Estimate:
-        return Estimate(calls=1, unpriced=1)
-
-    async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
-        raise NotImplementedError
-
-    async def search(self, question: Question, turn: Turn) -> Reply | Failure:
-        raise NotImplementedError
-
     def has_mended(self, question: Question, failure: Failure) -> bool:
-        """Whether `prepare` has just removed the cause of a saved, permanent failure."""
+        """True if `prepare` has just removed the cause of this saved, permanent failure."""
         return False
 
     async def corpus_changes(self) -> list[str]:
-        """Once the asking is over: how the corpus that it holds has changed since `prepare`."""
+        """After the last question: a sentence for each way in which its corpus changed since `prepare`."""
         return []
 
     async def ingested(self, document: str, page: int | None) -> str | None:
-        """The text that it holds for a page, or a whole document; None if that cannot be seen."""
+        """The text that it holds for a page, or for a whole document. None if that cannot be seen."""
         return None
 
     async def status(self) -> list[Readiness]:
-        """Whether `prepare` has been done, without doing it."""
+        """Report whether `prepare` has been done, without doing it."""
         return []
 
     async def teardown(self, whole_suite: bool) -> list[str]:
-        """Remove what `prepare` made on a server, and name it."""
+        """Delete what `prepare` made on a server, and return its names."""
         return []
-
-    async def close(self) -> None:
-        """Release what `prepare` holds."""
-
-
-def sources(passages: Sequence[Passage]) -> list[Source]:
-    """Passages labelled for citing. `S1` cannot be mistaken for a list answer, as `[1]` can."""
-    return [
-        Source(f"S{number}: {p.document}{f', page {p.page}' if p.page else ''}", p.text)
-        for number, p in enumerate(passages, 1)
-    ]

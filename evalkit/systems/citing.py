@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from evalkit.models import Model, Prompt
+from evalkit.models import Model, ModelRequest
+from evalkit.models.request import Source
 from evalkit.records import Failure, Passage, Question, Reply
-from evalkit.systems.base import Turn, sources
+from evalkit.systems.base import Turn
 from evalkit.text.citations import citation_labels
 from evalkit.text.reasoning import without_reasoning
 
@@ -19,9 +20,18 @@ _LABELS = re.compile(r"(?:^\D*|\bS|(?<=\d)[,;，、] ?)(\d{1,4})(?: ?[-–] ?S?(
 _PAGE = re.compile(r"\b(?:page|p\.)[= ]?(\d{1,6})")
 
 
-def cited_prompt(question: Question, passages: Sequence[Passage], turn: Turn) -> Prompt:
+def sources(passages: Sequence[Passage]) -> list[Source]:
+    """Label passages for citing. `S1` cannot be mistaken for a list answer, as `[1]` can."""
+    return [
+        Source(f"S{number}: {p.document}{f', page {p.page}' if p.page else ''}", p.text)
+        for number, p in enumerate(passages, 1)
+    ]
+
+
+def citing_request(question: Question, passages: Sequence[Passage], turn: Turn) -> ModelRequest:
+    """The request to answer a question from these passages, and to cite them."""
     opening = _INSTRUCTION if passages else "The search found no passages."
-    return Prompt(f"{opening}\n\n{question.prompt}", sources(passages), question.text, turn.history)
+    return ModelRequest(f"{opening}\n\n{question.prompt}", sources(passages), question.text, turn.history)
 
 
 def _numbers(label: str, passages: Sequence[Passage]) -> list[int]:
@@ -55,7 +65,8 @@ def cited_passages(text: str, passages: Sequence[Passage]) -> list[Passage]:
 async def answer_from(
     passages: list[Passage], question: Question, model: Model, turn: Turn
 ) -> Reply | Failure:
-    reply = await model.complete(cited_prompt(question, passages, turn), turn.caller)
+    """Have the model answer from the passages. The reply has them, and those of them that it cites."""
+    reply = await model.complete(citing_request(question, passages, turn), turn.caller)
     if isinstance(reply, Failure):
         return reply
     return replace(reply, passages=passages, citations=cited_passages(reply.text, passages))

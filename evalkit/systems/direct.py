@@ -7,13 +7,15 @@ from msgspec.structs import replace
 
 from evalkit.calls import Estimate
 from evalkit.documents import Ingest
-from evalkit.documents.pages import Page
-from evalkit.models import Prompt
-from evalkit.models.base import Attachment, Modality, Source
+from evalkit.documents.formats import PDF, format_of
+from evalkit.documents.pages import Page, scan_warnings
+from evalkit.models import ModelRequest
+from evalkit.models.base import Modality
+from evalkit.models.request import Attachment, Source
 from evalkit.records import Document, Failure, Question, Reply
 from evalkit.store.files import file_sha256, readable_name
-from evalkit.systems.base import ModelUses, System, Turn, sources
-from evalkit.systems.citing import cited_prompt
+from evalkit.systems.base import ModelUses, System, Turn
+from evalkit.systems.citing import citing_request, sources
 
 _SENDS: dict[str, set[Modality]] = {"file": {"file"}, "pages": {"image"}}
 WHOLE_DOCUMENTS = ("file", "pages", "text")
@@ -21,6 +23,8 @@ _USUAL_PASSAGE_CHARS = 2000
 
 
 class Direct(System):
+    """Serves every arm that names no system: the model is asked once, with the arm's `context`."""
+
     context: str = "none"  # none, file, pages, text, evidence, or the arm whose passages it is given
     cut_to_chars: int | None = None
 
@@ -55,20 +59,18 @@ class Direct(System):
             "text": "and is sent only the document's text layer",
             "evidence": "from the gold evidence",
         }.get(self.context, f"from the passages that {self.context} retrieved")
-        return f"{self.role.model.label} answers {given}" + f", cut to {self.cut_to_chars} characters" * bool(
-            self.cut_to_chars
-        )
+        cut = f", cut to {self.cut_to_chars} characters" if self.cut_to_chars else ""
+        return f"{self.role.model.label} answers {given}{cut}"
 
     async def survey(self) -> Estimate:
         if self.context in WHOLE_DOCUMENTS:
             self._pages.update(await self.setup.reader.extract(Ingest(parser=self.role.ingest.parser)))
         if self.context == "text" or (self.context == "file" and not self.role.model.generates):
-            self.setup.reader.name_scans(
-                self._pages, (), "An arm that is sent the text layer cannot read those."
-            )
+            for warning in scan_warnings(self._pages, ()):
+                self.setup.warn(f"{warning} An arm that is sent the text layer cannot read those.")
         return Estimate()
 
-    def _whole(self, name: str) -> list[Source | Attachment]:
+    def _whole_document(self, name: str) -> list[Source | Attachment]:
         document = self._documents[name]
         if document.path is None:
             return [Source(name, f"{document.title}\n\n{document.text}".strip())]
@@ -82,41 +84,47 @@ class Direct(System):
         text, path = "\n\n".join(page.text for page in pages), document.path
         return [
             Attachment(
-                "application/pdf",
-                file_sha256(path),
-                path.read_bytes,
-                readable_name(path.name),
-                len(pages),
-                text,
+                PDF.media_type, file_sha256(path), str(path), readable_name(path.name), len(pages), text
             )
         ]
 
-    def _with_documents(self, question: Question, plain: Prompt) -> Prompt | Failure:
+    def _unsendable(self, name: str) -> Failure | None:
+        """The failure of a question about a file that cannot be sent in the way that the arm asks."""
+        path = self._documents[name].path
+        if path is None or self.context == "text":
+            return None
+        found = format_of(path)
+        if found is PDF or (self.context == "pages" and found.renders_pages):
+            return None
+        reason = f"{name} is not a PDF, so it cannot be sent with context={self.context}. Use context=text."
+        return Failure(reason, permanent=True)
+
+    def _with_documents(self, question: Question, plain: ModelRequest) -> ModelRequest | Failure:
         names = question.scope or tuple(self._documents)
         for name in names:
             if name not in self._documents:
                 return Failure(f"The corpus has no document {name}.", permanent=True)
-            if failure := self.setup.reader.failure([name]):
+            if failure := self.setup.reader.failure([name]) or self._unsendable(name):
                 return failure
             if name not in self._contexts:
-                self._contexts[name] = self._whole(name)
+                self._contexts[name] = self._whole_document(name)
         return replace(
             plain, context=[item for name in names for item in self._contexts[name]], shared="|".join(names)
         )
 
-    def _with_evidence(self, turn: Turn, plain: Prompt) -> Prompt:
+    def _with_evidence(self, turn: Turn, plain: ModelRequest) -> ModelRequest:
         if not turn.evidence:  # a turn that is asked only to keep its conversation whole
             return plain
-        shown = [
-            p
+        reader, sees = self.setup.reader, self.role.model.takes("image")
+        images = [
+            reader.page_image(p.document, p.page)
             for p in turn.evidence
-            if p.page and (p.fields or {}).get("illustrated") and self.role.model.takes("image")
+            if sees and p.page and (p.fields or {}).get("illustrated") and reader.can_render(p.document)
         ]
-        images = [self.setup.reader.page_image(passage.document, passage.page or 1) for passage in shown]
         return replace(plain, context=[*sources(turn.evidence), *images])
 
-    def _prompt(self, question: Question, turn: Turn) -> Prompt | Failure:
-        plain = Prompt(question.prompt, (), question.text, turn.history)
+    def _request(self, question: Question, turn: Turn) -> ModelRequest | Failure:
+        plain = ModelRequest(question.prompt, (), question.text, turn.history)
         if self.context == "none":
             return plain
         if self.context in WHOLE_DOCUMENTS:
@@ -128,32 +136,34 @@ class Direct(System):
         passages = turn.parent.passages
         if passages is None or (passages and not any(passage.text for passage in passages)):
             return Failure(f"{self.context} gave no text for its passages.", permanent=True)
-        return cited_prompt(question, passages, turn)
+        return citing_request(question, passages, turn)
 
-    def _cut(self, prompt: Prompt) -> Prompt:
-        """The prompt itself, unless its context is longer than was asked for."""
+    def _cut(self, request: ModelRequest) -> ModelRequest:
+        """Cut the context to `cut_to_chars`. A request that is short enough is returned as it is."""
         room = self.cut_to_chars
-        if room is None or sum(len(item.text) for item in prompt.context) <= room:
-            return prompt
+        if room is None or sum(len(item.text) for item in request.context) <= room:
+            return request
         kept = []
-        for item in prompt.context:
+        for item in request.context:
             if room > 0:
                 kept.append(replace(item, text=item.text[:room]))
                 room -= len(item.text)
-        return replace(prompt, context=kept)
+        return replace(request, context=kept)
 
     async def estimate(self, question: Question, turn: Turn) -> Estimate:
-        prompt = self._prompt(question, turn)
+        request = self._request(question, turn)
         return (
             Estimate()
-            if isinstance(prompt, Failure)
-            else self.role.model.estimate(self._cut(prompt), turn.caller)
+            if isinstance(request, Failure)
+            else self.role.model.estimate(self._cut(request), turn.caller)
         )
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
-        prompt = self._prompt(question, turn)
-        if isinstance(prompt, Failure):
-            return prompt
-        sent = self._cut(prompt)
+        request = self._request(question, turn)
+        if isinstance(request, Failure):
+            return request
+        sent = self._cut(request)
+        if sent.context:
+            self.setup.reader.render_images(sent.attachments)
         reply = await self.role.model.complete(sent, turn.caller)
-        return reply if sent is prompt or isinstance(reply, Failure) else replace(reply, context_cut=True)
+        return reply if sent is request or isinstance(reply, Failure) else replace(reply, context_cut=True)

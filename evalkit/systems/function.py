@@ -11,18 +11,18 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from evalkit.calls import CallError, Estimate, Wire
+from evalkit.calls import CallError, Estimate, HttpClient
 from evalkit.errors import ConfigError, suggest
 from evalkit.records import Failure, Question, Reply
 from evalkit.secrets import redact
 from evalkit.settings import import_object
 from evalkit.systems.base import Turn
 from evalkit.systems.live import Live
-from evalkit.systems.mapping import Mapping
+from evalkit.systems.mapping import ResponseMapping
 
 
-class Function(Mapping, Live):
-    """It is given the question first, then whatever else its parameters name. It returns text, or a response."""
+class Function(ResponseMapping, Live):
+    """Calls a function with the question, and whatever else its parameters name. It returns text or a response."""
 
     function: str
 
@@ -48,8 +48,9 @@ class Function(Mapping, Live):
                 "To score a ranking, set system.passages: their path in what the function returns."
             )
 
-    def _bound(self, question: Question, turn: Turn) -> Callable[[], Any]:
-        values, named = self.values(question, turn), {}
+    def _bound(self, values: dict[str, Any]) -> Callable[[], Any]:
+        """The function, with the question and the other values that its parameters name filled in."""
+        named = {}
         for parameter in list(inspect.signature(self._callable).parameters.values())[1:]:
             if parameter.name in values:
                 named[parameter.name] = values[parameter.name]
@@ -60,32 +61,31 @@ class Function(Mapping, Live):
                 raise ConfigError(
                     f"evalkit has nothing for {self.function}'s parameter '{parameter.name}'. {suggest(parameter.name, values)}"
                 )
-        return partial(self._callable, question.text, **named)
+        return partial(self._callable, values["question"], **named)
 
     async def estimate(self, question: Question, turn: Turn) -> Estimate:
-        self._bound(question, turn)
+        self._bound(self.values(question, turn))  # a parameter that has no value shows before any call
         return await super().estimate(question, turn)
 
+    async def _attempt(self, values: dict[str, Any], http: HttpClient) -> Reply:
+        bound = self._bound(values)
+        try:
+            result = await _in_thread(bound)
+            result = await result if inspect.isawaitable(result) else result
+            response = json.loads(redact(msgspec.json.encode(result, enc_hook=_plain).decode()))
+        except Exception as error:  # the user's code may raise anything
+            raise CallError(f"{self.function} raised {type(error).__name__}: {error}") from None
+        return self.read(response, self.role.task == "answer")
+
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
-        bound = self._bound(question, turn)
-
-        async def attempt(wire: Wire) -> Reply:
-            try:
-                result = await _in_thread(bound)
-                result = await result if inspect.isawaitable(result) else result
-                response = json.loads(redact(msgspec.json.encode(result, enc_hook=_plain).decode()))
-            except Exception as error:  # the user's code may raise anything
-                raise CallError(f"{self.function} raised {type(error).__name__}: {error}") from None
-            return self.read(response, self.role.task == "answer")
-
-        return await self.call(self.function, attempt, question, turn)
+        return await self.call(self.function, self.values(question, turn), self._attempt, question, turn)
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
         return await self.answer(question, turn)
 
 
 async def _in_thread(call: Callable[[], Any]) -> Any:
-    """A daemon thread, so that a call that never returns cannot keep the process alive."""
+    """Run a call in a daemon thread, so that one that never returns cannot keep the process alive."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
 
@@ -100,5 +100,5 @@ async def _in_thread(call: Callable[[], Any]) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's values, and objects such as a framework's documents."""
+    """Convert what JSON cannot hold: NumPy's values, and objects such as a framework's documents."""
     return value.tolist() if hasattr(value, "tolist") else getattr(value, "__dict__", None) or str(value)

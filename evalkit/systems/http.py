@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 from pydantic import Field
 
-from evalkit.calls import Estimate, Wire
+from evalkit.calls import Estimate, HttpClient
 from evalkit.errors import ConfigError
 from evalkit.records import Failure, Question, Reply
 from evalkit.secrets import redact
@@ -18,22 +18,21 @@ from evalkit.systems.request import Request
 
 
 class Http(Request, Live):
+    """Sends a templated request for each question and, if `search` is set, another for its passages."""
+
     search_request: Request | None = Field(None, alias="search")
 
     uses_model: ClassVar[bool] = False
 
     def describe(self) -> str:
         address = urlsplit(self.url)
-        return (
-            f"the service at {address.netloc.rpartition('@')[2]}{address.path}"
-            + f", version {self.version}" * bool(self.version)
-        )
+        version = f", version {self.version}" if self.version else ""
+        return f"the service at {address.netloc.rpartition('@')[2]}{address.path}{version}"
 
     def identity(self) -> Any:
         variables = self.environment | (self.search_request.environment if self.search_request else {})
-        return {
-            name: redact(value) for name, value in variables.items()
-        }, super().identity()  # a new token is no new build
+        masked = {name: redact(value) for name, value in variables.items()}  # a new token is no new build
+        return masked, super().identity()
 
     def origin(self) -> str | None:
         return digest(self.identity())
@@ -56,33 +55,30 @@ class Http(Request, Live):
             request.build(self.values(question, turn))
         return await super().estimate(question, turn)
 
-    async def _ask(
-        self, request: Request, question: Question, turn: Turn, answering: bool
-    ) -> Reply | Failure:
-        values = self.values(question, turn)
-        server, arguments = request.build(values)
-        searching = self.search_request if answering and not self.passages else None
+    async def _attempt_answer(self, values: dict[str, Any], http: HttpClient) -> Reply:
+        if self.passages or not self.search_request:
+            return await self._exchange(self, values, http, answering=True)
+        found = await self._attempt_search(values, http)  # first, so that its failure discards no answer
+        reply = await self._exchange(self, values, http, answering=True)
+        return replace(
+            reply, passages=found.passages, response={"answer": reply.response, "search": found.response}
+        )
 
-        async def attempt(wire: Wire) -> Reply:
-            found = None
-            if searching:  # first, so that its failure discards no answer
-                found = searching.read(
-                    await searching.send(wire, searching.build(values)[1]), answering=False
-                )
-            started = time.perf_counter()
-            reply = request.read(await request.send(wire, arguments), answering)
-            if found:
-                reply = replace(
-                    reply,
-                    passages=found.passages,
-                    response={"answer": reply.response, "search": found.response},
-                )
-            return replace(reply, latency_s=time.perf_counter() - started)
+    async def _attempt_search(self, values: dict[str, Any], http: HttpClient) -> Reply:
+        return await self._exchange(self.search_request or self, values, http, answering=False)
 
-        return await self.call(server, attempt, question, turn)
+    @staticmethod
+    async def _exchange(request: Request, values: dict[str, Any], http: HttpClient, answering: bool) -> Reply:
+        arguments = request.build(values)
+        started = time.perf_counter()
+        reply = request.read(await request.send(http, arguments), answering)
+        return replace(reply, latency_s=time.perf_counter() - started)
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
-        return await self._ask(self, question, turn, answering=True)
+        values = self.values(question, turn)
+        return await self.call(self.server(values), values, self._attempt_answer, question, turn)
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
-        return await self._ask(self.search_request or self, question, turn, answering=False)
+        values = self.values(question, turn)
+        server = (self.search_request or self).server(values)
+        return await self.call(server, values, self._attempt_search, question, turn)

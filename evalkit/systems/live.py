@@ -1,19 +1,19 @@
 """What systems that run elsewhere have in common."""
 
-from collections.abc import Awaitable, Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from evalkit.calls import Call, Estimate, Wire
+from evalkit.calls import Call, Estimate
+from evalkit.calls.call import Attempt, R
 from evalkit.records import Failure, Question, Reply
 from evalkit.store.files import digest, read_json, write_json
 from evalkit.systems.base import System, Turn
-from evalkit.templates import question_values
+from evalkit.text.templates import question_values
 
 
 class Live(System):
-    """It may change at any time, so its replies are reused only under a `version` that the user states."""
+    """The base of services and functions. They can change, so replies are reused only under a stated `version`."""
 
     version: str | None = None
 
@@ -40,7 +40,7 @@ class Live(System):
         }
 
     @cached_property
-    def _shelf(self) -> str:
+    def _cache(self) -> str:
         settings = self.model_dump(mode="json", exclude_defaults=True, exclude={"page_offset"})
         return digest(type(self).__name__, settings, self.role.task, self.depth, self.identity())
 
@@ -48,7 +48,7 @@ class Live(System):
         # A reused turn would be missing from the server's own memory of the conversation.
         if self.version is None or question.conversation is not None:
             return None
-        key = digest(self._shelf, question, turn.caller.repeat)
+        key = digest(self._cache, question, turn.caller.repeat)
         while key in self._disowned:
             key = digest(key)
         return key
@@ -60,7 +60,7 @@ class Live(System):
 
     @property
     def _disowned_folder(self) -> Path:
-        return self.setup.caller.calls.store.path("replies", self._shelf, "disowned")
+        return self.setup.caller.session.store.path("replies", self._cache, "disowned")
 
     @cached_property
     def _disowned(self) -> set[str]:
@@ -72,22 +72,23 @@ class Live(System):
             write_json(self._disowned_folder / f"{digest(keys)}.json", keys)
 
     async def estimate(self, question: Question, turn: Turn) -> Estimate:
-        return turn.caller.already_counted(self._shelf, self._key(question, turn)) or Estimate(
+        return turn.caller.estimate_if_covered(self._cache, self._key(question, turn)) or Estimate(
             calls=1, unpriced=1
         )
 
     async def call(
         self,
         server: str,
-        attempt: Callable[[Wire], Awaitable[Reply]],
+        request: R,
+        attempt: Attempt[R],
         question: Question,
         turn: Turn,
         bills_failures: bool = False,
     ) -> Reply | Failure:
+        """Send the request that asks `question`, with retries, unless its reply may be reused."""
         key, stateful = self._key(question, turn), question.conversation is not None
-        outcome = await turn.caller.send(
-            Call(server, attempt, self._shelf, key, stateful=stateful, bills_failures=bills_failures)
-        )
+        call = Call(server, request, self._cache, key, stateful=stateful, bills_failures=bills_failures)
+        outcome = await turn.caller.send(call, attempt)
         if key and isinstance(outcome, Reply) and not outcome.reused:
             self._bought.add(key)
         return outcome

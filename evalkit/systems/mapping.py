@@ -9,10 +9,10 @@ from jmespath.exceptions import JMESPathError
 from pydantic import AfterValidator, ConfigDict, Field
 
 from evalkit.calls import CallError
-from evalkit.cells import MAX_DEPTH, as_text, is_too_deep
 from evalkit.records import Passage, Reply, Usage
 from evalkit.settings import Names, Settings
 from evalkit.systems.passages import as_number, passage_of
+from evalkit.text.cells import MAX_DEPTH, as_text, is_too_deep
 from evalkit.text.finish_reasons import reports_truncation
 from evalkit.text.json_in_text import message_text
 
@@ -75,7 +75,7 @@ class UsagePaths(Settings):
     cost_usd: JmesPath | None = None
 
 
-class Mapping(Settings):
+class ResponseMapping(Settings):
     model_config = ConfigDict(serialize_by_alias=True)
 
     # By default, the whole response if it is text, or else its `answer`. The alias leaves the name to the method.

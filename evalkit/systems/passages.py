@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from evalkit.cells import as_text
 from evalkit.records import Passage
+from evalkit.text.cells import as_text
 from evalkit.text.matching import FULL_STOPS
-from evalkit.words import UNSPACED_RUN
+from evalkit.text.words import UNSPACED_RUN
 
 # evalkit's own key comes first, then those of LangChain, LlamaIndex, Haystack and Bedrock.
 _KEYS = {

@@ -12,12 +12,12 @@ import jinja2
 import msgspec
 from pydantic import model_validator
 
-from evalkit.calls import CallError, Response, Wire
-from evalkit.cells import as_text
+from evalkit.calls import CallError, HttpClient, Response
 from evalkit.errors import ConfigError
 from evalkit.secrets import SECRET_NAME, named_strings, read_secret, refuse_written_secrets
-from evalkit.systems.mapping import Mapping
-from evalkit.templates import ENVIRONMENT, render, template_error
+from evalkit.systems.mapping import ResponseMapping
+from evalkit.text.cells import as_text
+from evalkit.text.templates import ENVIRONMENT, render, template_error
 
 _EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)*)\}\}", re.DOTALL)
 _VARIABLE = re.compile(r"""\benv(?:\.|\[["'])(\w+)""")
@@ -42,7 +42,9 @@ def _filled(template: Any, values: dict[str, Any]) -> Any:
         raise template_error(error, values, "the system's request") from None
 
 
-class Request(Mapping):
+class Request(ResponseMapping):
+    """The templates of one HTTP request, and the paths by which its response is read."""
+
     url: str
     method: str | None = None  # default: POST with a body, otherwise GET
     headers: dict[str, str] = {}
@@ -74,10 +76,7 @@ class Request(Mapping):
                 found[name] = read_secret(name, "The system's request") if secret or not value else value
         return found
 
-    def build(self, values: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        """The server's name, and the arguments of `Wire.request`."""
-        values = values | {"env": self.environment}
-
+    def _address(self, values: dict[str, Any]) -> httpx.URL:
         def in_url(match: re.Match[str]) -> str:
             text = str(_filled(match[0], values))
             return text if _VARIABLE.search(match[1]) else quote(text, safe="").replace(".", "%2E")
@@ -88,6 +87,17 @@ class Request(Mapping):
             raise ConfigError(f"system.url is not a URL: {error}.") from None
         if url.scheme not in ("http", "https") or not url.host:
             raise ConfigError("system.url must start with http:// or https://, then a host.")
+        return url
+
+    def server(self, values: dict[str, Any]) -> str:
+        """The scheme, host and port that the request goes to."""
+        url = self._address(values | {"env": self.environment})
+        return f"{url.scheme}://{url.netloc.decode()}"
+
+    def build(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Fill in the templates, and return the arguments of `HttpClient.request`."""
+        values = values | {"env": self.environment}
+        url = self._address(values)
         # A header can hold only printable ASCII.
         headers = {
             k: re.sub(r"[^ -~]+", lambda m: quote(m[0]), as_text(v))
@@ -104,11 +114,11 @@ class Request(Mapping):
             )
         method = self.method or ("POST" if len(arguments) > 1 else "GET")
         address = str(url.copy_merge_params(_filled(self.query, values)) if self.query else url)
-        return f"{url.scheme}://{url.netloc.decode()}", arguments | {"method": method.upper(), "url": address}
+        return arguments | {"method": method.upper(), "url": address}
 
-    async def send(self, wire: Wire, arguments: dict[str, Any]) -> Any:
-        """The response: JSON, text, or the list of a stream's events."""
-        response = await wire.request(**arguments, until=lambda body: bool(_DONE.search(body[-32:])))
+    async def send(self, http: HttpClient, arguments: dict[str, Any]) -> Any:
+        """Send the request once, and return the response as JSON, as text, or as the list of a stream's events."""
+        response = await http.request(**arguments, until=lambda body: bool(_DONE.search(body[-32:])))
         if response.status >= 300:
             error = response.error()
             error.action = "stop" if response.status == 403 else error.action

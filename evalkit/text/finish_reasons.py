@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from evalkit.cells import as_flag, header_key
+from evalkit.text.cells import as_flag, header_key
 
 _REASON_KEYS = {"finishreason", "nativefinishreason", "stopreason", "donereason"}
 _CAP_REASONS = {"length", "maxtokens", "maxoutputtokens", "modellength"}

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from evalkit.cells import structured
+from evalkit.text.cells import structured
 
 _START = re.compile(r"""\{\s*["']""")
 _STARTS_A_LINE = re.compile(r"(?:\A|\n|```(?:json)?)[ \t]*\Z")

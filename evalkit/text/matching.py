@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import regex
 
-from evalkit.words import UNSPACED_RUN, fold
+from evalkit.text.words import UNSPACED_RUN, fold
 
 FULL_STOPS = ".!。｡．！।॥۔։።។။།܂᙮᠃꓿꘎"
 _QUOTES = "\"'«»‹›「」『』"

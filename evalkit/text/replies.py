@@ -2,7 +2,7 @@
 
 import re
 
-from evalkit.cells import as_text
+from evalkit.text.cells import as_text
 from evalkit.text.citations import without_citations, without_source_list
 from evalkit.text.json_in_text import json_objects, json_string, unescaped
 from evalkit.text.markup import BOXED, leading_fence, plain

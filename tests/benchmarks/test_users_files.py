@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from evalkit.cells import as_items
 from evalkit.errors import ConfigError
+from evalkit.text.cells import as_items
 from tests.benchmarks.test_table import cases, read
 from tests.support.product import DEMO, shared, write, write_lines
 

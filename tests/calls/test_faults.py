@@ -5,7 +5,7 @@ import pytest
 
 from evalkit.calls import CallError, RetryPolicy
 from evalkit.calls.endpoint import Endpoint
-from evalkit.calls.faults import retry_after
+from evalkit.calls.retry import retry_after
 from tests.support.product import questions
 from tests.support.router import KEY, completion, text_of
 from tests.support.servers import Answer

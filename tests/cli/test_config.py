@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import evalkit
-from evalkit.cli.compose import GROUPS, Composer
+from evalkit.config.compose import GROUPS, Composer
 from tests.support.product import questions, write
 
 
@@ -65,7 +65,7 @@ def test_help_and_list(cli):
 
 
 def test_every_shipped_option_has_a_line():
-    from evalkit.cli.listing import _first_comment
+    from evalkit.workflows.listing import _first_comment
 
     options = [path for group in GROUPS for path in Composer(Path.cwd()).options(group).values()]
     assert len(options) > 20

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from evalkit.documents import Ingest
-from evalkit.documents.parsers import read_pages
-from evalkit.documents.pictures import find_pictures
-from evalkit.documents.reader import splice
+from evalkit.documents.formats.pdf.pictures import find_pictures
+from evalkit.documents.formats.pdf.text_layer import read_pages
+from evalkit.documents.pages import splice
 from evalkit.systems.embedded.chunks import split
 from tests.support.product import DEMO, read_lines, write_lines
 from tests.support.router import completion, text_of

@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from evalkit.calls import CallError, Response
-from evalkit.models.catalogue import read_listing
-from evalkit.models.completions import read_completion
+from evalkit.models.providers.openai_catalogue import read_model_info
+from evalkit.models.providers.openai_responses import read_completion
 from evalkit.records import Usage
 from tests.support.product import shared
 from tests.support.router import completion
@@ -44,11 +44,11 @@ def test_every_recorded_exchange():
 
 def test_recorded_catalogue():
     listings = {
-        e["id"]: read_listing(e) for e in json.loads(shared("openrouter/models.json").read_bytes())["data"]
+        e["id"]: read_model_info(e) for e in json.loads(shared("openrouter/models.json").read_bytes())["data"]
     }
     sonnet = listings["anthropic/claude-sonnet-4.5"]
-    assert (sonnet.price(1000).input, sonnet.price(250_000).input) == (3, 6)
-    assert listings["openrouter/auto"].price() is None
+    assert (sonnet.prices.at(1000).input, sonnet.prices.at(250_000).input) == (3, 6)
+    assert listings["openrouter/auto"].prices.at() is None
 
 
 def error(code, message="no", **extra):

@@ -5,12 +5,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from evalkit.analysis.baseline import baseline_of
+from evalkit.analysis.gate import evaluate_gate
 from evalkit.engine.settings import Gate
 from evalkit.records import Case, Gold, Metric, Question, Score
-from evalkit.report.baseline import baseline_of
-from evalkit.report.gate import rule_on
-from evalkit.store.run_folder import ArmState, Run, State
+from evalkit.store.run_folder import Run
 from evalkit.store.scores import Outcome, score_table
+from evalkit.store.state import ArmState, State
 from tests.support.product import questions, write_lines
 from tests.support.recordings import single
 from tests.support.router import text_of
@@ -206,7 +207,7 @@ def test_false_alarms_and_power_over_many_seeds():
                 simulated(random, chance, errors=0.1),
             ]
         for found, fresh in zip(alarms.values(), runs, strict=False):
-            found.append(not rule_on(baseline, fresh, Gate()).passed)
+            found.append(not evaluate_gate(baseline, fresh, Gate()).passed)
     rates = {name: np.mean(found) for name, found in alarms.items()}
     print(rates)
     assert rates["unchanged"] <= 0.05

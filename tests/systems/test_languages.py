@@ -6,7 +6,7 @@ import pytest
 import Stemmer
 
 from evalkit.systems import Embedded
-from evalkit.words import stemmer, terms
+from evalkit.text.words import stemmer, terms
 from tests.benchmarks.test_retrieval import collection
 from tests.support.product import shared
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from evalkit import progress
-from evalkit.calls import Estimate, run_all
-from evalkit.documents.pages import Page, Picture
-from evalkit.documents.reader import splice
+from evalkit.calls import Caller, Estimate, run_all
+from evalkit.documents.pages import Page, Picture, scan_warnings, splice
 from evalkit.errors import Stopped, some
-from evalkit.models import Model, Prompt
-from evalkit.models.base import RAISE_THE_CAP, Source
+from evalkit.models import Model, ModelRequest
+from evalkit.models.base import RAISE_THE_CAP
+from evalkit.models.request import Source
 from evalkit.records import Document, Failure, Reply
 from evalkit.store.files import digest
 from evalkit.systems.base import Role, Setup
@@ -35,6 +35,8 @@ def _says_something(reply: str) -> bool:
 
 @dataclass
 class Enricher:
+    """Extracts a corpus's pages, and has OCR and models add to them what the ingest settings ask for."""
+
     role: Role
     setup: Setup
     pages: dict[str, list[Page]] = field(default_factory=dict)
@@ -46,9 +48,13 @@ class Enricher:
 
     @property
     def fingerprint(self) -> str:
-        """Models' words are part of it, since asking afresh gives other words."""
+        """A digest of all the text that it gives. Models' words are part of it, since they can vary."""
         extraction = self.pages and (self.setup.reader.settings_key(self.role.ingest), self.role.ingest.ocr)
         return digest(extraction, self.described, self.additions)
+
+    @property
+    def _caller(self) -> Caller:
+        return self.setup.caller.accepting(_says_something)
 
     async def extract(self) -> None:
         self.pages = await self.setup.reader.extract(self.role.ingest)
@@ -63,18 +69,19 @@ class Enricher:
         for number, page in enumerate(self.pages.get(document.id, ()), 1):
             yield number, splice(page, self.recognised, self.described)
 
-    def _picture_prompts(self) -> dict[str, Prompt]:
+    def _picture_requests(self) -> dict[str, ModelRequest]:
         pictures = self.pictures() if self.role.ingest.vision else []
         return {
-            picture.file: Prompt(_DESCRIBE, [self.setup.reader.picture(picture)], accepts=_says_something)
+            picture.file: ModelRequest(_DESCRIBE, [self.setup.reader.picture(picture)])
             for picture in pictures
         }
 
     def _wanted(self) -> list[str]:
-        return ["Summary"] * self.role.ingest.summarize + ["Entities"] * self.role.ingest.entities
+        asked = {"Summary": self.role.ingest.summarize, "Entities": self.role.ingest.entities}
+        return [kind for kind, is_wanted in asked.items() if is_wanted]
 
-    def _document_prompts(self, kind: str) -> dict[str, Prompt]:
-        prompts = {}
+    def _document_requests(self, kind: str) -> dict[str, ModelRequest]:
+        requests = {}
         for document in self.setup.corpus.documents():
             text = "\n\n".join([document.title, *(text for _, text in self.texts(document))]).strip()
             if len(text) > _SUMMARY_READS:
@@ -83,30 +90,31 @@ class Enricher:
                 )
             if text:
                 source = Source("Document", text[:_SUMMARY_READS])
-                prompts[document.id] = Prompt(_ADDITIONS[kind], [source], accepts=_says_something)
-        return prompts
+                requests[document.id] = ModelRequest(_ADDITIONS[kind], [source])
+        return requests
 
-    def _estimate(self, model: Model, prompts: Iterable[Prompt]) -> Estimate:
+    def _estimate(self, model: Model, requests: Iterable[ModelRequest]) -> Estimate:
         total = Estimate()
-        for prompt in prompts:
-            total.add(model.estimate(prompt, self.setup.caller))
+        for request in requests:
+            total.add(model.estimate(request, self._caller))
         return total
 
     async def survey(self) -> Estimate:
-        """What is still to be paid for. If nothing is, and no OCR is left, the text is completed too."""
+        """Estimate what is still to be paid for. If nothing is, and no OCR is left, complete the text too."""
         role = self.role
         await self.extract()
-        total = self._estimate(role.vision_model, self._picture_prompts().values())
+        total = self._estimate(role.vision_model, self._picture_requests().values())
         settled = total.is_settled and not (role.ingest.ocr and self.setup.reader.lacks_ocr(self.pictures()))
         if settled:
             await self._read_pictures()
         for kind in self._wanted():
-            total.add(self._estimate(role.text_model, self._document_prompts(kind).values()))
+            total.add(self._estimate(role.text_model, self._document_requests(kind).values()))
         if settled and total.is_settled:
             await self._read_documents()
         return total
 
     async def complete(self) -> None:
+        """Do the rest of the work, paid calls included, and record what is missing or cut off."""
         await self._read_pictures()
         await self._read_documents()
         self.setup.state.ingest_problems = [text for texts in self.problems.values() for text in texts]
@@ -126,7 +134,7 @@ class Enricher:
             self.setup.reader.recognise(self.pictures() if self.role.ingest.ocr else [])
         )
         try:
-            self.described = await self._ask("picture descriptions", "vision_model", self._picture_prompts())
+            self.described = await self._ask("picture descriptions", "vision_model", self._picture_requests())
             self.recognised = await ocr
         finally:
             ocr.cancel()
@@ -136,45 +144,46 @@ class Enricher:
             if self.role.ingest.reads_pictures
             else "To search those, set ingest=ocr."
         )
-        self.setup.reader.name_scans(self.pages, read, remedy)
+        for warning in scan_warnings(self.pages, read):
+            self.setup.warn(f"{warning} {remedy}")
 
     async def _read_documents(self) -> None:
         for kind in self._wanted():
             wanted, section = f"{kind.lower()} texts", self.role.ingest.text_model
-            self.additions[kind] = await self._ask(wanted, section, self._document_prompts(kind))
+            self.additions[kind] = await self._ask(wanted, section, self._document_requests(kind))
 
-    async def _ask(self, wanted: str, section: str, prompts: dict[str, Prompt]) -> dict[str, str]:
+    async def _ask(self, wanted: str, section: str, requests: dict[str, ModelRequest]) -> dict[str, str]:
         """The texts that the model in `section` writes, by name. `wanted` names them in messages."""
         model = self.role.vision_model if section == "vision_model" else self.role.text_model
-        caller, outcomes = self.setup.caller, dict[str, Reply | Failure]()
-        unpaid = self._estimate(model, prompts.values()).calls
-        with progress.bar(wanted, len(prompts), "call", disable=not unpaid) as bar:
+        caller, outcomes = self._caller, dict[str, Reply | Failure]()
+        unpaid = self._estimate(model, requests.values()).calls
+        with progress.bar(wanted, len(requests), "call", disable=not unpaid) as bar:
 
             async def one(name: str) -> None:
-                outcomes[name] = await model.complete(prompts[name], caller)
-                bar.set_postfix_str(f"${caller.calls.spent_usd:.2f}", refresh=False)
+                outcomes[name] = await model.complete(requests[name], caller)
+                bar.set_postfix_str(f"${caller.session.spent_usd:.2f}", refresh=False)
                 bar.update()
 
-            await run_all(prompts, one, caller.calls.concurrency)
+            await run_all(requests, one, caller.session.concurrency)
         replies = {name: found for name, found in outcomes.items() if isinstance(found, Reply)}
         failures = {name: found for name, found in outcomes.items() if isinstance(found, Failure)}
         if unfinished := [failure.reason for failure in failures.values() if not failure.permanent]:
             # Answers over a corpus with holes in it would not be this arm's.
             reason = unfinished[0].replace(RAISE_THE_CAP, f"Raise {section}.max_tokens, in a new run.")
             raise Stopped(
-                caller.calls.stopped or f"{len(unfinished)} of {len(prompts)} {wanted} failed. {reason}"
+                caller.session.stopped or f"{len(unfinished)} of {len(requests)} {wanted} failed. {reason}"
             )
         problems = self.problems[wanted] = []
         if failures:
             examples = some(f"{name}: {failures[name].reason.rstrip('.')}" for name in sorted(failures))
             problems.append(
-                f"{len(failures)} of {len(prompts)} {wanted} are missing from its index ({examples})."
+                f"{len(failures)} of {len(requests)} {wanted} are missing from its index ({examples})."
             )
         texts = {name: without_reasoning(reply.text) for name, reply in replies.items()}
         cut = {name: texts[name] for name, reply in replies.items() if reply.truncated}
         self.partial_texts[wanted] = dict.fromkeys(failures, "") | cut
         if cut:
             problems.append(
-                f"{len(cut)} of {len(prompts)} {wanted} were cut off at the token cap. Raise {section}.max_tokens."
+                f"{len(cut)} of {len(requests)} {wanted} were cut off at the token cap. Raise {section}.max_tokens."
             )
         return texts

@@ -4,7 +4,7 @@ from typing import Any
 
 from evalkit.documents.pages import Page
 from evalkit.records import Passage, Question
-from evalkit.words import terms
+from evalkit.text.words import terms
 
 _ENOUGH = 0.6  # of the question's words, in a page's text layer
 

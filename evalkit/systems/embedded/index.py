@@ -12,7 +12,7 @@ import numpy as np
 
 from evalkit.records import Passage
 from evalkit.store.files import file_lock, read_json, staged, write_json
-from evalkit.words import term, terms, words
+from evalkit.text.words import term, terms, words
 
 _decode = msgspec.json.Decoder(Passage).decode
 _TERMS_REVISION = 2  # raise it when search terms change

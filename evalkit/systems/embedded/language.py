@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from evalkit.errors import suggest
-from evalkit.words import STOP_WORDS, stemmer
+from evalkit.text.words import STOP_WORDS, stemmer
 
 _SNOWBALL = {
     "arabic": "ar",

@@ -32,7 +32,7 @@ class Retriever:
         self._words, self._embedder = method != "dense", None if method == "bm25" else embedder
         self._depth, self._one_per_page = depth, one_per_page
         ranker = method if language == "en" else f"{method}-{language}"
-        self.fingerprint = digest(directory.name, ranker, self._embedder and embedder.shelf, depth)[:12]
+        self.fingerprint = digest(directory.name, ranker, self._embedder and embedder.cache, depth)[:12]
 
     @property
     def is_ready(self) -> bool:

@@ -1,3 +1,5 @@
+"""The RAG system that ships with evalkit: chunks, BM25 or vectors, and the experiment's model."""
+
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,12 +18,12 @@ from evalkit.models.encoders import FREE, Embedder
 from evalkit.records import Document, Failure, Passage, Question, Reply
 from evalkit.store.files import digest
 from evalkit.systems.base import ModelUses, Readiness, System, Turn
-from evalkit.systems.citing import answer_from, cited_prompt
+from evalkit.systems.citing import answer_from, citing_request
 from evalkit.systems.embedded.chunks import split
 from evalkit.systems.embedded.enrich import Enricher
 from evalkit.systems.embedded.fallback import page_advice
 from evalkit.systems.embedded.language import Language, better_language
-from evalkit.words import stemmer
+from evalkit.text.words import stemmer
 
 if TYPE_CHECKING:
     from evalkit.systems.embedded.retriever import Retriever
@@ -37,6 +39,8 @@ class _Built:
 
 
 class Embedded(System):
+    """A baseline that needs no server. Its index is kept in the data store, and shared between runs."""
+
     chunk_size: int = Field(2000, ge=50)  # characters
     chunk_overlap: int | None = Field(None, ge=0)  # default: a tenth of a chunk
     scoped: bool = True
@@ -76,7 +80,9 @@ class Embedded(System):
     def ingest_models(self) -> ModelUses:
         role = self.role
         uses: ModelUses = [(role.vision_model, {"image"})] if role.ingest.vision else []
-        return uses + [(role.text_model, set())] * (role.ingest.summarize or role.ingest.entities)
+        if role.ingest.summarize or role.ingest.entities:
+            uses.append((role.text_model, set()))
+        return uses
 
     def describe(self) -> str:
         role, ingest = self.role, self.role.ingest
@@ -86,13 +92,18 @@ class Embedded(System):
         text = f"the embedded system ranks {self.depth} results ({method})"
         if role.task == "answer":
             text = f"{role.model.label} answers from the embedded system's top {self.depth} chunks ({method})"
-        if self.setup.corpus.pdfs:
-            readers = ["OCR"] * ingest.ocr + [role.vision_model.label] * ingest.vision
+        if self.setup.corpus.files:
+            readers = [
+                name for name, used in (("OCR", ingest.ocr), (role.vision_model.label, ingest.vision)) if used
+            ]
             text += (
                 f"; pictures were read by {' and '.join(readers)}" if readers else "; pictures were not read"
             )
-        added = " and ".join(["summaries"] * ingest.summarize + ["entities"] * ingest.entities)
-        return text + f"; {role.text_model.label} wrote {added}" * bool(added)
+        if added := [
+            name for name, used in (("summaries", ingest.summarize), ("entities", ingest.entities)) if used
+        ]:
+            text += f"; {role.text_model.label} wrote {' and '.join(added)}"
+        return text
 
     def _directory(self) -> Path:
         shape = (
@@ -101,7 +112,7 @@ class Embedded(System):
             self.chunk_size,
             self._overlap,
         )
-        return self.setup.caller.calls.store.path("indexes", digest(_REVISION, shape))
+        return self.setup.caller.session.store.path("indexes", digest(_REVISION, shape))
 
     def _open(self) -> "Retriever":
         from evalkit.systems.embedded.retriever import Retriever
@@ -118,7 +129,7 @@ class Embedded(System):
         self._built.retriever = found
         return found
 
-    def _name_unused_settings(self) -> None:
+    def _warn_of_unused_settings(self) -> None:
         section, ingest, warn = self.role.section, self.role.ingest, self.setup.warn
         if self.retriever == "bm25" and self.embedder.model_dump() != Embedder().model_dump():
             warn(
@@ -134,7 +145,7 @@ class Embedded(System):
                 "The embedded system has no documents to search. Set benchmark.documents to a folder, "
                 "test your own service (system=...), or ask the model alone (scenario=closed-book)."
             )
-        self._name_unused_settings()
+        self._warn_of_unused_settings()
         estimate = await self._built.enricher.survey()
         retriever = (
             self._open() if estimate.is_settled and not setup.rebuild and self._directory().exists() else None
@@ -163,14 +174,9 @@ class Embedded(System):
 
     async def status(self) -> list[Readiness]:
         setup, parts = self.setup, []
-        if setup.corpus.pdfs:
-            parts.append(
-                Readiness(
-                    "conversion",
-                    setup.reader.is_extracted(self.role.ingest),
-                    f"{len(setup.corpus.pdfs)} PDFs",
-                )
-            )
+        if files := setup.corpus.files:
+            count = f"{len(files)} {'files' if setup.corpus.other_files else 'PDFs'}"
+            parts.append(Readiness("conversion", setup.reader.is_extracted(self.role.ingest), count))
         if all(part.ready for part in parts):
             await self.survey()
         found = self._built.retriever
@@ -188,7 +194,7 @@ class Embedded(System):
 
         await self._built.enricher.complete()
         directory = self._directory()
-        async with self.setup.caller.calls.store.lock(directory.name):
+        async with self.setup.caller.session.store.lock(directory.name):
             if self.setup.rebuild or not directory.exists():
                 build_index(directory, self._all_chunks(), self.language)
                 self.setup.reader.work["indexes_built"] += 1
@@ -209,16 +215,19 @@ class Embedded(System):
             )
 
     def _all_chunks(self) -> Iterator[Passage]:
-        calls = self.setup.caller.calls
+        session = self.setup.caller.session
         for document in progress.bar("index", None, "doc", iterable=self.setup.corpus.documents()):
-            calls.go_on()
+            session.raise_if_stopped()
             yield from self._chunks(document)
 
     def _chunks(self, document: Document) -> Iterator[Passage]:
         enricher = self._built.enricher
         heading = f"{document.title}\n\n" if document.title else ""
         for number, text in enricher.texts(document):
-            for piece in list(split(text, self.chunk_size, self._overlap)) or [""] * bool(heading):
+            pieces = list(split(text, self.chunk_size, self._overlap))
+            if heading and not pieces:  # the title alone can still be found
+                pieces = [""]
+            for piece in pieces:
                 yield Passage(document.id, heading + piece, number)
         for kind, texts in enricher.additions.items():
             for piece in split(texts.get(document.id, ""), self.chunk_size, 0):
@@ -232,13 +241,13 @@ class Embedded(System):
         if self.role.task == "search":
             return total
         retriever = self._built.retriever
-        prompt = replace(cited_prompt(question, [], turn), unseen_chars=self.depth * self.chunk_size)
+        request = replace(citing_request(question, [], turn), unseen_chars=self.depth * self.chunk_size)
         if retriever and retriever.is_ready and total.is_settled:  # the real prompt, which may be paid for
             found = await self.search(question, turn)
-            prompt = (
-                cited_prompt(question, found.passages or [], turn) if isinstance(found, Reply) else prompt
+            request = (
+                citing_request(question, found.passages or [], turn) if isinstance(found, Reply) else request
             )
-        return total.add(self.role.model.estimate(prompt, turn.caller))
+        return total.add(self.role.model.estimate(request, turn.caller))
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
         retriever = self._built.retriever
@@ -252,7 +261,7 @@ class Embedded(System):
         if isinstance(passages, Failure):
             return passages
         latency, pages = time.perf_counter() - started, self._built.enricher.pages
-        fields: dict[str, Any] = {"retrieval": retriever.fingerprint + ".scoped" * self.scoped}
+        fields: dict[str, Any] = {"retrieval": retriever.fingerprint + (".scoped" if self.scoped else "")}
         advice = pages and page_advice(question, passages, pages, self.language)
         return Reply("", passages, None, fields | ({"look_at_page": advice} if advice else {}), FREE, latency)
 

@@ -21,7 +21,7 @@ def batch_size(embedder: Embedder) -> int:
 
 
 def vectors_path(index: Index, embedder: Embedder) -> Path:
-    return index.directory / f"vectors-{embedder.shelf}.npy"
+    return index.directory / f"vectors-{embedder.cache}.npy"
 
 
 def batches(index: Index, embedder: Embedder) -> Iterator[tuple[int, list[str]]]:
@@ -43,17 +43,17 @@ async def build_vectors(index: Index, embedder: Embedder, caller: Caller) -> Non
     with progress.bar("embed", len(index), "chunk") as bar:
 
         async def one(batch: tuple[int, list[str]]) -> None:
-            caller.calls.go_on()
+            caller.session.raise_if_stopped()
             embedded = await embedder.embed(batch[1], caller)
             if isinstance(embedded, Failure):
                 raise Stopped(
-                    caller.calls.stopped or f"{embedder.name} could not embed the corpus. {embedded.reason}"
+                    caller.session.stopped or f"{embedder.name} could not embed the corpus. {embedded.reason}"
                 )
             parts[batch[0]] = embedded[0].astype(np.float32)
             costs.append(embedded[1].usage.cost_usd)
             bar.update(len(batch[1]))
 
-        await run_all(batches(index, embedder), one, caller.calls.concurrency)
+        await run_all(batches(index, embedder), one, caller.session.concurrency)
     write_json(path.with_suffix(".json"), None if None in costs else sum(filter(None, costs)))
     with staged(path) as draft, draft.open("wb") as file:
         np.save(
@@ -63,7 +63,7 @@ async def build_vectors(index: Index, embedder: Embedder, caller: Caller) -> Non
 
 def account_for_stored(index: Index, embedder: Embedder, caller: Caller) -> None:
     """Vectors that another run paid for are still part of what this arm's ingest costs."""
-    path, entries = vectors_path(index, embedder), caller.calls.journal.entries
+    path, entries = vectors_path(index, embedder), caller.session.journal.entries
     if not any(
         e.arm == caller.arm and e.kind == "ingest" and e.reply and "result" in (e.reply.fields or ())
         for e in entries

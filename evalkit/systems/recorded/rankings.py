@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from evalkit.benchmarks.columns import LIST
-from evalkit.cells import as_items, as_text, flattened, is_blank, structured
+from evalkit.benchmarks.tables.columns import LIST
 from evalkit.records import Passage
 from evalkit.systems.passages import as_number, looks_like_text, passage_of
+from evalkit.text.cells import as_items, as_text, flattened, is_blank, structured
 
 
 def is_passage_text(item: str) -> bool:

@@ -9,15 +9,20 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from evalkit.benchmarks.layouts import AZURE_CONTEXTS, RECORDING_COLUMNS, REPLY_OR_GOLD, reference_column
-from evalkit.benchmarks.rows import Row, Sheet, reading
-from evalkit.benchmarks.sheets import SheetReader
-from evalkit.cells import as_text, flattened, header_key, structured
+from evalkit.benchmarks.tables.layouts import (
+    AZURE_CONTEXTS,
+    RECORDING_COLUMNS,
+    REPLY_OR_GOLD,
+    reference_column,
+)
+from evalkit.benchmarks.tables.rows import Row, Sheet, reading
+from evalkit.benchmarks.tables.sheets import SheetReader
 from evalkit.errors import ConfigError, suggest
 from evalkit.records import Passage, Reply, Usage
 from evalkit.settings import Settings
 from evalkit.systems.passages import as_number
 from evalkit.systems.recorded.rankings import is_passage_text, passages_in
+from evalkit.text.cells import as_text, flattened, header_key, structured
 from evalkit.text.finish_reasons import reports_truncation
 from evalkit.text.json_in_text import message_text
 from evalkit.text.matching import canonical, normalise

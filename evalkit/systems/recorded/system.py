@@ -1,10 +1,12 @@
+"""Replies that were recorded earlier, as the system."""
+
 from functools import cached_property
 from typing import ClassVar
 
 from msgspec.structs import replace
 from pydantic import Field
 
-from evalkit.benchmarks.sheets import SUFFIXES
+from evalkit.benchmarks.tables.sheets import SUFFIXES
 from evalkit.calls import Estimate
 from evalkit.errors import ConfigError, some
 from evalkit.records import Failure, Question, Reply
@@ -66,9 +68,9 @@ class Recorded(System):
             self.path, self.columns, self.role.section, self.encoding, self.sheet, answering
         )
         gold_columns = [
-            column for path, column in self.setup.outline.gold_columns if path.samefile(self.path)
+            column for path, column in self.setup.questions.gold_columns if path.samefile(self.path)
         ]
-        rows = reader.rows(gold_columns, self.setup.outline.questions.values())
+        rows = reader.rows(gold_columns, self.setup.questions.texts.values())
         for note in reader.notes:
             self.setup.warn(note)
         return rows
@@ -77,11 +79,11 @@ class Recorded(System):
     def _matching(self) -> Matching:
         if not self._rows:
             raise ConfigError(f"{self.path} holds no reply.")
-        return Matching(self._rows, self.setup.outline.questions, self.match, self._name, self.role.section)
+        return Matching(self._rows, self.setup.questions.texts, self.match, self._name, self.role.section)
 
     @cached_property
     def _missing(self) -> list[str]:
-        return [case for case in self.setup.outline.asked if not self._matching.reply(case, 0)]
+        return [case for case in self.setup.questions.asked if not self._matching.reply(case, 0)]
 
     @cached_property
     def _mismatch(self) -> tuple[set[str], str]:
@@ -104,7 +106,7 @@ class Recorded(System):
         if absent := [f"'{case}'" for case in self._missing if case not in mismatched]:
             outcome = "count as having found nothing" if self._is_trec_run else "fail"
             warn(f"{len(absent):,} cases are not in {self._name}, and {outcome}: {some(absent)}.")
-        if matching.repeats > self.setup.outline.repeats:
+        if matching.repeats > self.setup.questions.repeats:
             warn(
                 f"{self._name} has {matching.repeats} repeats. To use them all, set run.repeats={matching.repeats}."
             )

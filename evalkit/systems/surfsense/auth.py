@@ -6,7 +6,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from evalkit.calls import CallError, Response, Wire
+from evalkit.calls import CallError, HttpClient, Response
 from evalkit.errors import ConfigError
 from evalkit.secrets import read_secret, read_token, remember
 from evalkit.store.files import digest, locked, read_json, staged, write_json
@@ -43,7 +43,7 @@ class Tokens:
     def is_personal(self) -> bool:
         return self._issued.get("access_token", "").startswith("ss_pat_")
 
-    async def renew(self, wire: Wire, dialect: Dialect, refused: str) -> None:
+    async def renew(self, http: HttpClient, dialect: Dialect, refused: str) -> None:
         """Replace the token `refused`, unless another call or job already has."""
         async with self._lock:
             if self.access != refused:
@@ -52,29 +52,29 @@ class Tokens:
             async with locked(cache.with_suffix(".lock")):
                 pair = read_json(cache) if cache.exists() else self._issued
                 if pair.get("access_token", refused) == refused:
-                    pair = await self._refresh(wire, pair) or await self._log_in(wire, dialect)
+                    pair = await self._refresh(http, pair) or await self._log_in(http, dialect)
                     with staged(cache) as draft:
                         write_json(draft, pair)
                         draft.chmod(0o600)
             remember(pair.get("refresh_token", ""))
             self.access = remember(pair["access_token"])
 
-    async def _post(self, wire: Wire, path: str, **options: object) -> Response:
+    async def _post(self, http: HttpClient, path: str, **options: object) -> Response:
         # Tokens are read from the reply, so it must not be masked.
-        return await wire.request("POST", self._base_url + path, masked=False, until=None, **options)
+        return await http.request("POST", self._base_url + path, masked=False, until=None, **options)
 
-    async def _refresh(self, wire: Wire, pair: dict[str, str]) -> dict[str, str] | None:
+    async def _refresh(self, http: HttpClient, pair: dict[str, str]) -> dict[str, str] | None:
         if not pair.get("refresh_token"):
             return None
-        response = await self._post(wire, "/auth/jwt/refresh", json={"refresh_token": pair["refresh_token"]})
+        response = await self._post(http, "/auth/jwt/refresh", json={"refresh_token": pair["refresh_token"]})
         return None if response.status in (400, 401) else _pair(response, pair["refresh_token"])
 
-    async def _log_in(self, wire: Wire, dialect: Dialect) -> dict[str, str]:
+    async def _log_in(self, http: HttpClient, dialect: Dialect) -> dict[str, str]:
         if not self._password:
             raise CallError(
                 "SURFSENSE_JWT is expired or invalid, and cannot be refreshed. Set a new one.", "stop"
             )
-        response = await self._post(wire, dialect.login, **dialect.credentials(self._email, self._password))
+        response = await self._post(http, dialect.login, **dialect.credentials(self._email, self._password))
         if response.status == 429:
             raise CallError("Too many logins in one minute.", status=429, retry_after=_LOGIN_WINDOW_S)
         if 400 <= response.status < 500:

@@ -3,9 +3,9 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-from evalkit.calls import CallError, Response, Wire
+from evalkit.calls import CallError, HttpClient, Response
 from evalkit.errors import Stopped
 from evalkit.records import Passage, Question, Reply
 from evalkit.systems.surfsense.client import Client
@@ -29,7 +29,18 @@ _UNKNOWN_CITATIONS = (
 )
 
 
+class ChatRequest(NamedTuple):
+    """One question for the agent."""
+
+    question: Question
+    session: str  # the same for the turns of one attempt at a conversation
+    model: str  # the one that is pinned, and so must answer
+    options: dict[str, Any]  # further fields of the request's body
+
+
 class Chat:
+    """Asks and searches in one space, and maps the server's documents back to the corpus's ids."""
+
     def __init__(self, client: Client, space: int, holdings: Holdings, inventory: Inventory) -> None:
         self.client, self.space, self.holdings, self.inventory = client, space, holdings, inventory
         self._in_space = {client.dialect.key: space}
@@ -50,10 +61,11 @@ class Chat:
             )
         return response.checked()
 
-    async def search(self, wire: Wire, question: Question, top_k: int) -> Reply:
-        body = {**self._in_space, "query": question.text, "top_k": top_k}
+    async def search(self, request: dict[str, Any], http: HttpClient) -> Reply:
+        """Make one attempt at a search. The request has `query` and `top_k`."""
+        body = self._in_space | request
         found = self._checked(
-            await self.client.send(wire, "POST", "/documents/search-semantic", json=body)
+            await self.client.send(http, "POST", "/documents/search-semantic", json=body)
         ).json()
         return Reply(
             passages=[
@@ -63,22 +75,21 @@ class Chat:
             ]
         )
 
-    async def ask(
-        self, wire: Wire, question: Question, session: str, model: str, options: dict[str, Any]
-    ) -> Reply:
-        """One attempt. A lone question gets a new thread each time, so that no history leaks into a retry."""
+    async def ask(self, request: ChatRequest, http: HttpClient) -> Reply:
+        """Make one attempt at a question. A lone one gets a new thread, so that no history leaks into a retry."""
+        question, session, model, options = request
         client = self.client
         notes_erased = await erase_note(client) if client.dialect.rewrites_memory else None
         writes = self.inventory.writes
         thread = self._threads.get(session)
         if thread is None:
             body = {**self._in_space, "title": "evalkit", "visibility": "PRIVATE"}
-            thread = self._checked(await client.send(wire, "POST", "/threads", json=body)).json()["id"]
+            thread = self._checked(await client.send(http, "POST", "/threads", json=body)).json()["id"]
             self._threads[session] = thread
         try:
             started = time.perf_counter()
             body = {"chat_id": thread, **self._in_space, "user_query": question.prompt, **options}
-            streamed = read_stream(self._checked(await client.send(wire, "POST", "/new_chat", json=body)))
+            streamed = read_stream(self._checked(await client.send(http, "POST", "/new_chat", json=body)))
             latency = time.perf_counter() - started
             met_note = self.inventory.was_written_since(writes)
             if streamed.wrote:
@@ -108,7 +119,7 @@ class Chat:
             )
         finally:
             if question.conversation is None:
-                await self._end(wire, session)
+                await self._end(http, session)
 
     async def _met_memory(self, erased_before: int | None) -> bool:
         if erased_before is None:
@@ -150,14 +161,14 @@ class Chat:
                 self._chunks[chunk] = [Passage(name, text) for name in self._names[owner["id"]]]
         return self._chunks[chunk]
 
-    async def _end(self, wire: Wire, session: str) -> None:
+    async def _end(self, http: HttpClient, session: str) -> None:
         with suppress(CallError, TimeoutError):  # a thread left behind harms no result
             async with asyncio.timeout(10):
-                await self.client.send(wire, "DELETE", f"/threads/{self._threads.pop(session)}")
+                await self.client.send(http, "DELETE", f"/threads/{self._threads.pop(session)}")
 
     async def close(self) -> None:
         for session in list(self._threads):
-            await self._end(self.client.calls.wire, session)
+            await self._end(self.client.session.http, session)
         if self.client.dialect.rewrites_memory:
             with suppress(CallError, Stopped):
                 await erase_note(self.client)

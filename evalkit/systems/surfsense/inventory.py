@@ -78,7 +78,7 @@ class Inventory:
 
     async def _delete(self, numbers: set[int]) -> None:
         """Deletion is queued, so wait until they are gone."""
-        calls, deadline = self._client.calls, time.monotonic() + _DELETION_WAIT_S
+        session, deadline = self._client.session, time.monotonic() + _DELETION_WAIT_S
         for number in numbers:
             await self._client.ask("DELETE", f"/documents/{number}", absent=404)
         while numbers & (await self._listed()).keys():
@@ -86,7 +86,7 @@ class Inventory:
                 raise Stopped(
                     f"SurfSense has not deleted a document in {_DELETION_WAIT_S} s. Is its worker running?"
                 )
-            await calls.pause(4 * calls.policy.backoff_s)
+            await session.pause(4 * session.policy.backoff_s)
 
     async def changes(self) -> list[str]:
         """How the space now differs from what `take` found."""

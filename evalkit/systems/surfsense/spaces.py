@@ -2,7 +2,7 @@
 
 import time
 
-from evalkit.calls import CallError, Wire
+from evalkit.calls import CallError, HttpClient
 from evalkit.errors import ConfigError, Stopped, suggest
 from evalkit.systems.surfsense.client import Client
 from evalkit.systems.surfsense.dialects import registered_models, same_model
@@ -24,14 +24,14 @@ def _ours(rows: list[dict]) -> list[tuple[str, int]]:
 async def find_or_make(client: Client, name: str) -> int:
     path = f"/{client.dialect.spaces}"
 
-    async def attempt(wire: Wire) -> int:  # each retry looks first, in case only the reply was lost
-        for found, number in _ours((await client.send(wire, "GET", path)).checked().json()):
+    async def attempt(http: HttpClient) -> int:  # each retry looks first, in case only the reply was lost
+        for found, number in _ours((await client.send(http, "GET", path)).checked().json()):
             if found == name:
                 return number
-        made = await client.send(wire, "POST", path, json={"name": name, "description": MARK})
+        made = await client.send(http, "POST", path, json={"name": name, "description": MARK})
         return made.checked().json()["id"]
 
-    return await client.calls.retry(client.api, attempt)
+    return await client.session.retry(client.api, attempt)
 
 
 async def find_model(client: Client, names: list[str], for_vision: bool) -> tuple[str, int]:
@@ -76,4 +76,4 @@ async def delete(client: Client, space: int) -> None:
             raise Stopped(
                 f"SurfSense still has space {space} after {_DELETION_WAIT_S} s. Is its worker running?"
             )
-        await client.calls.pause(4 * client.calls.policy.backoff_s)
+        await client.session.pause(4 * client.session.policy.backoff_s)

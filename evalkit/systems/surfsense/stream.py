@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalkit.calls import CallError, Response
-from evalkit.calls.faults import Action
-from evalkit.calls.wire import parse_json
+from evalkit.calls.http import parse_json
+from evalkit.calls.retry import Action
 from evalkit.records import Usage
 from evalkit.systems.surfsense.dialects import WRITING_TOOLS
 from evalkit.text.citations import citation_labels

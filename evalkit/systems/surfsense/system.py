@@ -1,8 +1,10 @@
+"""A SurfSense server as the system: the corpus is uploaded to a space, and questions are asked there."""
+
 import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -13,12 +15,13 @@ from evalkit.documents import Ingest
 from evalkit.errors import ConfigError, Stopped, some
 from evalkit.models.remote import BaseUrl, check_url
 from evalkit.records import Failure, Question, Reply
+from evalkit.settings import RunningOnly
 from evalkit.store.files import digest, locked, write_json
 from evalkit.systems.base import Readiness, Turn
 from evalkit.systems.live import Live
 from evalkit.systems.surfsense import spaces
 from evalkit.systems.surfsense.auth import Tokens, private_folder
-from evalkit.systems.surfsense.chat import Chat
+from evalkit.systems.surfsense.chat import Chat, ChatRequest
 from evalkit.systems.surfsense.client import Client
 from evalkit.systems.surfsense.dialects import WRITING_TOOLS
 from evalkit.systems.surfsense.inventory import Inventory, Row, titles
@@ -33,7 +36,7 @@ _leased: dict[tuple[str, int], int] = {}  # the model that this process has pinn
 
 
 @dataclass
-class _Session:
+class _Connection:
     client: Client
     settings: SpaceSettings
     name: str
@@ -42,14 +45,25 @@ class _Session:
     asking: bool = False
 
 
+@dataclass
+class _Held:
+    """What one job holds open on the server."""
+
+    connection: _Connection | None = None
+    lease: AsyncExitStack = field(default_factory=AsyncExitStack)
+    lease_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
 class SurfSense(Live):
+    """Answers or ranks through SurfSense 0.0.23 or 0.0.38. docs/systems.md explains each key."""
+
     base_url: BaseUrl | None = None
     mentions: bool = True
     pin_vision_model: bool = True
-    erase_memory: bool = False
-    allow_failed_documents: bool = False
-    upload_batch: int = Field(50, ge=1, le=1000)
-    ingest_timeout_s: float = Field(1800, gt=0)
+    erase_memory: RunningOnly[bool] = False
+    allow_failed_documents: RunningOnly[bool] = False
+    upload_batch: RunningOnly[int] = Field(50, ge=1, le=1000)
+    ingest_timeout_s: RunningOnly[float] = Field(1800, gt=0)
     # A personal token can neither make a space nor list models.
     space_id: int | None = None
     model_id: int | None = None
@@ -66,12 +80,13 @@ class SurfSense(Live):
         return url.removesuffix("/api/v1")
 
     @cached_property
-    def _held(self) -> tuple[list[_Session], asyncio.Lock, AsyncExitStack]:
-        return [], asyncio.Lock(), AsyncExitStack()
+    def _held(self) -> _Held:
+        return _Held()
 
     def preflight(self) -> None:
-        needed = ["space_id"] + ["model_id"] * (self.role.task == "answer")
-        needed += ["vision_model_id"] * (self.role.ingest.vision and self.pin_vision_model)
+        needed = ["space_id", "model_id"] if self.role.task == "answer" else ["space_id"]
+        if self.role.ingest.vision and self.pin_vision_model:
+            needed.append("vision_model_id")
         if Tokens(self._url).is_personal and (missing := [key for key in needed if not getattr(self, key)]):
             raise ConfigError(
                 "A personal token can neither make a space nor list models. Make a space, turn on its API "
@@ -121,17 +136,17 @@ class SurfSense(Live):
         except CallError as error:
             raise Stopped(f"SurfSense at {self._url}: {error.reason}") from None
 
-    async def _session(self) -> _Session:
-        sessions = self._held[0]
-        if not sessions:
-            sessions.append(await self._open(await Client.connect(self._url, self.setup.caller.calls)))
-        return sessions[0]
+    async def _connection(self) -> _Connection:
+        held = self._held
+        if held.connection is None:
+            held.connection = await self._open(await Client.connect(self._url, self.setup.caller.session))
+        return held.connection
 
     async def _space_settings(self, client: Client, must_exist: bool) -> SpaceSettings:
         ids = {"model": self.model_id, "vision_model": self.vision_model_id}
         return await space_settings(client, self.role, self.pin_vision_model, ids, must_exist)
 
-    async def _open(self, client: Client) -> _Session:
+    async def _open(self, client: Client) -> _Connection:
         """Find the models on the server, and from them the name of the space."""
         role, model = self.role, (self.role.model.name, self.model_id or 0)
         if role.task == "search" and not client.dialect.ranks:
@@ -144,20 +159,25 @@ class SurfSense(Live):
         settings, state = await self._space_settings(client, must_exist=True), self.setup.state
         state.facts |= {"dialect": client.dialect.spaces, "vision_model": settings.values.get("vision_model")}
         state.description = self.describe()
-        return _Session(client, settings, settings.name(role.suite, self.setup.corpus.fingerprint), model)
+        return _Connection(client, settings, settings.name(role.suite, self.setup.corpus.fingerprint), model)
 
-    async def _existing_space(self, session: _Session) -> int | None:
+    async def _existing_space(self, connection: _Connection) -> int | None:
         if self.space_id:
             return self.space_id
         return next(
-            (number for name, number in await spaces.own_spaces(session.client) if name == session.name), None
+            (
+                number
+                for name, number in await spaces.own_spaces(connection.client)
+                if name == connection.name
+            ),
+            None,
         )
 
     async def _holdings(self) -> Holdings | None:
         with self._stopping_on_faults():
-            session = await self._session()
-            space = await self._existing_space(session)
-            return await Uploader(session.client, space, self.setup.corpus).survey() if space else None
+            connection = await self._connection()
+            space = await self._existing_space(connection)
+            return await Uploader(connection.client, space, self.setup.corpus).survey() if space else None
 
     async def survey(self) -> Estimate:
         warn, holdings = self.setup.warn, await self._holdings()
@@ -178,7 +198,7 @@ class SurfSense(Live):
 
     async def status(self) -> list[Readiness]:
         holdings = await self._holdings()
-        name = f"space {self.space_id or (await self._session()).name}"
+        name = f"space {self.space_id or (await self._connection()).name}"
         if holdings is None:
             return [Readiness(name, False, "not on the server")]
         counts = f"{len(holdings.ids)} documents ready, {len(holdings.waiting)} not yet, {len(holdings.failed)} failed"
@@ -193,19 +213,19 @@ class SurfSense(Live):
     async def prepare(self) -> None:
         setup, ingest = self.setup, self.role.ingest
         with self._stopping_on_faults():
-            session = await self._session()
-            client = session.client
+            connection = await self._connection()
+            client = connection.client
             form = {"use_vision_llm": ingest.vision, "processing_mode": ingest.mode}
             form |= {"should_summarize": ingest.summarize} if client.dialect.summary_role else {}
             async with locked(
-                private_folder() / f"ingest-{digest(self._url, self.space_id or session.name)}.lock"
+                private_folder() / f"ingest-{digest(self._url, self.space_id or connection.name)}.lock"
             ):
                 if setup.rebuild:
                     await self.teardown(whole_suite=False)
-                space = self.space_id or await spaces.find_or_make(client, session.name)
-                setup.state.facts |= {"space": session.name, "space_id": space}
-                if session.settings.ingest_roles:
-                    await spaces.pin(client, space, session.settings.ingest_roles)
+                space = self.space_id or await spaces.find_or_make(client, connection.name)
+                setup.state.facts |= {"space": connection.name, "space_id": space}
+                if connection.settings.ingest_roles:
+                    await spaces.pin(client, space, connection.settings.ingest_roles)
                 uploader = Uploader(client, space, setup.corpus)
                 holdings = await uploader.upload(
                     {client.dialect.key: space, **form}, self.upload_batch, self.ingest_timeout_s
@@ -215,14 +235,15 @@ class SurfSense(Live):
         record = {
             "server": self._url,
             "space_id": space,
-            "settings": session.settings.values,
+            "settings": connection.settings.values,
             **asdict(holdings),
         }
         write_json(
-            client.calls.store.path("surfsense", f"{digest(self._url, session.name, space)}.json"), record
+            client.session.store.path("surfsense", f"{digest(self._url, connection.name, space)}.json"),
+            record,
         )
         self._account_for(holdings, strays)
-        session.chat = Chat(client, space, holdings, inventory)
+        connection.chat = Chat(client, space, holdings, inventory)
 
     def _account_for(self, holdings: Holdings, strays: list[Row]) -> None:
         setup = self.setup
@@ -249,31 +270,30 @@ class SurfSense(Live):
             problems.append(problem)
 
     def has_mended(self, question: Question, failure: Failure) -> bool:
-        chat = self._held[0][0].chat
+        chat = self._held.connection and self._held.connection.chat
         return _NOT_INGESTED in failure.reason and bool(
             chat and chat.holdings.failed.keys().isdisjoint(question.scope)
         )
 
     async def corpus_changes(self) -> list[str]:
-        chat = (await self._session()).chat
+        chat = (await self._connection()).chat
         assert chat is not None
         try:
             changes = await chat.inventory.changes()
         except (CallError, Stopped) as error:
-            if not chat.client.calls.stopped:  # a run that stopped is checked when it is resumed
+            if not chat.client.session.stopped:  # a run that stopped is checked when it is resumed
                 self.setup.warn(f"The space's documents could not be checked after the run: {error}")
             return []
         if changes:
             self.disown_replies()
         return changes
 
-    async def _begin_asking(self, session: _Session, chat: Chat) -> None:
+    async def _begin_asking(self, connection: _Connection, chat: Chat) -> None:
         """The model belongs to the space, so no other job may ask there until this one is done."""
-        _, lock, held = self._held
-        async with lock:
-            if session.asking:
+        async with self._held.lease_lock:
+            if connection.asking:
                 return
-            place, model = (self._url, chat.space), session.model[1]
+            place, model = (self._url, chat.space), connection.model[1]
             if place not in _leased:
                 async with AsyncExitStack() as lease:
                     await lease.enter_async_context(locked(private_folder() / f"lease-{digest(place)}.lock"))
@@ -281,44 +301,40 @@ class SurfSense(Live):
                     lease.callback(_leased.pop, place)
                     lease.push_async_callback(chat.close)
                     _leased[place] = model
-                    held.push_async_exit(lease.pop_all())
+                    self._held.lease.push_async_exit(lease.pop_all())
             if _leased[place] != model:
                 raise ConfigError(
                     "Two arms need different models in one SurfSense space. Sweep the models with -m."
                 )
             await spaces.pin(chat.client, chat.space, {chat.client.dialect.chat_role: model})
-            session.asking = True
+            connection.asking = True
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
-        session = await self._session()
-        chat = session.chat
+        connection = await self._connection()
+        chat = connection.chat
         assert chat is not None
         for name in chat.holdings.failed.keys() & question.scope:
             return Failure(f"{_NOT_INGESTED} {name}: {chat.holdings.failed[name]}", permanent=True)
         with self._stopping_on_faults():
-            await self._begin_asking(session, chat)
+            await self._begin_asking(connection, chat)
         options: dict[str, Any] = {
             "disabled_tools": [*chat.client.dialect.web_tools, "update_memory", *WRITING_TOOLS]
         }
         if self.mentions and question.scope and chat.holdings.ids.keys() >= set(question.scope):
             options["mentioned_document_ids"] = [chat.holdings.ids[name] for name in question.scope]
-        model = session.model[0]
-        return await self.call(
-            self._url,
-            lambda wire: chat.ask(wire, question, turn.session, model, options),
-            question,
-            turn,
-            bills_failures=True,
-        )
+        request = ChatRequest(question, turn.session, connection.model[0], options)
+        return await self.call(self._url, request, chat.ask, question, turn, bills_failures=True)
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
-        chat, depth = (await self._session()).chat, self.ranking_limit()
+        chat, depth = (await self._connection()).chat, self.ranking_limit()
         assert chat is not None
-        return await self.call(self._url, lambda wire: chat.search(wire, question, depth), question, turn)
+        return await self.call(
+            self._url, {"query": question.text, "top_k": depth}, chat.search, question, turn
+        )
 
     async def teardown(self, whole_suite: bool) -> list[str]:
         with self._stopping_on_faults():
-            client, own = await Client.connect(self._url, self.setup.caller.calls), None
+            client, own = await Client.connect(self._url, self.setup.caller.session), None
             if not whole_suite:
                 settings = await self._space_settings(client, must_exist=False)
                 own = settings.name(self.role.suite, self.setup.corpus.fingerprint)
@@ -332,4 +348,4 @@ class SurfSense(Live):
             return deleted
 
     async def close(self) -> None:
-        await self._held[2].aclose()
+        await self._held.lease.aclose()

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from evalkit import progress
+from evalkit.documents.formats import format_of
 from evalkit.errors import Stopped
 from evalkit.records import Corpus, Document
 from evalkit.store.files import digest, file_sha256, safe_name
@@ -45,10 +47,8 @@ class Uploader:
         for document in self._corpus.documents():
             content = file_sha256(document.path) if document.path else digest(_text(document))
             stem = safe_name(document.id.removesuffix(".pdf").encode("ascii", "ignore").decode())
-            yield (
-                names.setdefault(content, f"{stem}-{content[:12]}.{'pdf' if document.path else 'md'}"),
-                document,
-            )
+            suffix = format_of(document.path).suffixes[0] if document.path else ".md"
+            yield names.setdefault(content, f"{stem}-{content[:12]}{suffix}"), document
 
     async def survey(self) -> Holdings:
         self._listed = {row["title"]: row for row in await list_documents(self._client, self._space)}
@@ -108,8 +108,10 @@ class Uploader:
 
     async def _send(self, batch: dict[str, bytes], form: dict[str, Any]) -> None:
         if batch:
-            kinds = {name: "application/pdf" if name.endswith(".pdf") else "text/markdown" for name in batch}
-            files = [("files", (name, content, kinds[name])) for name, content in batch.items()]
+            files = [
+                ("files", (name, content, format_of(Path(name)).media_type))
+                for name, content in batch.items()
+            ]
             reply = await self._client.ask(
                 "POST", "/documents/fileupload", data=form, files=files, absent=413
             )
@@ -136,9 +138,9 @@ class Uploader:
 
         With `expect_movement` it gives up sooner if the worker is busy with none of them.
         """
-        calls, moved_at = self._client.calls, time.monotonic()
+        session, moved_at = self._client.session, time.monotonic()
         idle_s = (
-            min(patience_s, _BACKOFFS_IN_QUEUE * calls.policy.backoff_s) if expect_movement else patience_s
+            min(patience_s, _BACKOFFS_IN_QUEUE * session.policy.backoff_s) if expect_movement else patience_s
         )
         with progress.bar("process", len(names), "doc") as bar:
             while True:
@@ -150,5 +152,5 @@ class Uploader:
                 limit_s = patience_s if "processing" in states.values() else idle_s
                 if not left or time.monotonic() - moved_at > limit_s:
                     return left
-                await calls.pause(8 * calls.policy.backoff_s)
+                await session.pause(8 * session.policy.backoff_s)
                 await self._poll([self._listed[name]["id"] for name in left if name in self._listed])

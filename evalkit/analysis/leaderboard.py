@@ -1,0 +1,264 @@
+"""Leaderboards over several runs. Only runs with the same cases, gold and grading are paired."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from evalkit.analysis.comparisons import Comparison, decide
+from evalkit.analysis.fairness import Contender, compare_fairly, contenders, withhold_unfair
+from evalkit.analysis.row_names import names_row
+from evalkit.analysis.samples import Samples
+from evalkit.analysis.summarise import summarise
+from evalkit.analysis.summary import ArmSummary, Summary
+from evalkit.analysis.sweep_summary import JobStatus, Leaderboard, Row, SweepSummary
+from evalkit.analysis.tradeoffs import break_evens, pareto_front, standings
+from evalkit.errors import some
+from evalkit.settings import relative_path
+from evalkit.store.files import digest
+from evalkit.store.run_folder import Run
+from evalkit.store.state import FORMAT, Grading
+
+_NAMING_KEYS = ("model.name", "system._target_", "ingest.name", "vision_model.name", "context")
+
+
+@dataclass
+class _Entrant:
+    """An arm, and the jobs that share its answers."""
+
+    arm: str
+    jobs: list[str]
+    summaries: list[Summary]
+    contender: Contender
+
+    @property
+    def name(self) -> str:
+        return self.contender.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.contender.state.settings
+
+    @property
+    def summary(self) -> ArmSummary:
+        return self.summaries[0].arms[self.arm]
+
+    @property
+    def may_have_stopped(self) -> bool:
+        return self.summaries[0].early_stop is not None
+
+
+def _comparable_groups(runs: dict[str, Run]) -> list[dict[str, Run]]:
+    """The runs, parted by their cases, gold, primary metric and, if a judge gave that metric, its grading."""
+    by_cases: dict[tuple[str, ...], dict[str, Run]] = {}
+    for job, run in runs.items():
+        state = run.state
+        by_cases.setdefault((state.benchmark, state.fingerprints["cases"], state.primary), {})[job] = run
+    groups: list[dict[str, Run]] = []
+    for group in by_cases.values():
+        by_judge: dict[Grading | None, dict[str, Run]] = {}
+        for job, run in group.items():
+            grading = run.state.grading
+            by_judge.setdefault(grading if grading and grading.judge else None, {})[job] = run
+        # An earlier release recorded no grading, so its runs join the one judge that is known.
+        groups += by_judge.values() if len(by_judge.keys() - {None}) > 1 else [group]
+    return groups
+
+
+def _entrants(runs: dict[str, Run], summaries: dict[str, Summary]) -> list[_Entrant]:
+    entrants: dict[str, _Entrant] = {}
+    for job, run in runs.items():
+        state = run.state
+        for arm, contender in contenders(run, Samples(run)).items():
+            # Arms that were paid for once are one entrant: they would only dilute the correction.
+            sample, cost = contender.sample, summaries[job].arms[arm].cost_usd
+            key = digest(
+                arm,
+                (not state.early_stop and contender.state.settings) or job,
+                state.label,
+                state.fingerprints.get("corpus"),
+                (sample.values.tolist(), sample.weights.tolist(), cost),
+            )
+            entrant = entrants.setdefault(key, _Entrant(arm, [], [], replace(contender, name=f"{job}/{arm}")))
+            entrant.jobs.append(job)
+            entrant.summaries.append(summaries[job])
+    return list(entrants.values())
+
+
+def _corpora_differ(runs: Iterable[Run]) -> bool:
+    return len({run.state.corpus for run in runs} - {None}) > 1
+
+
+def _grading_warnings(groups: list[dict[str, Run]]) -> list[str]:
+    states = [[run.state for run in group.values()] for group in groups]
+    names = [group[0].benchmark for group in states]
+    apart = [
+        f"The runs of {name} differ in their cases, gold, primary metric, judge or rubric, so they are ranked apart "
+        "and not paired."
+        for name in dict.fromkeys(names)
+        if names.count(name) > 1
+    ]
+    return apart + [
+        f"The runs of {group[0].benchmark} differ in the checks or scorer settings behind {group[0].primary}."
+        for group in states
+        if len({state.grading for state in group if state.grading}) > 1
+    ]
+
+
+def summarise_runs(
+    runs: dict[str, Run], problems: dict[str, str], directory: Path, baseline: str | None = None
+) -> SweepSummary:
+    """Rank and compare the arms of several runs, for a report in `directory`.
+
+    `problems` says, by job, why it failed or stopped. With a `baseline`, rows are compared with it alone.
+    """
+    summaries = {job: summarise(run) for job, run in runs.items()}
+    groups = _comparable_groups(runs)
+    boards = [_leaderboard(_entrants(group, summaries), baseline) for group in groups]
+    comparisons = [comparison for board in boards for comparison in board.comparisons]
+    decide(comparisons)
+    withhold_unfair(comparisons)
+    jobs = {
+        job: JobStatus(
+            folder=relative_path(runs[job].path, directory),
+            complete=summary.complete,
+            problem=problems.get(job) or " ".join(summary.problems()) or None,
+        )
+        for job, summary in summaries.items()
+    }
+    jobs |= {
+        job: JobStatus(None, False, problem or None) for job, problem in problems.items() if job not in runs
+    }
+    cautions = [f"Job {job}, {caution}" for job, s in summaries.items() for caution in s.cautions]
+    cautions += [
+        f"The runs {some(group)} were not all given the same documents, which alone can explain a gap between them."
+        for group in groups
+        if _corpora_differ(group.values())
+    ]
+    notes = (
+        warning
+        for summary in summaries.values()
+        for warning in summary.warnings
+        if warning not in (*summary.cautions, *summary.not_compared)
+    )
+    spent = [summary.spent_usd for summary in summaries.values()]
+    return SweepSummary(
+        format=FORMAT,
+        complete=all(job.complete for job in jobs.values()),
+        jobs=jobs,
+        leaderboards=boards,
+        comparisons=comparisons,
+        checks={f"{job}: {name}": check for job, s in summaries.items() for name, check in s.checks.items()},
+        cautions=cautions,
+        spent_usd=None if None in spent else sum(filter(None, spent)),
+        warnings=[
+            *_grading_warnings(groups),
+            *(note for board in boards for note in board.not_compared),
+            *dict.fromkeys(notes),
+        ],
+    )
+
+
+def _factors(entrants: list[_Entrant]) -> list[str]:
+    """The keys to show beside the rows: those names that vary, then any other key that tells more rows apart."""
+
+    def varies(key: str) -> bool:
+        return len({str(entrant.settings[key]) for entrant in entrants if key in entrant.settings}) > 1
+
+    def distinct(keys: list[str]) -> int:
+        return len({(e.arm, *(str(e.settings.get(key)) for key in keys)) for e in entrants})
+
+    chosen = [key for key in _NAMING_KEYS if varies(key)]
+    for key in dict.fromkeys(key for entrant in entrants for key in entrant.settings):
+        if varies(key) and distinct([*chosen, key]) > distinct(chosen):
+            chosen.append(key)
+    return chosen
+
+
+def _factor_values(entrants: list[_Entrant]) -> dict[str, dict[str, Any]]:
+    """For each entrant, its scenario, label, corpus and settings, as far as those differ between entrants."""
+    values: dict[str, dict[str, Any]] = {entrant.name: {} for entrant in entrants}
+    for key in ("scenario", "label"):
+        if len({getattr(summary, key) for entrant in entrants for summary in entrant.summaries}) > 1:
+            for entrant in entrants:
+                values[entrant.name][key] = ", ".join(
+                    dict.fromkeys(getattr(s, key) for s in entrant.summaries)
+                )
+    if _corpora_differ(entrant.contender.run for entrant in entrants):
+        for entrant in entrants:
+            corpus = entrant.contender.run.state.corpus
+            values[entrant.name]["corpus"] = corpus and f"corpus {corpus[:6]}"
+    for key in _factors(entrants):
+        for entrant in entrants:
+            values[entrant.name][key] = entrant.settings.get(key)
+    return values
+
+
+def _rows(entrants: list[_Entrant], metric: str) -> dict[str, Row]:
+    """The rows of a leaderboard, best first."""
+    factors = _factor_values(entrants)
+    candidates = {entrant.name: entrant.summary.candidate(metric) for entrant in entrants}
+    standing = standings(candidates)
+    ranked = sorted(entrants, key=lambda e: (standing[e.name] is None, -(standing[e.name] or 0)))
+    return {
+        entrant.name: Row(
+            jobs=entrant.jobs,
+            factors=factors[entrant.name],
+            description=entrant.summary.description,
+            pending=entrant.summary.pending,
+            truncated=entrant.summary.truncated,
+            generation=entrant.summary.generation,
+            reasoning_tokens=entrant.summary.reasoning_tokens,
+            standing=standing[entrant.name],
+            **structs.asdict(candidates[entrant.name]),
+        )
+        for entrant in ranked
+    }
+
+
+def _pairs(
+    entrants: list[_Entrant], baseline: str | None
+) -> tuple[list[tuple[_Entrant, _Entrant]], list[str]]:
+    """All pairs, or each row against the baseline's; and a note if the baseline is not among the rows."""
+    references = [e for e in entrants if baseline and names_row(baseline, e.jobs, e.arm)]
+    if not references:
+        notes = [f"A leaderboard has no row of the baseline '{baseline}', so all of its pairs are compared."]
+        return list(combinations(entrants, 2)), notes if baseline else []
+    others = [entrant for entrant in entrants if all(entrant is not reference for reference in references)]
+    return [(other, reference) for reference in references for other in others], []
+
+
+def _stopped_runs_comparisons(entrants: list[_Entrant]) -> list[Comparison]:
+    """The comparisons within each run that may have stopped early, with its arms named as rows."""
+    stopped = {entrant.jobs[0]: entrant.summaries[0] for entrant in entrants if entrant.may_have_stopped}
+    return [
+        structs.replace(comparison, a=f"{job}/{comparison.a}", b=f"{job}/{comparison.b}")
+        for job, summary in stopped.items()
+        for comparison in summary.comparisons
+    ]
+
+
+def _leaderboard(entrants: list[_Entrant], baseline: str | None) -> Leaderboard:
+    first = entrants[0].contender
+    state = first.run.state
+    rows = _rows(entrants, state.primary)
+    by_name = {entrant.name: entrant for entrant in entrants}
+    # Where a run stopped depends on its scores, so only its own comparisons are valid.
+    pairs, notes = _pairs([by_name[name] for name in rows if not by_name[name].may_have_stopped], baseline)
+    comparisons, alike = compare_fairly([(a.contender, b.contender) for a, b in pairs], state.primary)
+    return Leaderboard(
+        benchmark=state.benchmark,
+        cases=len(first.sample.ids),
+        fingerprint=state.fingerprints["cases"],
+        metric=state.primary,
+        judge=state.grading.judge if state.grading else None,
+        share=first.sample.metric.share,
+        rows=rows,
+        comparisons=comparisons + _stopped_runs_comparisons(entrants),
+        not_compared=notes + alike,
+        pareto_front=pareto_front(rows),
+        break_even=break_evens(rows),
+    )

@@ -1,0 +1,67 @@
+"""The gate's rules that need no baseline. A figure that is unknown fails its limit."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evalkit.analysis.samples import Figure, Sample
+from evalkit.analysis.summary import ArmSummary
+from evalkit.engine.settings import Gate
+from evalkit.store.run_folder import Run
+from evalkit.text.figures import UNKNOWN, money
+
+
+class Rule(NamedTuple):
+    """One of the gate's rules, and how the run fared on it."""
+
+    name: str
+    passed: bool
+    detail: str
+
+
+def gated_arms(gate: Gate, run: Run) -> list[str]:
+    """The arms that `gate.arms` names; by default those that have a system, or else all."""
+    with_systems = [name for name, arm in run.state.arms.items() if "system._target_" in arm.settings]
+    return gate.arms or with_systems or list(run.state.arms)
+
+
+def absolute_rules(
+    gate: Gate, run: Run, arms: dict[str, ArmSummary], primary: dict[str, Sample]
+) -> Iterator[Rule]:
+    """Hold each gated arm to the floors, ceilings, must-pass cases, and limits on cost and latency."""
+    for name in gated_arms(gate, run):
+        for rule in _arm_rules(gate, arms[name], primary[name]):
+            yield rule._replace(name=f"{name}: {rule.name}")
+
+
+def _arm_rules(gate: Gate, arm: ArmSummary, primary: Sample) -> Iterator[Rule]:
+    for metric, floor in gate.floors.items():
+        figure = arm.metrics.get(metric, Figure.empty())
+        value = figure.cautious_value
+        over = f"over {figure.n_with_failures:,} of {arm.cases:,} cases"
+        detail = f"{metric} is {_number(value)} with failures as wrong, {over}; the floor is {floor:g}."
+        yield Rule(f"floor on {metric}", value is not None and value >= floor - 1e-9, detail)
+    for metric, ceiling in gate.ceilings.items():
+        value = arm.metrics.get(metric, Figure.empty()).value
+        detail = f"{metric} is {_number(value)}; the ceiling is {ceiling:g}."
+        yield Rule(f"ceiling on {metric}", value is not None and value <= ceiling + 1e-9, detail)
+    if gate.must_pass:
+        scores = dict(zip(primary.ids, primary.strict_values, strict=True))
+        failing = [
+            case if case in scores else f"{case} (not in the run)"
+            for case in gate.must_pass
+            if scores.get(case, 0) < 1
+        ]
+        detail = f"Failing: {', '.join(failing)}." if failing else f"All {len(gate.must_pass)} pass."
+        yield Rule("must-pass cases", not failing, detail)
+    if (limit := gate.max_cost_per_question_usd) is not None:
+        cost = arm.cost_per_question_usd
+        detail = f"A question costs {money(cost)}; the limit is {money(limit)}."
+        yield Rule("cost", cost is not None and cost <= limit, detail)
+    if (limit := gate.max_latency_p95_s) is not None:
+        latency = arm.latency_s.p95 if arm.latency_s else None
+        detail = f"The 95th percentile is {_number(latency)} s; the limit is {limit:g} s."
+        yield Rule("latency", latency is not None and latency <= limit, detail)
+
+
+def _number(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.4g}"

@@ -1,0 +1,100 @@
+"""What a summary says beside its figures: cautions, which change their meaning, and warnings."""
+
+from collections.abc import Iterator
+
+from evalkit.analysis.fairness import truncation_advice
+from evalkit.analysis.summary import ArmSummary
+from evalkit.errors import some
+from evalkit.records import MIN_CLUSTERS, Entry
+from evalkit.scoring.exact import CONTAINS_ANSWER
+from evalkit.store.run_folder import Run
+from evalkit.text.figures import score, setting
+
+_FAR_APART = 0.15
+
+
+def cautions(run: Run, arms: dict[str, ArmSummary], answers: list[Entry]) -> list[str]:
+    """Faults in the set-up that change what a figure means. They stand beside the verdict."""
+    found = list(run.state.cautions)
+    for name, arm in run.state.arms.items():
+        found += [*arm.cautions, *(f"{name}: {problem}" for problem in arm.ingest_problems)]
+        if count := arms[name].truncated:
+            found.append(f"{name}: {truncation_advice(arm, count)}")
+        measured = arms[name].measured
+        replied = (arms[name].answered + arms[name].failed) / run.state.repeats
+        if 0 < 2 * measured < replied:
+            found.append(
+                f"{name}: {run.state.primary} applies to only {measured:,g} of its {replied:,g} cases, and says nothing "
+                "of the rest."
+            )
+    return [*found, *_caveats(answers), *_sentence_answers(run)]
+
+
+def _caveats(answers: list[Entry]) -> Iterator[str]:
+    cases: dict[tuple[str, str], list[str]] = {}
+    for entry in answers:
+        for caveat in entry.reply.caveats if entry.reply else ():
+            cases.setdefault((entry.arm, caveat), []).append(str(entry.case))
+    for (arm, caveat), names in sorted(cases.items()):
+        yield f"{arm}: {len(names):,} of its replies {caveat}: {some(sorted(set(names)), 10)}."
+
+
+def _sentence_answers(run: Run) -> Iterator[str]:
+    """Point out an arm whose replies often contain the answer, but fail the exact match."""
+    is_ours = CONTAINS_ANSWER in run.state.metrics and run.state.metrics[CONTAINS_ANSWER].descriptive
+    for name in run.state.arms if is_ours and run.state.primary == "accuracy" else ():
+        both = run.scores.filter(arm=name).drop_nulls(["accuracy", CONTAINS_ANSWER])
+        if both.is_empty():
+            continue
+        exact, held = both.select("accuracy", CONTAINS_ANSWER).mean().row(0)
+        if held - exact >= _FAR_APART:
+            yield (
+                f"{name}: {score(held)} of its replies contain an accepted answer, but only {score(exact)} are one, "
+                "as accuracy requires. If it answers in sentences, set benchmark.metric=contains_answer, which a "
+                "reply that also says something wrong still passes, or add judge=correctness."
+            )
+
+
+def _unequal_generation(run: Run) -> Iterator[str]:
+    sent = {name: arm.generation for name, arm in run.state.arms.items() if arm.generation}
+    for key in ("max_tokens", "temperature", "reasoning_effort"):
+        values = {name: getattr(generation, key) for name, generation in sent.items()}
+        if len(set(values.values())) > 1:
+            listed = ", ".join(f"{name} {setting(value)}" for name, value in values.items())
+            yield f"The arms differ in {key}: {listed}."
+
+
+def warnings(run: Run, arms: dict[str, ArmSummary]) -> list[str]:
+    """Notes on how the run went, which a reader should know but which leave its figures standing."""
+    found = list(_unequal_generation(run))
+    if (shards := run.state.shards) and not shards.merged:
+        found.append(
+            f"This is only shard {shards.present[0]} of {shards.count}. `evalkit report` merges them."
+        )
+    clusters = {case.cluster for case in run.cases if case.cluster}
+    documents = {case.question.scope for case in run.cases if case.question.scope}
+    if 0 < len(clusters) < min(MIN_CLUSTERS, len(run.cases)) or (
+        not clusters and 0 < len(documents) < len(run.cases)
+    ):
+        cause = f"There are only {len(clusters)} clusters, so cases" if clusters else "Cases"
+        found.append(f"{cause} are treated as independent: the result holds for these documents only.")
+    for name, arm in arms.items():
+        if arm.unjudged:
+            found.append(f"{name}: the judge has yet to give a verdict on {arm.unjudged} replies.")
+        if arm.context_cut:
+            found.append(f"{name}: the context of {arm.context_cut} replies was cut, as asked.")
+        if (permanent := arm.failed - arm.retryable) > 0:
+            found.append(f"{name}: a resume does not retry its permanent failures ({permanent}).")
+        if arm.retrieval and arm.retrieval.same_for_nearly_all:
+            found.append(
+                f"{name} returns the same documents for nearly every query. Does its search get the query?"
+            )
+        for kind, served in (("providers", arm.providers), ("models", arm.models)):
+            if len(served) > 1:
+                found.append(
+                    f"{name} was served by several {kind}: {', '.join(served)}. Pin one with model.provider."
+                )
+        is_explained = run.state.primary in run.state.arms[name].withheld
+        if not arm.metrics[run.state.primary].n_with_failures and arm.answered and not is_explained:
+            found.append(f"{name}: {run.state.primary} applies to none of its replies.")
+    return found

@@ -1,0 +1,144 @@
+"""Working out a run's `Summary` from its scores and its journal."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import polars as pl
+from msgspec import structs
+
+from evalkit.analysis.causes import diagnosis
+from evalkit.analysis.fairness import compare_fairly, contenders, withhold_unfair
+from evalkit.analysis.judging import judge_check
+from evalkit.analysis.limits import absolute_rules
+from evalkit.analysis.notes import cautions, warnings
+from evalkit.analysis.retrieval import retrieval_figures
+from evalkit.analysis.samples import Figure, Sample, Samples
+from evalkit.analysis.stopping import allow_for_stopping
+from evalkit.analysis.summary import ArmSummary, Provenance, ReportedMetric, Summary
+from evalkit.analysis.tradeoffs import break_evens, pareto_front
+from evalkit.analysis.usage import arm_usage, spent
+from evalkit.engine.settings import Gate
+from evalkit.records import Entry
+from evalkit.store.journal import latest_answers
+from evalkit.store.run_folder import Run
+from evalkit.store.state import FORMAT, Check
+
+_MOST_SLICE_VALUES = 40
+
+
+def summarise(run: Run) -> Summary:
+    """Estimate each arm's metrics, compare the arms, and gather the checks and notes. It writes nothing."""
+    state, samples = run.state, Samples(run)
+    skipped = set(run.scores.filter(status="skipped").select("arm", "case").rows())
+    answers = [
+        entry for entry in latest_answers(run.entries).values() if (entry.arm, entry.case) not in skipped
+    ]
+    arms = {
+        name: _arm(run, samples, name, [entry for entry in answers if entry.arm == name])
+        for name in state.arms
+    }
+    primary = {name: samples.of(name, state.primary) for name in state.arms}
+    rivals = contenders(run, samples) if state.pairs else {}
+    comparisons, not_compared = compare_fairly(
+        [(rivals[a], rivals[b]) for a, b in state.pairs], state.primary
+    )
+    candidates = {name: arm.candidate(state.primary) for name, arm in arms.items()}
+    missing_shards = state.shards.missing if state.shards and state.shards.merged else []
+    faults = cautions(run, arms, answers)
+    summary = Summary(
+        format=FORMAT,
+        complete=not missing_shards and all(arm.is_finished for arm in arms.values()),
+        stopped=state.stopped,
+        missing_shards=missing_shards,
+        benchmark=state.benchmark,
+        scenario=state.scenario,
+        label=state.label,
+        primary_metric=state.primary,
+        repeats=state.repeats,
+        arms=arms,
+        comparisons=comparisons,
+        not_compared=not_compared,
+        pareto_front=pareto_front(candidates),
+        break_even=break_evens(candidates),
+        slices=_slices(run, primary),
+        checks=state.checks | dict(_checks(run, arms, primary)),
+        spent_usd=spent(run.entries),
+        metrics={name: ReportedMetric(**structs.asdict(metric)) for name, metric in state.metrics.items()},
+        provenance=Provenance(state.started, state.dataset, state.fingerprints, state.stages, state.versions),
+        cautions=faults,
+        warnings=list(dict.fromkeys([*faults, *state.notes, *not_compared, *warnings(run, arms)])),
+        omitted=state.omitted,
+    )
+    allow_for_stopping(summary, run)
+    withhold_unfair(comparisons)
+    return summary
+
+
+def _arm(run: Run, samples: Samples, name: str, answers: list[Entry]) -> ArmSummary:
+    state, arm, table = run.state, run.state.arms[name], samples.tables[name]
+    statuses = Counter(table["status"].to_list())
+    own = {metric: samples.of(name, metric) for metric in state.metrics}
+    figures, primary = {metric: sample.figure() for metric, sample in own.items()}, own[state.primary]
+    replies = [entry.reply for entry in answers if entry.reply]
+    usage = arm_usage([entry for entry in run.entries if entry.arm == name], replies, arm.ingest_metered)
+    return ArmSummary(
+        description=arm.description,
+        cases=len(run.cases),
+        asked=table.filter(pl.col("status") != "skipped")["case"].n_unique(),
+        measured=float(primary.measured.sum()),
+        generation=arm.generation,
+        answered=statuses["ok"] + statuses["unparsed"] + statuses["truncated"],
+        failed=statuses["failed"],
+        truncated=statuses["truncated"],
+        unparsed=statuses["unparsed"],
+        pending=statuses["pending"],
+        skipped=statuses["skipped"],
+        retryable=sum(not entry.failure.permanent for entry in answers if entry.failure) + arm.unjudged,
+        unjudged=arm.unjudged,
+        context_cut=sum(reply.context_cut for reply in replies),
+        diagnosis=diagnosis(table, state.primary),
+        judge=judge_check(run, name, table),
+        failures=dict(Counter(table["failure"].drop_nulls().to_list()).most_common(5)),
+        metrics={
+            metric: figure
+            for metric, figure in figures.items()
+            if figure.n or metric in (state.primary, *arm.withheld)
+        },
+        limited_to=primary.limited_to(primary.weights > 0, figures[state.primary].clusters or None),
+        retrieval=retrieval_figures(answers, state.repeats),
+        facts=arm.facts,
+        **structs.asdict(usage),
+    )
+
+
+def _checks(run: Run, arms: dict[str, ArmSummary], primary: dict[str, Sample]) -> Iterator[tuple[str, Check]]:
+    """The checks on required metrics, on each arm's corpus, and on the gate's limits."""
+    for name, metric in run.state.metrics.items():
+        if not metric.required:
+            continue
+        failing = run.scores.filter(run.scores[name] < 1)["case"]
+        if failing.is_empty():
+            yield name, Check(True, "It holds for every reply.")
+        else:
+            yield name, Check(False, f"It fails on {len(failing)} replies, such as {failing[0]}.")
+    for name, arm in run.state.arms.items():
+        if arm.corpus_changes:
+            yield f"{name}: corpus unchanged", Check(False, " ".join(arm.corpus_changes))
+    for rule in absolute_rules(Gate(**run.state.gate), run, arms, primary):
+        yield rule.name, Check(rule.passed, rule.detail)
+
+
+def _slices(run: Run, primary: dict[str, Sample]) -> dict[str, dict[str, dict[str, Figure]]]:
+    members: dict[str, dict[str, list[int]]] = {}
+    for position, case in enumerate(run.cases):
+        for field, value in (case.slices or {}).items():
+            for label in [value] if isinstance(value, str) else dict.fromkeys(value):
+                members.setdefault(field, {}).setdefault(label, []).append(position)
+    return {
+        field: {
+            label: {arm: sample.take(labels[label]).figure() for arm, sample in primary.items()}
+            for label in sorted(labels)
+        }
+        for field, labels in members.items()
+        if 1 < len(labels) <= _MOST_SLICE_VALUES
+    }

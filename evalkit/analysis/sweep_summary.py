@@ -1,0 +1,65 @@
+"""The summary of several runs, such as a sweep's jobs. It serialises to their shared `report.json`."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from evalkit.analysis.comparisons import Comparison
+from evalkit.analysis.summary import exit_status
+from evalkit.analysis.tradeoffs import BreakEven, Candidate
+from evalkit.store.state import Check, Generation
+
+
+class Row(Candidate):
+    """A row of a leaderboard: one arm, with the jobs that share its answers."""
+
+    jobs: list[str]
+    factors: dict[str, Any]  # the settings that tell the rows apart
+    description: str
+    pending: int
+    truncated: int
+    generation: Generation | None
+    reasoning_tokens: int | None
+    standing: float | None  # the score that it is ranked by
+
+
+class Leaderboard(Struct):
+    """The arms that were scored alike on the same cases, best first."""
+
+    benchmark: str
+    cases: int
+    fingerprint: str
+    metric: str
+    judge: str | None
+    share: bool
+    rows: dict[str, Row]  # by JOB/ARM
+    comparisons: list[Comparison]
+    not_compared: list[str]
+    pareto_front: list[str]
+    break_even: list[BreakEven]
+
+
+class JobStatus(Struct):
+    """Where a job's run is, and what is wrong with it. One that has no scores has no `folder`."""
+
+    folder: str | None
+    complete: bool
+    problem: str | None
+
+
+class SweepSummary(Struct):
+    """All of the `report.json` over several runs."""
+
+    format: int
+    complete: bool
+    jobs: dict[str, JobStatus]
+    leaderboards: list[Leaderboard]
+    comparisons: list[Comparison]  # those of all the leaderboards, corrected as one family
+    checks: dict[str, Check]
+    cautions: list[str]
+    spent_usd: float | None
+    warnings: list[str]
+
+    @property
+    def exit_status(self) -> int:
+        return exit_status(self.complete, self.checks)

@@ -1,0 +1,61 @@
+"""The Python API: the same workflows as the command line's.
+
+Its imports are inside the functions, so that `import evalkit` stays quick.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evalkit.errors import ConfigError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Result:
+    """The folder of a run or a sweep, with its report and its scores."""
+
+    directory: Path
+    report: dict[str, Any]  # report.json
+    scores: "pl.DataFrame"  # scores.parquet; a sweep's has a `job` column too
+
+
+def run(overrides: Sequence[str]) -> Result:
+    """Run what `evalkit OVERRIDES` would, and print its report. Put "-m" among them for a sweep.
+
+    Bad input raises `ConfigError`. An incomplete run returns, with `report["complete"]` false.
+
+        result = evalkit.run(["+benchmark=demo", "scenario=single"])
+        result.report["arms"]["rag"]["metrics"]["accuracy"]["value"]
+    """
+    from evalkit.workflows.run import run as run_workflow
+
+    result = run_workflow(list(overrides))
+    result.show()
+    return load(result.directory)
+
+
+def load(directory: str | PathLike[str]) -> Result:
+    """Open the folder of a run or a sweep."""
+    import polars as pl
+
+    from evalkit.store.files import read_json
+    from evalkit.store.run_folder import RunFolder
+    from evalkit.store.state import check_format
+    from evalkit.store.sweep_folder import job_folders
+
+    path = Path(directory)
+    if not (path / "report.json").exists():
+        raise ConfigError(f"{path} has no report.json. If it is an unfinished run: evalkit resume {path}")
+    report = read_json(path / "report.json")
+    check_format(report["format"], path / "report.json")
+    folders = [RunFolder(folder) for folder in (path, *job_folders(path))]
+    tables = {f.path: pl.read_parquet(f.scores.read_bytes()) for f in folders if f.scores.exists()}
+    if path in tables:
+        return Result(path, report, tables[path])
+    jobs = [table.with_columns(job=pl.lit(folder.name)) for folder, table in tables.items()]
+    return Result(path, report, pl.concat(jobs, how="diagonal_relaxed") if jobs else pl.DataFrame())

@@ -1,0 +1,1 @@
+"""Reading users' tables, in any format and layout. `benchmarks.Table` and `systems.Recorded` share it."""

@@ -1,0 +1,82 @@
+"""The column names of other evaluation tools, which are tried when a table lacks evalkit's own."""
+
+from typing import NamedTuple
+
+from evalkit.benchmarks.tables.json_rows import TURNS
+from evalkit.benchmarks.tables.rows import Sheet
+
+_TURN = f"{TURNS}[0]"
+
+
+class GoldLayout(NamedTuple):
+    tool: str
+    question: str
+    answer: str
+    documents: str | None = None
+    conversation: str | None = None
+
+
+# The first that fits is taken, so a reference answer comes before a column that may hold a reply.
+GOLD_LAYOUTS = (
+    GoldLayout("Ragas", "user_input", "reference", "reference_context_ids"),
+    GoldLayout("Ragas", "question", "ground_truth"),
+    GoldLayout("Ragas", "question", "ground_truths"),
+    GoldLayout("DeepEval", "input", "expected_output"),
+    GoldLayout("LlamaIndex", "query", "reference_answer"),
+    GoldLayout("LlamaIndex", "queries", "responses", "relevant_docs"),
+    GoldLayout("LangSmith", "inputs.question", "reference_outputs.answer"),
+    GoldLayout("LangSmith", "inputs.question", "reference.answer"),
+    GoldLayout("Azure", "inputs.question", "inputs.ground_truth"),
+    GoldLayout("LangSmith", "inputs.question", "outputs.answer"),
+    GoldLayout("LangSmith", "input_question", "output_answer"),
+    GoldLayout("Azure", "query", "ground_truth"),
+    GoldLayout("Azure", "inputs.query", "inputs.ground_truth"),
+    GoldLayout(
+        "Bedrock",
+        f"{_TURN}.prompt.content[0].text",
+        f"{_TURN}.referenceResponses[].content[].text",
+        conversation="conversation",
+    ),
+    GoldLayout("Bedrock", "prompt", "referenceResponse"),
+    GoldLayout("Bedrock", "inputRecord.prompt", "inputRecord.referenceResponse"),
+)
+
+# A recording's columns, by role. The first that the file has is taken.
+RECORDING_COLUMNS = {
+    "question": ("question", *(layout.question for layout in GOLD_LAYOUTS)),
+    "reply": (
+        "reply",
+        "actual_output",
+        "response",
+        "outputs.response",
+        "inputs.response",
+        f"{_TURN}.output.text",
+        "modelResponses[0].response",
+    ),
+    "passages": (
+        "passages",
+        f"{_TURN}.output.retrievedPassages.retrievalResults",
+        f"{_TURN}.output.retrievedResults.retrievalResults",
+    ),
+    "passage_ids": ("passage_ids", "retrieved_context_ids"),
+    "passage_texts": ("passage_texts", "retrieved_contexts", "retrieval_context", "contexts"),
+}
+# Beside a `response`, this is what was retrieved. In DeepEval, it is part of the gold.
+AZURE_CONTEXTS = ("outputs.context", "inputs.context", "context")
+# These hold the gold in a golden set. They hold the reply only beside one of the reference columns.
+REPLY_OR_GOLD = ("answer", "outputs.answer", "outputs.output", "inputs.answer", "output")
+_REFERENCE_COLUMNS = (
+    "ground_truth",
+    "ground_truths",
+    "reference.answer",
+    "reference",
+    "reference_answer",
+    "reference_outputs.answer",
+    "inputs.ground_truth",
+    "expected_output",
+)
+
+
+def reference_column(sheet: Sheet) -> str | None:
+    """The sheet's column that can only be gold, by another tool's name for it."""
+    return next(filter(sheet.has, _REFERENCE_COLUMNS), None)

@@ -1,0 +1,84 @@
+"""What a failed attempt means, and how long to wait before the next."""
+
+import random
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Literal
+
+from pydantic import Field
+
+from evalkit.records import Usage
+from evalkit.secrets import redact
+from evalkit.settings import Settings
+
+Action = Literal["retry", "fail", "stop"]
+
+
+class CallError(Exception):
+    """One attempt failed. Its `action` says what follows.
+
+    `retry` tries again, `fail` gives up on this call for good, and `stop` ends the run, which can be resumed.
+    """
+
+    def __init__(
+        self,
+        reason: str,
+        action: Action = "retry",
+        *,
+        status: int | None = None,
+        retry_after: float | None = None,
+        unreachable: bool = False,
+        maybe_billed: bool = False,
+        usage: Usage | None = None,
+        response: object = None,
+        attempts: int | None = None,
+    ) -> None:
+        self.reason = " ".join(redact(reason).split())[:700]
+        super().__init__(self.reason)
+        self.action = action
+        self.status = status
+        self.retry_after = retry_after
+        self.unreachable = unreachable
+        self.maybe_billed = maybe_billed
+        self.usage = usage
+        self.response = response
+        self.attempts = attempts  # fewer than the policy's, where each is paid for and may well end alike
+
+    @property
+    def never_ran(self) -> bool:
+        """True if the server did nothing, so that the request can be sent again even in a conversation."""
+        return self.unreachable or self.status == 429
+
+
+def action_for(status: int) -> Action:
+    """What an HTTP error status calls for, when the body says no more."""
+    if status in (401, 402, 404, 405, 407) or 300 <= status < 400:
+        return "stop"
+    return "retry" if status in (408, 409, 425, 429) or (status >= 500 and status != 501) else "fail"
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a Retry-After header asks for, as a duration or as a date."""
+    value = headers.get("retry-after", "").strip()
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*(minute|second)?s?", value):
+        return float(match[1]) * (60 if match[2] == "minute" else 1)
+    try:
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except ValueError:
+        return None
+
+
+class RetryPolicy(Settings):
+    """The `run.retry` section."""
+
+    attempts: int = Field(10, ge=1)
+    backoff_s: float = Field(0.25, gt=0)
+    timeout_s: float = Field(300, gt=0)  # one attempt, however the server pads its reply
+    deadline_s: float = Field(900, gt=0)  # one call, with all its attempts and waits
+
+    def delay(self, attempt: int, asked_for: float | None = None) -> float:
+        """The wait after an attempt: exponential backoff with jitter, on top of what the server asked for."""
+        ceiling = self.backoff_s * 2 ** min(attempt - 1, 5)
+        return (asked_for or 0) + random.uniform(ceiling / 2, ceiling)

@@ -1,0 +1,87 @@
+"""Starting jobs through Hydra, so that its launchers and callbacks apply."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.core.utils import run_job
+from omegaconf import DictConfig, open_dict
+
+from evalkit.config.invocation import Invocation
+from evalkit.config.overrides import quoted, sections_set_by
+from evalkit.config.records import plain_config
+from evalkit.config.validation import validate_experiment
+from evalkit.engine.experiment import Experiment
+from evalkit.errors import EvalkitError
+
+T = TypeVar("T")
+Task = Callable[[Experiment, Path], T]
+"""Runs one experiment in its folder."""
+
+
+class LauncherError(Exception):
+    """The launcher itself failed, as when a cluster kills a job."""
+
+
+def launch_one(invocation: Invocation, task: Task[T]) -> T:
+    """Run the invocation's only job in this process, and return what the task returns."""
+    (job,), config = invocation.jobs, invocation.config
+    config.hydra.run.dir = str(job.directory)
+    context = invocation.composer.hydra.context(config)
+    context.callbacks.on_run_start(config=config)
+
+    def hydra_task(_: DictConfig) -> T | EvalkitError:
+        try:
+            return task(job.experiment, job.directory)
+        except EvalkitError as error:  # were it raised, Hydra would print the overrides as if for a crash
+            return error
+
+    result = run_job(hydra_task, config, "hydra.run.dir", None, context, False)
+    context.callbacks.on_run_end(config=config, job_return=result)
+    if isinstance(result.return_value, EvalkitError):
+        raise result.return_value
+    return result.return_value
+
+
+def is_parallel(invocation: Invocation) -> bool:
+    """True if the chosen launcher may run several jobs at once."""
+    return not invocation.config.hydra.launcher._target_.endswith("BasicLauncher")
+
+
+def launch_sweep(invocation: Invocation, directory: Path, task: Task[T]) -> list[T]:
+    """Run every job under the chosen launcher, which may pickle the task and run it on another host."""
+    config, absolute = invocation.config, str(directory.resolve())
+    with open_dict(config.hydra.sweeper):
+        config.hydra.sweep.dir = absolute
+        config.hydra.sweeper.params = None
+    # Each job is composed again, perhaps on another host, and must arrive at the same folder.
+    config.hydra.overrides.hydra.append(f"hydra.sweep.dir={quoted(absolute)}")
+    context = invocation.composer.hydra.context(config)
+    context.callbacks.on_multirun_start(config=config)
+    sweeper = Plugins.instance().instantiate_sweeper(
+        config=config, hydra_context=context, task_function=_HydraTask(task, invocation.bases)
+    )
+    try:
+        batches = sweeper.sweep(invocation.overrides)
+    except Exception as error:
+        raise LauncherError(str(error).strip()[:500]) from error
+    context.callbacks.on_multirun_end(config=config)
+    return [job.return_value for batch in batches for job in batch]
+
+
+@dataclass
+class _HydraTask(Generic[T]):
+    """Adapts a task to Hydra, which gives it a raw config. It is a class so that it can be pickled."""
+
+    task: Task[T]
+    bases: list[Path]
+
+    def __call__(self, config: DictConfig) -> T:
+        job = HydraConfig.get()
+        experiment = validate_experiment(
+            plain_config(config), self.bases, sections_set_by(job.overrides.task)
+        )
+        return self.task(experiment, Path(job.runtime.output_dir))

@@ -1,0 +1,108 @@
+"""Experiment records: resolved configs as YAML, with no secret in them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from evalkit.config.validation import FINGERPRINTS, validate_experiment
+from evalkit.config.yaml_limits import check_limits
+from evalkit.engine.experiment import Experiment
+from evalkit.errors import ConfigError
+from evalkit.settings import flatten
+from evalkit.store.files import write_file
+from evalkit.store.run_folder import RunFolder
+from evalkit.store.state import FORMAT, check_format
+
+_SECRET_VARIABLE = re.compile(r"\$\{oc\.env:\s*(\w*(?:KEY|TOKEN|SECRET|PASSWORD|JWT)\w*)", re.IGNORECASE)
+
+
+def _given(value: Any) -> Any:
+    """Leave out `???`, so that validation names the key as missing."""
+    return (
+        {key: _given(item) for key, item in value.items() if item != "???"}
+        if isinstance(value, dict)
+        else value
+    )
+
+
+def plain_config(config: DictConfig) -> dict[str, Any]:
+    """Resolve a config into plain values. Refuses an interpolation that would copy a secret into it."""
+    plain = {}
+    for name in map(str, config):
+        if name == "hydra":
+            continue
+        if not OmegaConf.is_config(section := config[name]):
+            plain[name] = section
+            continue
+        for key, value in flatten(OmegaConf.to_container(section), name):
+            if secret := _SECRET_VARIABLE.search(str(value)):
+                raise ConfigError(
+                    f"{key} would copy {secret[1]} into experiment.yaml. Name the variable instead: "
+                    f"api_key_env: {secret[1]}, or {{{{ env.{secret[1]} }}}} in a request."
+                )
+        plain[name] = _given(OmegaConf.to_container(section, resolve=True))
+    return plain
+
+
+def _literal(value: Any) -> Any:
+    """Escape text that looks like an interpolation, so that it stays text when the record is read back."""
+    if isinstance(value, dict):
+        return {key: _literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_literal, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def record_text(record: dict[str, Any]) -> str:
+    return OmegaConf.to_yaml({"format": FORMAT, **_literal(record)})
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    write_file(path, record_text(record))
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Read a record's sections, without resolving them."""
+    if not path.is_file():
+        raise ConfigError(
+            f"{path} is not a file. An experiment record is the experiment.yaml of a run folder."
+        )
+    check_limits(path)
+    try:
+        record = OmegaConf.to_container(OmegaConf.load(path))
+    except (YAMLError, OmegaConfBaseException, ValueError, OSError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(record, dict) or "defaults" in record or not isinstance(record.get("benchmark"), dict):
+        raise ConfigError(
+            f"{path} is not an experiment record, as a run's experiment.yaml is. "
+            "A file with `defaults:` goes in conf/experiment/, and runs by +experiment=NAME."
+        )
+    check_format(record.pop("format", FORMAT), path)
+    return _upgraded(cast(dict[str, Any], record), path)
+
+
+def read_experiment(path: Path, bases: Sequence[Path]) -> Experiment:
+    """The experiment in a record, with no overrides. Its paths are looked for under `bases`."""
+    return validate_experiment(plain_config(OmegaConf.create(read_record(path))), bases)
+
+
+def _upgraded(record: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Fill in what an earlier release left unsaid, so that its record means what it meant then."""
+    benchmark, folder = record["benchmark"], RunFolder(path.parent)
+    earlier_behaviour: dict[str, dict[str, Any]] = {
+        "evalkit.benchmarks.Table": {"short_answers": not benchmark.get("checks")},
+        "evalkit.benchmarks.MMLongBench": {"keep_wrong_pdf": True},
+        "evalkit.benchmarks.MedXpertQA": {"layout": 1},
+    }
+    for key, value in earlier_behaviour.get(str(benchmark.get("_target_")), {}).items():
+        benchmark.setdefault(key, value)
+    if FINGERPRINTS not in record and path == folder.experiment and folder.state.exists():
+        with suppress(ConfigError):  # a replay is the remedy for a damaged state
+            record[FINGERPRINTS] = folder.read_state().fingerprints
+    return record

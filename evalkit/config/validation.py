@@ -1,0 +1,209 @@
+"""Validating a composed config into an `Experiment`. Nothing past this point sees a raw config."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from evalkit.benchmarks import Benchmark
+from evalkit.documents import Ingest
+from evalkit.engine.experiment import MODEL_SECTIONS, SYSTEM_SECTIONS, Arm, Experiment, Section
+from evalkit.engine.settings import ArmSettings, Gate, RunSettings, Scenario, Suite
+from evalkit.errors import ConfigError, suggest
+from evalkit.models import Model
+from evalkit.records import Metric
+from evalkit.scoring import Scorer
+from evalkit.scoring.checks import Checks
+from evalkit.scoring.exact import ContainsAnswer, ExactMatch
+from evalkit.scoring.refusals import Refusals
+from evalkit.settings import Component, Effect, Settings, build, validate
+from evalkit.store.scores import RESERVED_COLUMNS
+from evalkit.systems import System
+from evalkit.systems.base import Role
+from evalkit.systems.direct import Direct
+
+SECTIONS = (
+    "suite",
+    "benchmark",
+    "scenario",
+    "ingest",
+    *MODEL_SECTIONS,
+    *SYSTEM_SECTIONS,
+    "judge",
+    "run",
+    "gate",
+)
+FINGERPRINTS = "fingerprints"  # the key, in a record, of the fingerprints of its run's data
+
+S = TypeVar("S", bound=Settings)
+C = TypeVar("C", bound=Component)
+
+
+def validate_experiment(
+    config: Mapping[str, Any], bases: Sequence[Path], chosen: Collection[str] = ()
+) -> Experiment:
+    """Build an experiment, or raise `ConfigError` for the first fault in the config.
+
+    Relative paths are looked for under each of `bases`, of which the first is the project's folder.
+    `chosen` names the sections that the command line set.
+    """
+    if not config.get("benchmark"):
+        raise ConfigError("Choose a benchmark, such as +benchmark=demo. `evalkit list benchmark` shows all.")
+    sections = _Sections(config, bases)
+    scorers = list(sections.scorers())
+    # With nothing to score an answer by, as in BEIR, every arm only ranks.
+    scores_answers = sections.benchmark.metric or any(scorer.reads_answer for scorer in scorers)
+    arms = tuple(
+        sections.arm(name, arm if scores_answers else arm.model_copy(update={"task": "search"}))
+        for name, arm in sections.scenario.arms.items()
+    )
+    sections.validate_the_rest()
+    has_answers = any(arm.settings.task == "answer" for arm in arms)
+    scorers = [scorer for scorer in scorers if has_answers or not scorer.reads_answer]
+    if has_answers:
+        scorers += _descriptive_scorers(scorers)
+    metrics = _metrics(scorers)
+    primary = _primary_metric(sections.benchmark, sections.scenario, metrics, has_answers)
+    judge_model = sections.component("judge_model", Model)
+    sections.gate.check_names(metrics, sections.scenario.arms)
+    return Experiment(
+        project=bases[0],
+        suite=sections.suite,
+        benchmark=sections.benchmark,
+        scenario=sections.scenario,
+        ingest=sections.ingest,
+        run=sections.run,
+        gate=sections.gate,
+        judge_model=judge_model,
+        arms=arms,
+        scorers=tuple(scorers),
+        metrics=metrics,
+        primary=primary,
+        sections=sections.in_record_order(),
+        judge=config.get("judge") or {},
+        chosen=frozenset(chosen),
+        recorded_fingerprints=config.get(FINGERPRINTS) or {},
+    )
+
+
+class _Sections:
+    """Validates each section of a config once, when it is first asked for."""
+
+    def __init__(self, config: Mapping[str, Any], bases: Sequence[Path]) -> None:
+        self._config, self._bases = config, bases
+        self._validated: dict[str, Settings] = {}
+        self.suite = self._plain("suite", Suite)
+        self.scenario = self._plain("scenario", Scenario)
+        self.ingest = self._plain("ingest", Ingest)
+        self.run = self._plain("run", RunSettings)
+        self.gate = self._plain("gate", Gate)
+        self.benchmark = self.component("benchmark", Benchmark)
+
+    def _plain(self, name: str, cls: type[S]) -> S:
+        self._validated[name] = settings = validate(cls, self._config.get(name) or {}, name, self._bases)
+        return settings
+
+    def component(self, name: str, base: type[C]) -> C:
+        if name not in self._validated:
+            self._validated[name] = self._build(name, base)
+        return cast(C, self._validated[name])
+
+    def _build(self, name: str, base: type[C]) -> C:
+        if not self._config.get(name):
+            group = base.__name__.lower()
+            raise ConfigError(
+                f"Scenario {self.scenario.name} needs {name}. Add {name}=NAME; see `evalkit list {group}`."
+            )
+        return build(base, self._config[name], name, self._bases)
+
+    def arm(self, name: str, settings: ArmSettings) -> Arm:
+        system: System = Direct(context=settings.context, cut_to_chars=settings.cut_to_chars)
+        if settings.system:
+            self.component(settings.system, System)
+            system = self._build(settings.system, System)  # built again, so that no two arms share state
+        if not system.can(settings.task):
+            raise ConfigError(
+                f"Arm {name} must {settings.task}, which {type(system).__name__} cannot. Choose another scenario."
+            )
+        role = Role(
+            task=settings.task,
+            suite=self.suite.name,
+            ingest=self.ingest,
+            model=self.component(settings.model, Model),
+            vision_model=self.component("vision_model", Model),
+            text_model=self.component(self.ingest.text_model, Model),
+            top_k=self.benchmark.top_k,
+            section=settings.system or "system",
+        )
+        return Arm(name, settings, system.with_role(role))
+
+    def scorers(self) -> Iterator[Scorer]:
+        if checks := {name: check for name, check in self.benchmark.checks.items() if check}:
+            yield validate(Checks, {"checks": checks}, "benchmark")
+        for where, sections in (
+            ("benchmark.scorers", self.benchmark.scorers),
+            ("scenario.scorers", self.scenario.scorers),
+            ("judge", self._config.get("judge") or {}),
+        ):
+            for name, section in sections.items():
+                if section is not None:
+                    yield build(Scorer, section, f"{where}.{name}", self._bases)
+
+    def validate_the_rest(self) -> None:
+        """Validate the models and systems that no arm uses, and refuse any section that is unknown."""
+        for name in filter(self._config.get, MODEL_SECTIONS):
+            self.component(name, Model)
+        for name in filter(self._config.get, SYSTEM_SECTIONS):
+            self.component(name, System)
+        for name in self._config:
+            if name not in (*SECTIONS, *self._validated, FINGERPRINTS):
+                raise ConfigError(f"Unknown key {name}. {suggest(name, SECTIONS)}")
+
+    def in_record_order(self) -> dict[str, Section]:
+        effects = {"gate": Effect.RUNNING}
+        if all(arm.model != "judge_model" for arm in self.scenario.arms.values()):
+            effects["judge_model"] = Effect.SCORING
+        return {
+            name: Section(
+                self._validated[name],
+                (self._config.get(name) or {}).get("_target_"),
+                effects.get(name, Effect.ASKING),
+            )
+            for name in dict.fromkeys((*SECTIONS, *self._validated))
+            if name in self._validated
+        }
+
+
+def _metrics(scorers: Sequence[Scorer]) -> dict[str, Metric]:
+    metrics: dict[str, Metric] = {}
+    for scorer in scorers:
+        for name, metric in scorer.metrics().items():
+            if name in metrics or name in RESERVED_COLUMNS:
+                raise ConfigError(
+                    f"The name '{name}' is taken by another metric or column. Rename the check or scorer."
+                )
+            metrics[name] = metric
+    return metrics
+
+
+def _descriptive_scorers(scorers: Sequence[Scorer]) -> list[Scorer]:
+    """Those that every run with answers gets, except where one of the user's has taken the metric's name."""
+    taken = _metrics(scorers).keys()
+    has_exact_match = any(isinstance(scorer, ExactMatch) for scorer in scorers)
+    added: list[Scorer] = [ContainsAnswer(), Refusals()] if has_exact_match else [Refusals()]
+    return [scorer for scorer in added if taken and taken.isdisjoint(scorer.metrics())]
+
+
+def _primary_metric(
+    benchmark: Benchmark, scenario: Scenario, metrics: Mapping[str, Metric], has_answers: bool
+) -> str:
+    if not metrics:
+        raise ConfigError(f"Benchmark {benchmark.name} has no scorer for scenario {scenario.name}.")
+    key = "metric" if has_answers else "retrieval_metric"
+    name = getattr(benchmark, key) or next(iter(metrics))
+    if name not in metrics:
+        raise ConfigError(f"benchmark.{key}: no scorer gives '{name}'. {suggest(name, metrics)}")
+    if metrics[name].ratio or not metrics[name].higher_is_better:
+        raise ConfigError(
+            f"benchmark.{key}: verdicts need a score per case, higher being better; '{name}' is not one."
+        )
+    return name

@@ -1,0 +1,53 @@
+"""The answers that a job has so far."""
+
+from collections.abc import Iterator
+
+from evalkit.benchmarks.dataset import Conversation
+from evalkit.engine.arms import RunningArm
+from evalkit.records import Case, Entry, Failure, Reply
+from evalkit.store.journal import Journal, latest_answers
+
+
+class Answers:
+    """The latest answer for each arm, case and repeat. It starts from the journal, and writes through to it."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._latest = latest_answers(journal.entries)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self._latest.values())
+
+    def __len__(self) -> int:
+        return len(self._latest)
+
+    def get(self, arm: str, case: str, repeat: int) -> Entry | None:
+        return self._latest.get((arm, case, repeat))
+
+    def of_parent(self, arm: RunningArm, case: Case, repeat: int) -> Entry | None:
+        """The answer of the arm whose passages this one is given."""
+        return self.get(arm.parent.name, case.id, repeat) if arm.parent else None
+
+    def save(self, arm: str, case: Case, repeat: int, session: str, outcome: Reply | Failure) -> None:
+        """Journal an answer. `session` is the id of this attempt at the case's conversation."""
+        reply, failure = (outcome, None) if isinstance(outcome, Reply) else (None, outcome)
+        in_session = session if case.question.conversation else None
+        entry = Entry("answer", arm, case.id, repeat, session=in_session, reply=reply, failure=failure)
+        self._journal.append(entry)
+        self._latest[arm, case.id, repeat] = entry
+
+    def forget(self, arm: str, case: str, repeat: int) -> None:
+        """Have the case asked again. Its entry stays in the journal, where the next one will supersede it."""
+        del self._latest[arm, case, repeat]
+
+    def is_settled(self, arm: RunningArm, conversation: Conversation, repeat: int) -> bool:
+        """True if nothing is left to ask: each turn was answered or failed for good, all in one session."""
+        if arm.skipped and not any(map(arm.applies_to, conversation)):
+            return True
+        sessions = set()
+        for case in conversation:
+            entry = self.get(arm.name, case.id, repeat)
+            if entry is None or (entry.failure and not entry.failure.permanent):
+                return False
+            sessions.add(entry.session)
+        return len(sessions) == 1

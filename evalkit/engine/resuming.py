@@ -1,0 +1,59 @@
+"""Taking up a run that already has replies."""
+
+from evalkit.benchmarks.dataset import Dataset
+from evalkit.engine.job import Job
+from evalkit.errors import ConfigError
+from evalkit.store.run_folder import RunFolder
+from evalkit.store.state import State
+
+# The fields of an arm's state that a rescore could not work out again.
+_FOUND_WHILE_ASKING = (
+    "facts",
+    "description",
+    "generation",
+    "inapplicable",
+    "ingest_problems",
+    "partial_documents",
+    "corpus_changes",
+)
+
+
+def saved_dataset(folder: RunFolder, earlier: State) -> Dataset:
+    """The cases that a run saved, without their documents, for a rescore after the source files are gone."""
+    cases = folder.read_cases()
+    return Dataset(
+        cases=tuple(cases),
+        facts=earlier.dataset,
+        notes=earlier.renewed_notes,  # without the files, they cannot be worked out again
+        omitted=earlier.omitted,
+        all_questions={case.id: case.question.text for case in cases},
+    )
+
+
+def carry_over(job: Job, earlier: State, folder: RunFolder) -> None:
+    """Copy what the run found out before into the job's state. Refuses if its replies no longer fit."""
+    state = job.state
+    for part in ("questions", "corpus"):
+        if earlier.fingerprints[part] != state.fingerprints[part]:
+            raise ConfigError(
+                f"The {part} changed after {folder.path} was started, so its replies no longer fit. "
+                f"Restore the files, or start afresh: evalkit run {folder.experiment}"
+            )
+    superseded = {*state.notes, *earlier.renewed_notes}
+    state.notes[:0] = [note for note in earlier.notes if note not in superseded]
+    state.cautions[:0] = earlier.cautions
+    if earlier.fingerprints["cases"] != state.fingerprints["cases"]:
+        job.notes.warn(
+            "The gold changed after this run was started. Its replies are scored against the new gold."
+        )
+    answered = {entry.arm for entry in job.answers if entry.reply}
+    for name in state.arms.keys() & earlier.arms.keys():
+        now, before = state.arms[name], earlier.arms[name]
+        now.origin = now.origin or before.origin
+        for field in _FOUND_WHILE_ASKING:
+            setattr(now, field, getattr(before, field))
+        if name in answered and before.origin not in (None, now.origin):
+            raise ConfigError(
+                f"The recording or address behind {name} changed after {folder.path} was started, "
+                "and one arm cannot mix two. Restore it, or use a new folder."
+            )

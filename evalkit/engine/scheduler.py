@@ -1,0 +1,135 @@
+"""The only scheduling loop: each conversation goes through every arm, and is then scored."""
+
+import os
+import time
+from contextlib import nullcontext
+from itertools import takewhile
+
+from evalkit import progress
+from evalkit.benchmarks.dataset import Conversation
+from evalkit.calls import run_all
+from evalkit.calls.budget import Reservation
+from evalkit.engine.arms import RunningArm
+from evalkit.engine.early_stop import EarlyStopMonitor
+from evalkit.engine.job import Job
+from evalkit.engine.plan import estimate_answers, estimate_judging
+from evalkit.engine.scoreboard import Scoreboard
+from evalkit.records import Failure, Reply
+
+Unit = tuple[Conversation, int]
+"""The unit of work: one repeat of one conversation."""
+
+_STATUS_INTERVAL_S = 0.2
+
+
+class Scheduler:
+    """Works through the units that have no scores yet, several at a time, until none is left or a stop."""
+
+    def __init__(self, job: Job, board: Scoreboard, monitor: EarlyStopMonitor | None) -> None:
+        self._job, self._board, self._monitor = job, board, monitor
+
+    async def ask(self) -> None:
+        """Ask whatever has no saved answer, and score everything."""
+        await self._work_through(self._unscored(), ask=True, quiet=False)
+
+    async def score_saved(self, quiet: bool = False) -> None:
+        """Score the saved answers, and ask nothing."""
+        await self._work_through(self._unscored(), ask=False, quiet=quiet)
+
+    async def score_settled(self) -> None:
+        """Score only the units that no arm has anything left to be asked in."""
+        job = self._job
+        settled = [
+            unit for unit in self._unscored() if all(job.answers.is_settled(a, *unit) for a in job.arms)
+        ]
+        await self._work_through(settled, ask=False, quiet=True)
+
+    def _unscored(self) -> list[Unit]:
+        return [
+            (conversation, repeat)
+            for conversation in self._job.conversations
+            for repeat in range(self._job.state.repeats)
+            if not self._board.has(conversation[0], repeat)
+        ]
+
+    async def _work_through(self, units: list[Unit], ask: bool, quiet: bool) -> None:
+        monitor, shown_at = self._monitor, 0.0
+        cases = sum(len(conversation) for conversation, _ in units)
+        with progress.bar("ask" if ask else "score", cases, "case", disable=quiet) as bar:
+
+            async def work(unit: Unit) -> None:
+                nonlocal shown_at
+                await (self._ask_and_score(*unit) if ask else self._score(*unit, None))
+                if monitor:
+                    monitor.advance()
+                if time.monotonic() - shown_at > _STATUS_INTERVAL_S:
+                    shown_at = time.monotonic()
+                    bar.set_postfix_str(self._board.status_line(), refresh=False)
+                bar.update(len(unit[0]))
+
+            until_settled = takewhile(lambda _: not (monitor and monitor.is_settled), units)
+            try:
+                await run_all(until_settled, work, self._job.session.concurrency)
+            finally:
+                bar.set_postfix_str(self._board.status_line(), refresh=False)
+
+    async def _ask_and_score(self, conversation: Conversation, repeat: int) -> None:
+        job = self._job
+        job.session.raise_if_stopped()
+        arms = [arm for arm in job.arms if not job.answers.is_settled(arm, conversation, repeat)]
+        # The whole unit is reserved at once, so that a budget stops the arms evenly.
+        budget = job.session.budget
+        reserving = budget.reserve(await self._bound(arms, conversation, repeat)) if budget else nullcontext()
+        async with reserving as reservation:
+            for arm in arms:
+                await self._converse(arm, conversation, repeat, reservation)
+            await self._score(conversation, repeat, reservation)
+
+    async def _score(self, conversation: Conversation, repeat: int, reservation: Reservation | None) -> None:
+        for case in conversation:
+            await self._board.score(case, repeat, reservation)
+
+    async def _bound(self, arms: list[RunningArm], conversation: Conversation, repeat: int) -> float:
+        """The most that asking these arms, and judging every arm, can cost."""
+        answers = [await estimate_answers(self._job, arm, conversation, repeat) for arm in arms]
+        verdicts = [estimate_judging(self._job, arm, conversation, repeat) for arm in self._job.arms]
+        return sum(estimate.bound_usd for estimate in answers + verdicts)
+
+    async def _converse(
+        self, arm: RunningArm, conversation: Conversation, repeat: int, reservation: Reservation | None
+    ) -> None:
+        """Ask one arm a conversation. If the system keeps the history, a failed turn starts it all again."""
+        session = self._job.session
+        restarts = arm.system.remembers and conversation[0].question.conversation is not None
+        attempts = session.policy.attempts if restarts else 1
+        for attempt in range(1, attempts + 1):
+            failure = await self._ask_turns(arm, conversation, repeat, reservation)
+            if not failure or failure.permanent or session.stopped or attempt == attempts:
+                return
+            await session.pause(session.policy.delay(attempt))
+
+    async def _ask_turns(
+        self, arm: RunningArm, conversation: Conversation, repeat: int, reservation: Reservation | None
+    ) -> Failure | None:
+        """Make one attempt at a conversation, saving each turn. Returns its first failure, if it has one."""
+        job, attempt_id = self._job, os.urandom(16).hex()
+        respond = arm.system.answer if arm.settings.task == "answer" else arm.system.search
+        history: list[tuple[str, str]] = []
+        failure = None
+        for case in conversation:
+            question, parent = job.question(arm, case), job.answers.of_parent(arm, case, repeat)
+            outcome: Reply | Failure
+            if failure:
+                outcome = Failure(f"An earlier turn failed: {failure.reason}", failure.permanent)
+            elif parent and parent.failure:
+                outcome = parent.failure
+            else:
+                turn = job.turn(arm, case, repeat, reservation)
+                turn.session, turn.history = attempt_id, tuple(history)
+                outcome = await respond(question, turn)
+            job.answers.save(arm.name, case, repeat, attempt_id, outcome)
+            if isinstance(outcome, Reply):
+                history.append((question.prompt, outcome.text))
+            else:
+                failure = failure or outcome
+        return failure

@@ -1,0 +1,97 @@
+"""Scoring replies as they come."""
+
+from collections import Counter
+
+from evalkit.calls import Caller
+from evalkit.calls.budget import Reservation
+from evalkit.engine.arms import RunningArm
+from evalkit.engine.job import Job
+from evalkit.records import Case, Reply, Score
+from evalkit.scoring.base import Scores, is_cut_off
+from evalkit.store.scores import Outcome, Outcomes
+
+_NOTHING = Reply(passages=[], citations=[])
+
+
+class Scoreboard:
+    """Scores a job's saved answers with every scorer, and keeps the outcomes."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._primary_scorer = next(scorer for scorer in job.scorers if job.state.primary in scorer.metrics())
+        self.outcomes: Outcomes = {}
+        self._sums: dict[str, float] = {arm.name: 0.0 for arm in job.arms}
+        self._counts: Counter[str] = Counter()
+        self._failed = 0
+
+    def has(self, case: Case, repeat: int) -> bool:
+        return (case.id, repeat) in self.outcomes
+
+    async def score(self, case: Case, repeat: int, reservation: Reservation | None) -> None:
+        """Score every arm's answer to one repeat of a case. An arm that has none yet gets no outcome."""
+        job = self._job
+        by_arm, replies, aligned = {}, {}, {}
+        for arm in job.arms:
+            if not arm.applies_to(case):
+                by_arm[arm.name] = Outcome("skipped")
+            elif entry := job.answers.get(arm.name, case.id, repeat):
+                if entry.reply:
+                    replies[arm.name], aligned[arm.name] = entry.reply, job.aligned(arm, entry.reply)
+                    caller = Caller(job.session, "judge", arm.name, case.id, repeat, reservation)
+                    by_arm[arm.name] = await self._score_reply(
+                        arm, case, entry.reply, aligned[arm.name], caller
+                    )
+                elif entry.failure:
+                    by_arm[arm.name] = Outcome(
+                        "failed", self._missed_metrics(arm, case), entry.failure.reason
+                    )
+        for scorer in job.scorers:
+            await scorer.review(case, aligned if scorer.compares_sources else replies, by_arm)
+        self.outcomes[case.id, repeat] = by_arm
+        for name, outcome in by_arm.items():
+            score = outcome.scores.get(job.state.primary)
+            self._failed += outcome.status == "failed"
+            job.state.arms[name].unjudged += any(found.retryable for found in outcome.scores.values())
+            if score and score.value is not None:
+                self._sums[name] += score.value
+                self._counts[name] += 1
+
+    async def _score_reply(
+        self, arm: RunningArm, case: Case, reply: Reply, aligned: Reply, caller: Caller
+    ) -> Outcome:
+        scores: Scores = {}
+        for scorer in self._job.scorers:
+            if arm.settings.task == "answer" or not scorer.reads_answer:
+                scores |= await scorer.assess(case, aligned if scorer.compares_sources else reply, caller)
+        primary = scores.get(self._job.state.primary)
+        if primary and primary.value is None:
+            return Outcome("failed", scores, primary.reason)
+        if primary and primary.unparsed:
+            return Outcome("truncated" if is_cut_off(reply) else "unparsed", scores)
+        if primary and self._lost_to_the_cap(primary, reply):
+            return Outcome("truncated", scores)
+        return Outcome("ok", scores)
+
+    def _lost_to_the_cap(self, score: Score, reply: Reply) -> bool:
+        """True if the reply was cut off short of full marks, so that the missing part might have raised them."""
+        if not is_cut_off(reply):
+            return False
+        scorer, name = self._primary_scorer, self._job.state.primary
+        is_perfect = self._job.state.metrics[name].share and score.value == 1
+        return not is_perfect and (
+            scorer.reads_answer or "cited documents" in scorer.locators().get(name, ())
+        )
+
+    def _missed_metrics(self, arm: RunningArm, case: Case) -> Scores:
+        """The metrics that a failed case would have had, with no value."""
+        return {
+            name: Score(None, weight=score.weight)
+            for scorer in self._job.scorers
+            if arm.settings.task == "answer" or not scorer.reads_answer
+            for name, score in scorer.score(case, _NOTHING).items()
+        }
+
+    def status_line(self) -> str:
+        """The means, failures and spending so far, for the progress bar."""
+        means = [f"{name} {self._sums[name] / count:.1%}" for name, count in self._counts.items()]
+        return ", ".join([*means, f"failed {self._failed}", f"${self._job.session.spent_usd:.2f}"])

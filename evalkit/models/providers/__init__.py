@@ -1,0 +1,1 @@
+"""An adapter for each protocol. Each extends `models.chat.ChatModel` with its wire format."""

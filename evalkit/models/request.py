@@ -1,0 +1,71 @@
+"""What a model is asked, as plain data that belongs to no provider."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+# Recorded Claude Sonnet 4.5 calls cost a PDF's text plus about this much for the picture of each page.
+_PAGE_TOKENS = 1600
+_PAGE_TOKENS_AT_MOST = 5000
+_FRAMING_TOKENS = 40
+
+
+class Source(Struct, frozen=True, tag=True):
+    """A piece of text in a request's context, such as a retrieved passage."""
+
+    label: str
+    text: str
+
+    @property
+    def labelled_text(self) -> str:
+        """The text as a model is shown it, under the label that it can cite."""
+        return f"[{self.label}]\n{self.text}"
+
+
+class Attachment(Struct, frozen=True, tag=True):
+    """A file in a request's context: a PDF or a picture. It is read only if the call is really made."""
+
+    media_type: str
+    fingerprint: str  # of its content, which stands for it in cache keys
+    path: str
+    name: str = ""
+    pages: int = 1
+    text: str = ""  # a PDF's text layer, for estimates and the extractive baseline
+
+    @property
+    def is_pdf(self) -> bool:
+        return self.media_type == "application/pdf"
+
+    def read(self) -> bytes:
+        return Path(self.path).read_bytes()
+
+
+class ModelRequest(Struct, frozen=True, gc=False):
+    """One message to a model. A provider encodes it, and a `Session` sends it. It can be saved as JSON.
+
+    The context is sent before `text`, so that providers can cache it:
+
+        ModelRequest("How long is the notice period?", [Source("lease.md", "The notice period is 90 days.")])
+    """
+
+    text: str
+    context: Sequence[Source | Attachment] = ()
+    query: str = ""  # the bare question, without instructions
+    history: Sequence[tuple[str, str]] = ()  # the earlier prompts and replies of its conversation
+    shared: str = ""  # names a context that other requests repeat
+    unseen_chars: int = 0  # for estimates only: the size of context that is not known yet
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [item for item in self.context if isinstance(item, Attachment)]
+
+    def count_tokens(self) -> tuple[int, int]:
+        """The likely number of input tokens, and the most that there can be: no token is under a byte."""
+        size, pages = len(self.text.encode()) + self.unseen_chars, 0
+        for asked, answered in self.history:
+            size += len(asked.encode()) + len(answered.encode()) + _FRAMING_TOKENS
+        for item in self.context:
+            size += len(item.text.encode()) + _FRAMING_TOKENS
+            pages += item.pages if isinstance(item, Attachment) else 0
+        return size // 4 + 8 + pages * _PAGE_TOKENS, size + _FRAMING_TOKENS + pages * _PAGE_TOKENS_AT_MOST

@@ -1,1 +1,0 @@
-"""Terminal, Markdown, JSON and HTML: views of one summary."""

@@ -1,0 +1,26 @@
+"""A sweep's folder: `sweep.json`, which lists the run folders of its jobs."""
+
+from pathlib import Path
+
+from evalkit.store.files import read_json, write_json
+from evalkit.store.state import FORMAT, check_format
+
+_MANIFEST = "sweep.json"
+
+
+def is_sweep(directory: Path) -> bool:
+    return (directory / _MANIFEST).exists()
+
+
+def write_manifest(directory: Path, jobs: list[str]) -> None:
+    """Record the jobs' folders, as paths relative to the sweep's."""
+    write_json(directory / _MANIFEST, {"format": FORMAT, "jobs": jobs})
+
+
+def job_folders(directory: Path) -> list[Path]:
+    """The run folders of a sweep. For any other folder, that folder alone."""
+    if not is_sweep(directory):
+        return [directory]
+    manifest = read_json(directory / _MANIFEST)
+    check_format(manifest["format"], directory / _MANIFEST)
+    return [directory / name for name in manifest["jobs"]]

@@ -1,0 +1,49 @@
+"""Numbers as reports and messages show them."""
+
+UNKNOWN = "unknown"
+
+
+def score(value: float | None, share: bool = True) -> str:
+    """A metric's value: a percentage if the metric is a `share`."""
+    if value is None:
+        return "–"
+    return f"{value:.1%}" if share else f"{value:,.2f}"
+
+
+def points(value: float | None, share: bool = True) -> str:
+    """A signed difference of two scores: in percentage points if the metric is a `share`."""
+    if value is None:
+        return "–"
+    return f"{100 * value:+.1f}" if share else f"{value:+.2f}"
+
+
+def money(value: float | None) -> str:
+    """Dollars, with more decimals for smaller sums."""
+    if value is None:
+        return UNKNOWN
+    if value == 0 or value >= 1:
+        return f"${value:,.2f}"
+    return f"${value:.4f}" if value >= 0.001 else f"${value:.6f}"
+
+
+def count(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.0f}"
+
+
+def setting(value: float | str | None) -> str:
+    """A model's setting as it was sent."""
+    if value is None:
+        return "default"
+    return value if isinstance(value, str) else f"{value:,g}"
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.1f} s"
+    return f"{1000 * seconds:.0f} ms" if seconds >= 0.01 else f"{1000 * seconds:.1f} ms"
+
+
+def p_value(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return "<0.001" if value < 0.001 else f"{value:.3f}"

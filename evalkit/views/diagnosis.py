@@ -1,0 +1,72 @@
+"""The sections of a report on why an arm loses points, and on how far its judge can be trusted."""
+
+from collections.abc import Iterator
+
+from evalkit.analysis.judging import FEWEST_LABELS
+from evalkit.analysis.summary import Summary
+from evalkit.text.figures import count, score
+from evalkit.views.blocks import Block, Heading, Lines, Table
+from evalkit.views.verdicts import with_interval
+
+
+def cause_blocks(summary: Summary) -> Iterator[Block]:
+    for name, arm in summary.arms.items():
+        found = arm.diagnosis
+        if found is None:
+            continue
+        yield Heading(f"Why {name} loses points")
+        yield Table(
+            ["cause", "wrong answers", "points lost"],
+            [
+                [cause, count(loss.replies), score(loss.lost).rstrip("%")]
+                for cause, loss in found.causes.items()
+            ],
+        )
+        yield Lines(
+            [f"{found.right_without_retrieval} of its {found.right} right answers did not need retrieval."]
+        )
+
+
+def judge_blocks(summary: Summary) -> Iterator[Block]:
+    checks = {name: arm.judge for name, arm in summary.arms.items() if arm.judge}
+    if not checks:
+        return
+    yield Heading("The judge, checked")
+    against_rules = [
+        [
+            name,
+            count(check.compared),
+            _some_cases(check.only_judge_accepts),
+            _some_cases(check.only_rule_accepts),
+        ]
+        for name, check in checks.items()
+        if check.rule
+    ]
+    if against_rules:
+        yield Table(["arm", "replies", "only the judge accepts", "only the rules accept"], against_rules)
+    against_labels = [
+        [
+            name,
+            count(found.n),
+            score(found.agreement),
+            score(found.kappa, share=False),
+            with_interval(found.corrected),
+        ]
+        for name, check in checks.items()
+        if (found := check.labels)
+    ]
+    if against_labels:
+        header = ["arm", "your labels", "judge agrees", "kappa", "score, corrected for the judge's bias"]
+        yield Table(header, against_labels)
+    if unchecked := ", ".join(name for name, check in checks.items() if not check.labels):
+        yield Lines(
+            [
+                f"For {unchecked}, there are under {FEWEST_LABELS} labels to check it by. See `evalkit label DIR`."
+            ]
+        )
+
+
+def _some_cases(cases: list[str] | None) -> str:
+    if not cases:
+        return "0"
+    return f"{len(cases)}: {', '.join(cases[:3])}{', …' if len(cases) > 3 else ''}"

@@ -1,0 +1,57 @@
+"""A gate's result, as blocks and as JUnit XML."""
+
+from collections.abc import Iterator
+from xml.etree import ElementTree
+
+from evalkit.analysis.gate import GateResult
+from evalkit.progress import printable
+from evalkit.views.blocks import Block, Heading, Lines, Table
+from evalkit.views.verdicts import comparison_table
+
+_MOST_FLIPS_SHOWN = 50
+
+
+def gate_blocks(result: GateResult) -> Iterator[Block]:
+    yield Heading(f"Gate {'passed' if result.passed else 'FAILED'}")
+    yield Table(
+        ["rule", "result", "detail"],
+        [[rule.name, "pass" if rule.passed else "FAIL", rule.detail] for rule in result.rules],
+    )
+    yield Lines(result.notes)
+    yield Heading("Against the baseline")
+    yield comparison_table(result.comparisons, result.share)
+    if flips := result.flips:
+        worse = sum(flip.change < 0 for flip in flips)
+        yield Heading(f"Cases that flipped: {worse} worse, {len(flips) - worse} better")
+        rows = [
+            [flip.arm, flip.case, _case_score(flip.before), _case_score(flip.now), flip.question[:80]]
+            for flip in flips[:_MOST_FLIPS_SHOWN]
+        ]
+        note = (
+            f"The first {len(rows)}, worst first; the JUnit file lists all." if len(rows) < len(flips) else ""
+        )
+        yield Table(["arm", "case", "before", "now", "question"], rows, note)
+
+
+def junit(result: GateResult) -> bytes:
+    """A test for each rule, with the cases that flipped as the suite's output."""
+    failures = sum(not rule.passed for rule in result.rules)
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        root, "testsuite", name="evalkit", tests=str(len(result.rules)), failures=str(failures)
+    )
+    for rule in result.rules:
+        case = ElementTree.SubElement(suite, "testcase", classname="evalkit.gate", name=_xml_text(rule.name))
+        if not rule.passed:
+            ElementTree.SubElement(case, "failure", message=_xml_text(rule.detail))
+    flips = (f"{f.arm} {f.case}: {_case_score(f.before)} -> {_case_score(f.now)}" for f in result.flips)
+    ElementTree.SubElement(suite, "system-out").text = _xml_text("\n".join(flips))
+    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+
+
+def _case_score(value: float | None) -> str:
+    return "failed" if value is None else f"{value:.3g}"
+
+
+def _xml_text(text: str) -> str:
+    return printable(text).replace("\ufffe", "").replace("\uffff", "")  # XML 1.0 cannot hold these

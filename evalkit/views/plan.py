@@ -1,0 +1,26 @@
+"""A plan, as a table."""
+
+from evalkit.calls import Estimate
+from evalkit.text.figures import UNKNOWN, count, money
+from evalkit.views.blocks import Block, Heading, Table
+
+_HEADER = ["", "calls to make", "paid or shared", "input tokens", "output tokens, at most", "estimated cost"]
+
+
+def plan_blocks(plan: dict[str, Estimate], heading: str) -> list[Block]:
+    total = Estimate()
+    for line in plan.values():
+        total.add(line)
+    rows = [_row(name, line) for name, line in [*plan.items(), ("total", total)]]
+    return [Heading(heading), Table(_HEADER, rows)]
+
+
+def _row(name: str, line: Estimate) -> list[str]:
+    cost = f"{money(line.low_usd)} to {money(line.high_usd)}" if line.high_usd else money(0)
+    if line.unpriced:
+        cost = f"{cost}, and {line.unpriced:,} calls unpriced" if line.high_usd else UNKNOWN
+    return [
+        name,
+        *map(count, (line.calls, line.paid + line.shared, line.input_tokens, line.output_tokens)),
+        cost,
+    ]

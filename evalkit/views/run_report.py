@@ -1,0 +1,198 @@
+"""The sections of a run's report, in order. The terminal, Markdown and the page all show these blocks."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec import structs
+
+from evalkit.analysis.samples import Figure
+from evalkit.analysis.summary import Summary
+from evalkit.analysis.tradeoffs import BreakEven
+from evalkit.text.figures import count, duration, score
+from evalkit.views.blocks import Block, Chart, Heading, Lines, Table
+from evalkit.views.diagnosis import cause_blocks, judge_blocks
+from evalkit.views.usage import cost_table, model_settings_blocks
+from evalkit.views.verdicts import comparison_table, headline, with_interval
+
+
+def title(summary: Summary) -> str:
+    return " · ".join(filter(None, (summary.benchmark, summary.scenario, summary.label)))
+
+
+def cautions(summary: Summary) -> list[str]:
+    """What a reader must know before trusting any figure."""
+    return summary.problems() + summary.cautions
+
+
+def run_blocks(summary: Summary) -> Iterator[Block]:
+    """The whole report, but for its provenance."""
+    yield Heading(title(summary))
+    yield Lines([f"{name}: {arm.description}." for name, arm in summary.arms.items()])
+    yield Heading("Verdict")
+    yield Lines(cautions(summary) + headline(summary))
+    yield from detail_blocks(summary)
+
+
+def detail_blocks(summary: Summary) -> Iterator[Block]:
+    """The sections that follow the verdict. One with nothing to show is left out."""
+    primary, share = summary.primary_metric, summary.primary_is_share
+    yield Heading("Scores")
+    yield Chart(
+        primary,
+        {name: arm.candidate(primary) for name, arm in summary.arms.items()},
+        summary.pareto_front,
+        share,
+    )
+    yield _score_table(summary)
+    if summary.comparisons:
+        yield Heading("Paired differences")
+        yield comparison_table(summary.comparisons, share)
+    yield from cause_blocks(summary)
+    yield from judge_blocks(summary)
+    yield from _other_metric_blocks(summary)
+    yield from _retrieval_blocks(summary)
+    yield from model_settings_blocks(summary)
+    yield Heading("Cost and speed")
+    yield cost_table(summary)
+    yield Lines(break_even_lines(summary.break_even))
+    yield from _slice_blocks(summary)
+    yield from _closing_blocks(summary)
+
+
+def break_even_lines(pairs: list[BreakEven]) -> list[str]:
+    return [
+        f"{pair.a} pays more for ingest than {pair.b}, and breaks even after {pair.questions:,} questions."
+        for pair in pairs[:10]
+    ]
+
+
+def provenance_blocks(summary: Summary) -> Iterator[Block]:
+    provenance = summary.provenance
+    rows = [
+        ["started", provenance.started],
+        ["dataset", _listed(provenance.dataset)],
+        ["fingerprints", _listed({name: value[:12] for name, value in provenance.fingerprints.items()})],
+        ["stages", _listed({name: duration(stage["seconds"]) for name, stage in provenance.stages.items()})],
+        ["versions", _listed(provenance.versions)],
+    ]
+    for name, arm in summary.arms.items():
+        facts = _listed(
+            {key: value for key, value in arm.facts.items() if not isinstance(value, dict | list)}
+        )
+        rows.append([f"{name} was served by", ", ".join(filter(None, [*arm.models, *arm.providers, facts]))])
+    yield Heading("Provenance")
+    yield Table(["item", "value"], [row for row in rows if row[1]])
+
+
+def _listed(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in values.items())
+
+
+def _other_metrics(summary: Summary, descriptive: bool) -> list[str]:
+    """The metrics of one kind that some arm has, besides the primary one."""
+    return [
+        name
+        for name, metric in summary.metrics.items()
+        if name != summary.primary_metric
+        and metric.descriptive == descriptive
+        and any(name in arm.metrics for arm in summary.arms.values())
+    ]
+
+
+def _figure_cell(figure: Figure | None, share: bool) -> str:
+    if not figure or not figure.n:
+        return "–"
+    text = f"{with_interval(figure, share)} n={figure.n:,}"
+    if figure.n != figure.n_with_failures and figure.failures_as_wrong is not None:
+        text += f"; {score(figure.failures_as_wrong, share)} of {figure.n_with_failures:,} with failures"
+    return text
+
+
+def _score_table(summary: Summary) -> Table:
+    primary, share, arms = summary.primary_metric, summary.primary_is_share, summary.arms
+    counts = ["cases", "answered", "failed", "truncated", "unparsed"]
+    counts += [key for key in ("pending", "skipped") if any(getattr(arm, key) for arm in arms.values())]
+    descriptive, rows = _other_metrics(summary, descriptive=True), []
+    for name, arm in arms.items():
+        figure = arm.metrics[primary]
+        cells = [with_interval(figure, share), count(figure.n), score(figure.failures_as_wrong, share)]
+        cells += [score(arm.metrics.get(metric, Figure.empty()).value) for metric in descriptive]
+        rows.append([name, *cells, *(count(getattr(arm, key)) for key in counts)])
+    clusters = max(arm.metrics[primary].clusters or 0 for arm in arms.values())
+    note = f"95% intervals, allowing for {clusters} clusters." if clusters else "95% intervals."
+    if summary.repeats > 1:
+        note += f" Each case's {summary.repeats} repeats are averaged; the counts are of replies."
+    return Table(["arm", primary, "n", "failures as wrong", *descriptive, *counts], rows, note)
+
+
+def _other_metric_blocks(summary: Summary) -> Iterator[Block]:
+    rows = [
+        [
+            name,
+            *(
+                _figure_cell(arm.metrics.get(name), summary.metrics[name].share)
+                for arm in summary.arms.values()
+            ),
+        ]
+        for name in _other_metrics(summary, descriptive=False)
+    ]
+    if rows:
+        yield Heading("Other metrics")
+        yield Table(["metric", *summary.arms], rows)
+
+
+def _retrieval_blocks(summary: Summary) -> Iterator[Block]:
+    rows = []
+    for name, arm in summary.arms.items():
+        if found := arm.retrieval:
+            latency = " / ".join(map(duration, structs.astuple(found.latency_s))) if found.latency_s else "–"
+            rows.append([name, count(found.characters), count(found.tokens), latency, score(found.stable)])
+    if not rows:
+        return
+    stages = ", ".join(
+        f"{name} {duration(stage['seconds'])}" for name, stage in summary.provenance.stages.items()
+    )
+    yield Heading("Retrieval")
+    yield Table(
+        [
+            "arm",
+            "characters a query",
+            "tokens, estimated",
+            "search min / p50 / p95 / max",
+            "stable over repeats",
+        ],
+        rows,
+        f"Stages: {stages}.",
+    )
+
+
+def _slice_blocks(summary: Summary) -> Iterator[Block]:
+    rows = [
+        [field, label, *(_figure_cell(figure, summary.primary_is_share) for figure in figures.values())]
+        for field, labels in summary.slices.items()
+        for label, figures in labels.items()
+    ]
+    if rows:
+        yield Heading(f"Slices of {summary.primary_metric} (exploratory)")
+        yield Table(
+            ["slice", "value", *summary.arms], rows, "Not tested, and not corrected for their number."
+        )
+
+
+def _closing_blocks(summary: Summary) -> Iterator[Block]:
+    shown_already = [*summary.cautions, *summary.not_compared]
+    sections = {
+        "Commonest failures": [
+            f"{name}, {times}×: {reason[:300]}"
+            for name, arm in summary.arms.items()
+            for reason, times in arm.failures.items()
+        ],
+        "Checks": [
+            f"{name}: {'passed' if check.passed else 'FAILED'}. {check.detail}"
+            for name, check in summary.checks.items()
+        ],
+        "Notes": [warning for warning in summary.warnings if warning not in shown_already],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            yield Heading(heading)
+            yield Lines(lines)

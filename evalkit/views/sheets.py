@@ -1,0 +1,94 @@
+"""`results.xlsx`: the user's table with the results filled in. No cell of it is a formula."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalkit.progress import say
+from evalkit.store.files import staged
+from evalkit.store.journal import latest_answers
+from evalkit.store.run_folder import Run
+from evalkit.store.scores import reason_column
+from evalkit.text.cells import as_text, header_key
+
+_MOST_ROWS = 100_000
+_LONGEST_CELL = 32_767  # Excel's limit
+
+
+def write_workbook(path: Path, sheets: dict[str, tuple[Sequence[str], Iterable[Sequence[Any]]]]) -> None:
+    """Write sheets, each as its header and rows. Floats are numbers, and everything else is text."""
+    import xlsxwriter
+
+    with (
+        staged(path) as draft,
+        draft.open("wb") as file,
+        xlsxwriter.Workbook(file, {"constant_memory": True}) as book,
+    ):
+        bold = book.add_format({"bold": True})
+        for number, (name, (header, rows)) in enumerate(sheets.items(), 1):
+            sheet = book.add_worksheet(name if re.fullmatch(r"[a-z0-9_ -]{1,31}", name) else f"Arm {number}")
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, len(header) - 1, 24)
+            for column, title in enumerate(header):
+                sheet.write_string(0, column, title, bold)
+            for row, cells in enumerate(rows, 1):
+                for column, value in enumerate(cells):
+                    if isinstance(value, float):
+                        sheet.write_number(row, column, value)
+                    elif text := as_text(value):
+                        if text.startswith("<r>"):  # the writer would take it for rich-text XML
+                            text = f" {text}"
+                        sheet.write_string(row, column, text[:_LONGEST_CELL])
+
+
+def _result_columns(run: Run) -> dict[str, str]:
+    """The title of each column to fill in, by the name of its value."""
+    state = run.state
+    titles = {
+        "answer": "actual result",
+        state.primary: "score",
+        "reason": "score reason",
+        "status": "run status",
+    }
+    for name, metric in state.metrics.items():
+        if name != state.primary and not metric.descriptive and run.scores[name].count():
+            titles[name] = f"{name} score"
+    if state.repeats > 1:
+        titles["repeat"] = "repeat"
+    return titles | {
+        state.primary if key == "score" else key: title for key, title in state.write_back.items()
+    }
+
+
+def write_results_sheet(run: Run) -> None:
+    """If the cases came from a table, write it out with a sheet for each arm and the results beside each row."""
+    state = run.state
+    if not run.cases[0].row or len(run.cases) * state.repeats > _MOST_ROWS:
+        return
+    own = list(dict.fromkeys(name for case in run.cases for name in case.row or ()))
+    answers, results = latest_answers(run.entries), _result_columns(run)
+    header = list({header_key(name): name for name in [*results.values(), *own]}.values())
+    header.sort(key=lambda name: own.index(name) if name in own else len(own))
+    places = {key: list(map(header_key, header)).index(header_key(title)) for key, title in results.items()}
+    originals = {case.id: case.row or {} for case in run.cases}
+
+    def rows(arm: str) -> Iterable[list[Any]]:
+        for row in run.scores.filter(pl.col("arm") == arm).iter_rows(named=True):
+            entry = answers.get((arm, row["case"], row["repeat"]))
+            reply = entry.reply if entry else None
+            found = {**((reply and reply.fields) or {}), **row, "answer": reply and reply.text}
+            found["reason"] = row["failure"] or row[reason_column(state.primary)]
+            cells = [originals[row["case"]].get(name) for name in header]
+            for key, place in places.items():
+                cells[place] = found.get(key)
+            yield cells
+
+    try:
+        write_workbook(run.path / "results.xlsx", {arm: (header, rows(arm)) for arm in state.arms})
+    except PermissionError:
+        say(
+            "results.xlsx is open in another program, and was not updated. Close it, then run `evalkit report`."
+        )

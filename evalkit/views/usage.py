@@ -1,0 +1,63 @@
+"""The tables of a report on model settings, cost and speed."""
+
+from collections.abc import Iterator
+
+from evalkit.analysis.summary import ArmSummary, Summary
+from evalkit.analysis.sweep_summary import Row
+from evalkit.text.figures import UNKNOWN, count, duration, money, setting
+from evalkit.views.blocks import Block, Heading, Table
+
+GENERATION_HEADER = ["max tokens", "temperature", "effort", "truncated"]
+
+
+def generation_cells(arm: ArmSummary | Row) -> list[str]:
+    """An arm's cells under `GENERATION_HEADER`."""
+    sent = arm.generation
+    if sent is None:
+        return ["–", "–", "–", count(arm.truncated)]
+    return [
+        setting(sent.max_tokens),
+        setting(sent.temperature),
+        setting(sent.reasoning_effort),
+        count(arm.truncated),
+    ]
+
+
+def model_settings_blocks(summary: Summary) -> Iterator[Block]:
+    if not any(arm.generation or arm.reasoning_tokens for arm in summary.arms.values()):
+        return
+    yield Heading("Model settings")
+    yield Table(
+        ["arm", *GENERATION_HEADER, "reasoning tokens"],
+        [[name, *generation_cells(arm), count(arm.reasoning_tokens)] for name, arm in summary.arms.items()],
+        "As sent. Reasoning counts against the cap.",
+    )
+
+
+def cost_table(summary: Summary) -> Table:
+    rows = [{"arm": name, **_cost_cells(arm)} for name, arm in summary.arms.items()]
+    is_judged = any(arm.judge_cost_usd != 0 for arm in summary.arms.values())
+    header = [column for column in rows[0] if column != "judge" or is_judged]
+    return Table(
+        header,
+        [[row[column] for column in header] for row in rows],
+        "Answers and ingest show what they cost, whichever run paid. Reused replies keep their first latency.",
+    )
+
+
+def _cost_cells(arm: ArmSummary) -> dict[str, str]:
+    answers, spent, latency = money(arm.cost_usd), money(arm.spent_usd), arm.latency_s
+    if arm.cost_usd is None and arm.cost_known_usd:
+        answers = f"over {money(arm.cost_known_usd)} ({arm.cost_unknown} unknown)"
+    if arm.spent_usd is None and arm.spent_known_usd:
+        spent = f"over {money(arm.spent_known_usd)}"
+    return {
+        "answers": answers,
+        "per question": money(arm.cost_per_question_usd),
+        "ingest": money(arm.ingest_cost_usd),
+        "judge": money(arm.judge_cost_usd),
+        "spent now": spent,
+        "reused": count(arm.reused),
+        "tokens in / out": f"{count(arm.input_tokens)} / {count(arm.output_tokens)}",
+        "latency p50 / p95": f"{duration(latency.p50)} / {duration(latency.p95)}" if latency else UNKNOWN,
+    }

@@ -1,0 +1,49 @@
+"""The regression gate: saving a baseline, and holding a run against it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from evalkit.analysis.baseline import Baseline, baseline_of, read_baseline, write_baseline
+from evalkit.analysis.gate import GateResult, evaluate_gate
+from evalkit.analysis.summarise import summarise
+from evalkit.config.overrides import gate_with
+from evalkit.errors import ConfigError
+from evalkit.store.files import write_file
+from evalkit.store.run_folder import RunFolder
+from evalkit.views.gate import gate_blocks, junit
+from evalkit.views.text import markdown
+
+
+def save_baseline(directory: Path, file: Path) -> None:
+    """Write a finished run's scores to a file that is small enough to commit."""
+    if file.exists():
+        read_baseline(file)  # only a baseline may be overwritten
+    write_baseline(file, _finished_baseline(directory))
+
+
+def compare(
+    baseline: Path,
+    directory: Path,
+    overrides: Sequence[str] = (),
+    markdown_file: Path | None = None,
+    junit_file: Path | None = None,
+) -> GateResult:
+    """Hold a run against a baseline file or another run's folder, and write the result as Markdown and JUnit."""
+    if directory.is_file():
+        raise ConfigError("The baseline comes first, then the run's folder: evalkit compare BASELINE DIR")
+    run = RunFolder(directory).read()
+    gate = gate_with(run.state.gate, overrides)
+    earlier = _finished_baseline(baseline) if baseline.is_dir() else read_baseline(baseline)
+    result = evaluate_gate(earlier, run, gate)
+    write_file(markdown_file or run.path / "gate.md", markdown(gate_blocks(result)))
+    write_file(junit_file or run.path / "gate.xml", junit(result))
+    return result
+
+
+def _finished_baseline(directory: Path) -> Baseline:
+    run = RunFolder(directory).read()
+    if not summarise(run).complete:
+        raise ConfigError(
+            f"{directory} is incomplete, so it is no baseline. Finish it: evalkit resume {directory}"
+        )
+    return baseline_of(run)

@@ -1,0 +1,106 @@
+"""Running one experiment in one folder, from claiming the folder to writing the reports."""
+
+import shutil
+import signal
+from pathlib import Path
+from typing import Literal
+
+from evalkit.config.records import read_experiment, write_record
+from evalkit.config.validation import FINGERPRINTS
+from evalkit.engine.conditions import record_fingerprints
+from evalkit.engine.experiment import Experiment
+from evalkit.engine.interrupts import INTERRUPTED, signal_handler
+from evalkit.engine.stages import Sweep, execute
+from evalkit.errors import INCOMPLETE, ConfigError, Stopped
+from evalkit.models.reasoning import USUAL_CAP
+from evalkit.settings import Effect, relative_path
+from evalkit.store.files import read_json
+from evalkit.store.run_folder import RunFolder
+from evalkit.store.state import State
+from evalkit.workflows.prepare import require_ready, show_plan
+from evalkit.workflows.result import RunResult
+
+Mode = Literal["run", "resume", "rescore"]
+
+
+def run_job(
+    experiment: Experiment, directory: Path, mode: Mode = "run", sweep: Sweep | None = None
+) -> RunResult:
+    """Run, resume or rescore the experiment in the folder. Raises `ConfigError` only for bad input."""
+    # Reports need heavy packages, which a config error should not wait for.
+    from evalkit.analysis.summarise import summarise
+    from evalkit.views.files import write_run_reports
+    from evalkit.views.run_report import run_blocks
+    from evalkit.views.text import terminal
+
+    folder = RunFolder(directory)
+    is_new = not directory.exists() or not any(directory.iterdir())
+    with folder.exclusive(), signal_handler(signal.default_int_handler):
+        try:
+            claim_folder(folder, experiment, mode)
+            if mode == "run":
+                _refuse_stale_replies(folder, experiment)
+            if mode != "rescore" and experiment.run.require_ready:
+                require_ready(experiment)
+            run = execute(experiment, folder, show_plan, ask=mode != "rescore", sweep=sweep)
+            fingerprints = {FINGERPRINTS: record_fingerprints(run.state)}
+            write_record(folder.experiment, experiment.record() | fingerprints)
+            summary = summarise(run)
+            write_run_reports(summary, run)
+        except KeyboardInterrupt:
+            return RunResult(directory, INCOMPLETE, problem=INTERRUPTED)
+        except Stopped as stop:
+            return RunResult(directory, INCOMPLETE, problem=str(stop))
+        except OSError as error:
+            return RunResult(directory, INCOMPLETE, problem=f"{error}. If the disk is full, free some space.")
+        except ConfigError:
+            if is_new and not folder.has_replies:
+                shutil.rmtree(directory, ignore_errors=True)
+            raise
+    failures = (
+        [] if summary.complete else [reason for arm in summary.arms.values() for reason in arm.failures]
+    )
+    return RunResult(
+        directory,
+        summary.exit_status,
+        report=f"{terminal(run_blocks(summary))}\n\nRun folder: {directory}",
+        problem=run.state.stopped or next(iter(failures), None),
+        resumable=any(arm.pending or arm.retryable for arm in summary.arms.values()),
+    )
+
+
+def claim_folder(folder: RunFolder, experiment: Experiment, mode: Mode = "run") -> None:
+    """Write the experiment's record into a folder that has no replies. Refuse one that has another's.
+
+    Settings that only affect the running may always differ, and in a rescore so may those of the scoring.
+    """
+    if not folder.has_replies:
+        write_record(folder.experiment, experiment.record())
+        folder.write_state(State(project=relative_path(experiment.project, folder.path.resolve())))
+        return
+    saved = read_experiment(folder.experiment, [experiment.project, *folder.projects()])
+    fixed = Effect.ASKING if mode == "rescore" else Effect.SCORING
+    before, now = saved.keys_with(fixed), experiment.keys_with(fixed)
+    if changed := [key for key in before | now if not _is_same(key, before.get(key), now.get(key))]:
+        differences = "; ".join(f"{key} was {before.get(key)!r}, now {now.get(key)!r}" for key in changed[:3])
+        raise ConfigError(
+            f"{folder.path} holds a different experiment ({differences}). Use a new folder: "
+            "model replies that are already paid for are reused there."
+        )
+
+
+def _is_same(key: str, before: object, now: object) -> bool:
+    # An earlier release wrote the default cap into the record, where it is now left unset.
+    section, _, name = key.partition(".")
+    is_cap = section.endswith("model") and name == "max_tokens"
+    return before == now or (is_cap and (before, now) == (USUAL_CAP, None))
+
+
+def _refuse_stale_replies(folder: RunFolder, experiment: Experiment) -> None:
+    """Running into a finished folder would ask nothing, and a gate would then pass on old answers."""
+    report = folder.path / "report.json"
+    may_have_changed = any(arm.system.may_have_changed() for arm in experiment.arms)
+    if may_have_changed and report.exists() and read_json(report)["complete"]:
+        raise ConfigError(
+            f"{folder.path} holds a finished run, and the system may have changed since. Use a new folder."
+        )

@@ -1,0 +1,38 @@
+"""How a run or a sweep ended."""
+
+import shlex
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit.errors import INCOMPLETE
+from evalkit.progress import say
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """The folder, the exit status, and what to tell the user. It is small, since launchers pickle it."""
+
+    directory: Path
+    status: int
+    report: str = ""  # as text for the terminal
+    problem: str | None = None  # why it is incomplete
+    resumable: bool = True
+
+    def show(self) -> None:
+        """Print the report and, if the run is incomplete, what to do about it."""
+        if self.report:
+            print(self.report, flush=True)
+        if self.status != INCOMPLETE:
+            return
+        if self.resumable:
+            remedy = f"To finish it with the same config: {_resume_command(self.directory)}"
+        else:
+            remedy = "An arm answered nothing, and a resume would not help. Fix that, and run it afresh."
+        say(f"{self.problem or 'The run is incomplete.'}\n{remedy}")
+
+
+def _resume_command(directory: Path) -> str:
+    words = ["evalkit", "resume", str(directory)]
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

@@ -1,0 +1,46 @@
+"""Starting a run or a sweep, from overrides or from an experiment record."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from evalkit.config.invocation import Invocation, compose_jobs, read_env_file
+from evalkit.config.launchers import launch_one
+from evalkit.config.overrides import key_of
+from evalkit.config.records import record_text
+from evalkit.errors import ConfigError
+from evalkit.store.run_folder import RunFolder
+from evalkit.workflows.job import run_job
+from evalkit.workflows.result import RunResult
+from evalkit.workflows.sweep import run_sweep
+
+
+def run(arguments: Sequence[str], record: Path | None = None) -> RunResult:
+    """Run what the overrides describe, on top of a record if one is given. With `-m` among them, sweep."""
+    invocation = _compose(arguments, record)
+    for job in invocation.jobs:
+        job.experiment.preflight()
+    if invocation.sweep_directory:
+        return run_sweep(invocation, invocation.sweep_directory)
+    (job,) = invocation.jobs
+    if "run.baseline" in map(key_of, job.overrides) and job.experiment.run.baseline:
+        raise ConfigError(
+            "run.baseline names a row of a sweep. Add -m, choose a run's pairs with scenario.compare, "
+            "or hold it against an earlier run with `evalkit compare`."
+        )
+    return launch_one(invocation, run_job)
+
+
+def resolved_config(arguments: Sequence[str], record: Path | None = None) -> str:
+    """The experiment of each job that `run` would start, as YAML."""
+    return "---\n".join(record_text(job.experiment.record()) for job in _compose(arguments, record).jobs)
+
+
+def _compose(arguments: Sequence[str], record: Path | None) -> Invocation:
+    read_env_file()
+    if record is None:
+        return compose_jobs(arguments)
+    folder = RunFolder(record if record.is_dir() else record.parent)
+    # Its paths may start from here, from the project that made it, or from beside it.
+    projects = folder.projects() if folder.state.exists() else []
+    bases = [Path.cwd(), *projects, folder.path.resolve()]
+    return compose_jobs(arguments, folder.experiment if record.is_dir() else record, bases)
