@@ -1,3 +1,5 @@
+"""`python -m evalkit`."""
+
 from evalkit.cli import main
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ def printable(text: str) -> str:
 
 
 def bar(description: str, total: float | None, unit: str, **options: Any) -> tqdm:
+    """A progress bar that also suits a log file."""
     live = sys.stderr.isatty()
     return tqdm(
         desc=description,
@@ -27,4 +28,5 @@ def bar(description: str, total: float | None, unit: str, **options: Any) -> tqd
 
 
 def say(text: str) -> None:
+    """Print a notice on standard error, without breaking a progress bar."""
     tqdm.write(printable(text), file=sys.stderr)

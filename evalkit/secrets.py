@@ -18,12 +18,14 @@ _spellings: set[str] = set()
 
 
 def remember(secret: str) -> str:
+    """Register a secret for `redact`, and return it."""
     if len(secret) >= _SHORTEST:
         _spellings.update((secret, quote(secret, safe=""), json.dumps(secret)[1:-1]))
     return secret
 
 
 def read_secret(variable: str, purpose: str) -> str:
+    """Read and register a secret. Raises `ConfigError` if its variable is not set."""
     value = os.environ.get(variable, "").strip()
     if not value:
         raise ConfigError(f"{purpose} needs {variable}. Set it in the environment or in .env.")
@@ -60,6 +62,7 @@ def refuse_written_secrets(settings: Any, url: str, advice: str) -> None:
 
 
 def redact(text: str) -> str:
+    """Replace each registered secret in the text."""
     for secret in _spellings:
         text = text.replace(secret, "[redacted]")
     return text

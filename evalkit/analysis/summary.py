@@ -132,6 +132,7 @@ class Summary(Struct, omit_defaults=True):
 
 
 def exit_status(complete: bool, checks: dict[str, Check]) -> int:
+    """The exit status for a report. Being incomplete outranks a failed check."""
     if not complete:
         return INCOMPLETE
     return DONE if all(check.passed for check in checks.values()) else GATE_FAILED

@@ -40,6 +40,7 @@ class ArmUsage(Struct, kw_only=True):
 
 
 def latency_of(replies: Iterable[Reply]) -> Latency | None:
+    """The latency of some replies, or None if none has one."""
     seconds = [reply.latency_s for reply in replies if reply.latency_s is not None]
     return Latency(*np.percentile(seconds, (0, 50, 95, 100)).tolist()) if seconds else None
 

@@ -16,6 +16,8 @@ from evalkit.store.files import digest, safe_name
 
 
 class Beir(Benchmark):
+    """Queries, passages and graded judgments in BEIR's layout, downloaded or from a local copy."""
+
     url: str
     checksums: dict[str, str] = {}  # by the name of each collection that can be downloaded
     datasets: Names = []
@@ -54,7 +56,7 @@ class Beir(Benchmark):
             path = path or loading.fetch(
                 f"{self.url}/{name}.zip", "beir", f"{name}.zip", checksum=self.checksums[name]
             )
-            found[name] = Collection(path, f"{name}/" * (len(names) > 1))
+            found[name] = Collection(path, f"{name}/" if len(names) > 1 else "")
         return found
 
     def cases(self, loading: Loading) -> list[Case]:

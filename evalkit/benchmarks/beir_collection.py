@@ -25,6 +25,8 @@ def _grade(text: str) -> int:
 
 
 class Collection:
+    """Reads one collection's corpus, queries and judgments."""
+
     def __init__(self, path: Path, prefix: str = "") -> None:
         """`prefix` goes before every id."""
         self.path, self._prefix = path, prefix

@@ -25,6 +25,8 @@ class Step(msgspec.Struct):
 
 
 class Ledger(msgspec.Struct):
+    """The contents of a ledger file. A slice is a prefix of its cases and of its documents."""
+
     format: int
     seed: int
     negative_multiplier: float
@@ -36,6 +38,8 @@ class Ledger(msgspec.Struct):
 
 
 class Slicer:
+    """Draws seeded slices of some collections, so that a larger slice always holds a smaller one."""
+
     def __init__(
         self, subsets: dict[str, tuple[Collection, Judgments]], seed: int, multiplier: float
     ) -> None:

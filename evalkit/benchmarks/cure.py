@@ -25,6 +25,8 @@ DISCIPLINES = (
 
 
 class Cure(Benchmark):
+    """The queries of the chosen disciplines and languages, with their passages."""
+
     url: str
     checksums: dict[str, str] = {}
     disciplines: Names = list(DISCIPLINES)

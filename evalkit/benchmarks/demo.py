@@ -1,3 +1,5 @@
+"""The demo, which needs no key and no network."""
+
 from collections.abc import Iterator
 from pathlib import Path
 

@@ -49,11 +49,13 @@ def text_at(row: dict[str, Any], key: str) -> str:
 
 
 def load_json(path: Path) -> Any:
+    """Read a JSON file, or raise `ConfigError`."""
     with expecting(path, "UTF-8 JSON"):
         return msgspec.json.decode(path.read_bytes().removeprefix(_BOM))
 
 
 def json_lines(path: Path, opened: IO[bytes] | None = None) -> Iterator[dict[str, Any]]:
+    """Stream the objects of a JSON Lines file. A bad line raises `ConfigError`."""
     decode = msgspec.json.Decoder(dict).decode
     with opened or path.open("rb") as file:
         for number, line in enumerate(file, 1):

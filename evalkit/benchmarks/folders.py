@@ -11,13 +11,13 @@ HIDDEN = "it is hidden"
 
 
 def is_hidden(name: str) -> bool:
-    """Also the lock files of Office, and what archives and desktops leave behind."""
+    """True for a hidden file, an Office lock file, or what archives and desktops leave behind."""
     return name.startswith((".", "~$")) or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
 
 
 @dataclass
 class Listing:
-    """Both are keyed by the path below the folder."""
+    """The files to read, and the reason for leaving out each other one, both by path below the folder."""
 
     files: dict[str, Path] = field(default_factory=dict)
     omitted: dict[str, str] = field(default_factory=dict)  # with the reason

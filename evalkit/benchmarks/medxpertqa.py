@@ -19,6 +19,8 @@ _CHOICES_LINE = re.compile(r"\s*Answer Choices:\s*\(A\).*\Z", re.DOTALL)
 
 
 class MedXpertQA(Benchmark):
+    """Multiple-choice medical cases, each scoped to the PDF that is rendered from it."""
+
     url: str
     checksums: dict[str, str] = {}
     split: Literal["test", "dev", "all"] = "test"

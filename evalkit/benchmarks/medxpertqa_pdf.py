@@ -26,7 +26,7 @@ _archive = cache(ZipFile)
 
 
 def _jpeg(file: Path, member: str | None) -> tuple[bytes, int, int]:
-    """Whatever its name says and whatever its mode, as an RGB picture on white."""
+    """Convert a picture of any format and mode to an RGB JPEG on white."""
     try:
         with _archive(file).open(member) if member else file.open("rb") as source:
             content = source.read(_LARGEST_FILE)
@@ -49,6 +49,7 @@ def render_case(
     pictures: list[tuple[Path, str | None]],
     captions: list[str],
 ) -> None:
+    """Write a case's facts, text, options and pictures as a PDF."""
     rows = "".join(f"<tr><td>{escape(key)}</td><td>{escape(value)}</td></tr>" for key, value in facts.items())
     choices = "".join(f"<p>({escape(letter)}) {escape(option)}</p>" for letter, option in options.items())
     html = f"<h1>Case {escape(name)}</h1><table>{rows}</table><p>{escape(text)}</p><h2>Options</h2>{choices}"

@@ -12,6 +12,8 @@ from evalkit.store.files import digest, file_sha256
 
 
 class Mirage(Benchmark):
+    """The questions of the chosen tasks, over the textbooks or the user's own snippets."""
+
     url: str
     checksums: dict[str, str] = {}
     tasks: Names = []

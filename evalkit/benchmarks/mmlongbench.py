@@ -22,6 +22,8 @@ _WRONG_PDF = "dr-vorapptchapter1emissionsources-121120210508-phpapp02_95.pdf"
 
 
 class MMLongBench(Benchmark):
+    """Each question is scoped to one PDF, and its gold has an answer format and evidence pages."""
+
     url: str
     checksum: str | None = None
     documents: Names = []

@@ -10,6 +10,8 @@ from evalkit.store.files import file_sha256
 
 
 class Squad(Benchmark):
+    """The questions of the development set, each with its own paragraph as the relevant document."""
+
     url: str
     checksums: dict[str, str] = {}
     impossible: bool = False  # keep the questions that have no answer

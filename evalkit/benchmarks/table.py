@@ -40,6 +40,8 @@ def _tables(paths: Iterable[Path]) -> list[Path]:
 
 
 class Table(Benchmark):
+    """Reads cases from CSV, Excel, JSON or Parquet, and documents from a folder. docs/tables.md explains each key."""
+
     path: Annotated[list[UserPath], BeforeValidator(as_list)] = Field(min_length=1)  # type: ignore[assignment]
     columns: Columns = Field(default_factory=Columns)
     documents: UserPath | None = None
@@ -73,7 +75,7 @@ class Table(Benchmark):
         }
 
     def _missing_column(self, sheet: Sheet, columns: Columns) -> tuple[str, str] | None:
-        """With the key that names it. `id` may be absent, and `answer` too if something else is expected."""
+        """The first needed column that the sheet lacks, with the key that names it. `id` and `answer` may be optional."""
         optional = {"id"} | ({"answer"} if self.checks or columns.documents else set())
         wanted = {
             column: f"columns.{role}" for column, role in columns.named().items() if column not in optional
@@ -137,8 +139,10 @@ class Table(Benchmark):
             loading.notes += ambiguous_answers(sheet, columns)
         cases = self._in_turn_order(list(found.values()), problems)
         if problems:
-            more = [f"... and {len(problems) - _MOST_PROBLEMS} more."] * (len(problems) > _MOST_PROBLEMS)
-            raise ConfigError("\n".join(problems[:_MOST_PROBLEMS] + more))
+            lines = problems[:_MOST_PROBLEMS]
+            if len(problems) > len(lines):
+                lines.append(f"... and {len(problems) - len(lines)} more.")
+            raise ConfigError("\n".join(lines))
         loading.notes += reader.notes
         self._note_gaps_in_gold(list(found.values()), loading)
         return cases

@@ -60,10 +60,12 @@ def _literal(value: Any) -> Any:
 
 
 def record_text(record: dict[str, Any]) -> str:
+    """A record as YAML."""
     return OmegaConf.to_yaml({"format": FORMAT, **_literal(record)})
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
+    """Write `experiment.yaml`."""
     write_file(path, record_text(record))
 
 

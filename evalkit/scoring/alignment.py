@@ -10,7 +10,10 @@ from evalkit.records import Case, Passage, Reply
 
 
 class Alignment:
-    """`match` is `benchmark.match_documents`, and `files` are those of `benchmark.documents`, if it is set."""
+    """Renames a reply's documents and shifts its pages, so that they can be compared with the gold's.
+
+    `match` is `benchmark.match_documents`, and `files` are those of `benchmark.documents`, if it is set.
+    """
 
     def __init__(self, cases: Iterable[Case], match: str, files: DocumentNames | None) -> None:
         self._cases, self.match, self.files = cases, match, files

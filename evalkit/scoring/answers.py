@@ -17,6 +17,8 @@ _ABBREVIATION = re.compile(r"\.\w\.$")  # "p.m." and "U.S." keep their stop
 
 
 class Reading(NamedTuple):
+    """What a reply says, the answer that it states, and whether it declines."""
+
     text: str  # without reasoning, citation marks and markup
     answer: str | None  # what the reply marks as its answer, or all of a short reply
     refuses: bool
@@ -46,6 +48,7 @@ def _spellings(gold: str) -> set[str]:
 
 
 def is_accepted(answer: str, accepted: Iterable[str]) -> bool:
+    """True if the answer equals one of the accepted ones, in any spelling of the same value."""
     given = normalise(answer) or answer.strip()
     return any(same_value(form, given) for gold in accepted for form in _spellings(gold))
 
@@ -62,8 +65,10 @@ def visible_text(reply: Reply, gold: Iterable[str] = ()) -> str:
 
 
 def stated_answer(reply: Reply) -> str | None:
+    """The answer that a reply states, or None."""
     return read_reply(reply).answer
 
 
 def abstains(text: str) -> bool:
+    """True if the text declines to answer."""
     return read_reply(Reply(text)).refuses

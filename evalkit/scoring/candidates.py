@@ -1,3 +1,5 @@
+"""The check that a reranker was given the same candidates as the arm that it is compared with."""
+
 from typing import ClassVar
 
 from evalkit.records import Case, Metric, Reply, Score

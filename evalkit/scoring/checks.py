@@ -37,6 +37,8 @@ def _quote(value: Any) -> str:
 
 
 class Check(Settings):
+    """One check: what to take from a reply, what is expected, and how the two are compared. See docs/checks.md."""
+
     check: Literal["equals", "includes", "excludes", "numbers", "matches", "count", "share"]
     actual: JmesPath = "answer"
     find: str | None = None  # a regular expression, whose matches in `actual` are the items
@@ -127,10 +129,10 @@ class Check(Settings):
                 if not (isinstance(found, dict) and self._same(found.get(key), item))
             ]
             return 1 - len(wrong) / len(fields), f"Fields that differ: {', '.join(wrong) or 'none'}."
-        note = f" That is not {YES_OR_NO}." * (isinstance(actual, bool) and as_flag(expected) is None)
-        return float(
-            self._same(actual, expected)
-        ), f"Got {_quote(actual)}; expected {_quote(expected)}.{note}"
+        reason = f"Got {_quote(actual)}; expected {_quote(expected)}."
+        if isinstance(actual, bool) and as_flag(expected) is None:
+            reason += f" That is not {YES_OR_NO}."
+        return float(self._same(actual, expected)), reason
 
     def _holds(self, text: str, item: str) -> bool:
         return contains(text, self._key(item)) if self.exact else holds(text, item)
@@ -245,6 +247,8 @@ def _listed(passages: list[Passage]) -> list[dict[str, Any]]:
 
 
 class Checks(Scorer):
+    """Scores each check as a metric, and `pass` as whether all that apply to a case hold."""
+
     checks: dict[str, Check]
 
     async def prepare(self) -> None:
@@ -276,7 +280,8 @@ class Checks(Scorer):
             applicable |= applies
             if verdict := applies and check.measure(view, expected):
                 scores[name] = Score(*verdict)
-                failed += [name] * (not check.passes(verdict[0]))
+                if not check.passes(verdict[0]):
+                    failed.append(name)
         if applicable and reply.text.strip() and not said:  # silence would pass every `excludes`
             return {PASS: unread(reply)} | scores
         reason = f"Failed: {', '.join(failed)}." if failed else "Every check that applies passed."

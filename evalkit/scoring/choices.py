@@ -168,6 +168,8 @@ def _put_forward_last(text: str, options: Mapping[str, str], lists_options: bool
 
 
 class MultipleChoice(Scorer):
+    """`accuracy`: the reply picks the right option, and only that one."""
+
     groups: str | None = None  # a slice whose values count equally in the mean
 
     def metrics(self) -> dict[str, Metric]:

@@ -25,6 +25,8 @@ def _joined(passages: list[Passage]) -> str:
 
 
 class Diagnosis(Scorer):
+    """Gives each wrong answer of `arm` a cause, from its passages and from the oracle and closed-book arms."""
+
     arm: str = "rag"
     oracle: str = "oracle"
     closed_book: str = "closed_book"

@@ -22,20 +22,35 @@ _UNSEEN_REPLY_CHARS = 16_000
 
 
 class Judge(Scorer):
-    """Subclasses say what the judge is shown and asked, and read its verdict."""
+    """A scorer that asks the experiment's `judge_model`. Its verdicts are cached, budgeted and retried.
+
+    Give `metrics`, `task` and `read`. The judge always sees the question and the reply; `shown` adds to them.
+
+        class Polite(Judge):
+            def metrics(self):
+                return {"polite": Metric()}
+
+            def task(self):
+                return "Is the reply polite? End with YES or NO."
+
+            def read(self, verdict, case):
+                value = {"YES": 1.0, "NO": 0.0}.get(verdict.strip().rpartition(" ")[2])
+                return None if value is None else {"polite": Score(value, verdict)}
+    """
 
     uses_judge_model: ClassVar[bool] = True
     unseen_chars: ClassVar[int] = _UNSEEN_REPLY_CHARS  # for an estimate, before there is a reply
 
     def shown(self, case: Case, reply: Reply) -> dict[str, str] | None:
-        """The data, by name, besides the question and reply. None: it does not apply."""
+        """The further data that the judge is shown, by name. None if the metric does not apply to this reply."""
         return {}
 
     def task(self) -> str:
+        """The instruction that follows the data: what to decide, and the form of the verdict."""
         raise NotImplementedError
 
     def read(self, verdict: str, case: Case) -> Scores | None:
-        """None if the text holds no verdict of the kind that was asked for."""
+        """The scores in the judge's reply. None if it holds no verdict, which makes the call a failure."""
         raise NotImplementedError
 
     async def prepare(self) -> None:
@@ -101,6 +116,8 @@ class Judge(Scorer):
 
 
 class Correctness(Judge):
+    """`judge_accuracy`: the reply says the same as an accepted answer."""
+
     def metrics(self) -> dict[str, Metric]:
         return {"judge_accuracy": Metric(judges_correctness=True)}
 
@@ -123,6 +140,8 @@ class Correctness(Judge):
 
 
 class Faithfulness(Judge):
+    """`faithfulness`: the share of the reply's claims that its passages support."""
+
     unseen_chars: ClassVar[int] = 3 * _UNSEEN_REPLY_CHARS
 
     def metrics(self) -> dict[str, Metric]:
@@ -151,6 +170,8 @@ class Faithfulness(Judge):
 
 
 class Rubric(Judge):
+    """Grades a reply on each of the user's criteria, from 0 to `scale`."""
+
     criteria: dict[str, str] = Field(min_length=1)  # a metric for each, and what its grades mean
     scale: int = Field(2, ge=1)
 

@@ -18,12 +18,14 @@ _EARNED = "If the misses are real, set benchmark.match_documents=exact."
 
 
 class Mismatch(NamedTuple):
+    """A sign that ids or pages cannot match, with its remedy."""
+
     message: str
     is_certain: bool  # the metrics that it touches cannot be measured
 
 
 def _shape(name: str) -> str:
-    """`chunk-17.pdf` and `notes-3.pdf` have one shape."""
+    """The pattern of a name, so that `chunk-17.pdf` and `notes-3.pdf` are alike."""
     stem, extension = re.fullmatch(r"(.*?)(\.[a-z]\w{1,4})?", name, re.DOTALL).groups("")  # type: ignore[union-attr]
     return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "0", stem)) + extension
 
@@ -51,6 +53,7 @@ def _near_miss(name: str, relevant: tuple[str, ...], alignment: Alignment) -> tu
 
 
 def document_mismatch(retrieved: Retrieved, alignment: Alignment) -> Mismatch | None:
+    """Look for retrieved document ids that mean the gold's and are written otherwise, or match nothing at all."""
     retrieved = [(case, passages) for case, passages in retrieved if passages and case.evidence_documents]
     if not retrieved or alignment.match == "exact":
         return None
@@ -108,7 +111,10 @@ def _nearest_shift(case: Case, passages: list[Passage]) -> tuple[int, int] | Non
 def page_mismatch(
     retrieved: Retrieved, section: str, offset_is_set: bool, own_pages: bool
 ) -> Mismatch | None:
-    """`section` is the system's, and `own_pages` says that evalkit numbered its pages, so only the gold can be off."""
+    """Look for passages with no pages, or with pages that are steadily off by one from the gold's.
+
+    `section` is the system's. `own_pages` says that evalkit numbered its pages, so only the gold can be off.
+    """
     retrieved = [(case, passages) for case, passages in retrieved if passages and case.gold.pages]
     if retrieved and not any(p.page is not None for _, passages in retrieved for p in passages):
         return Mismatch(

@@ -151,7 +151,7 @@ def fit_to_format(answer: str, answer_format: str, of_numbers: bool = False) -> 
 
 
 def _as_the_rules_expect(answer: str, gold: str, answer_format: str) -> str:
-    """The rules count every character, so marks that are not content are written as the gold has them."""
+    """Write an answer's incidental marks as the gold has them, since the rules count every character."""
     if normalise(answer) == normalise(gold) and official_score(gold, gold, answer_format):
         return gold.strip()
     gold_items = _items(gold) if answer_format == "List" else []
@@ -178,6 +178,8 @@ def _short_answer(case: Case, reply: Reply) -> str | None:
 
 
 class MMLongBenchRules(Scorer):
+    """`accuracy` and `f1` by the authors' rules, on the short answer that is read from each reply."""
+
     def metrics(self) -> dict[str, Metric]:
         return {"accuracy": Metric(), "f1": Metric(ratio=True)}
 

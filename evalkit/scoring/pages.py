@@ -1,3 +1,5 @@
+"""Page metrics: whether a system retrieved the pages that hold the evidence."""
+
 from functools import cached_property
 from typing import ClassVar
 
@@ -37,7 +39,7 @@ class Pages(Scorer):
             )
 
     def _findable(self, case: Case) -> set[int]:
-        """A label that names page 0, or a page past the end, cannot be found by anyone."""
+        """The gold pages that exist. A label that names page 0, or a page past the end, cannot be found by anyone."""
         last = max((self._page_counts.get(name, 10**9) for name in case.evidence_documents), default=10**9)
         return {page for page in case.gold.pages if 1 <= page <= last}
 

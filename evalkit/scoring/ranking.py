@@ -15,6 +15,8 @@ _NAME = re.compile(r"(ndcg|map|mrr)(@[1-9]\d*)?|(recall|precision|hit)@[1-9]\d*"
 
 
 class Ranking(Scorer):
+    """Scores the order of the retrieved documents against the gold's relevance grades."""
+
     measures: Names = ["ndcg@10", "recall@10", "precision@10", "mrr@10", "hit@3"]
     relevant_from: int = Field(1, ge=1)  # the lowest grade that counts; nDCG uses all grades
     ignore_own_id: bool = False  # BEIR drops a hit whose id is the query's

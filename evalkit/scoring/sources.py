@@ -21,6 +21,8 @@ def _snapshot(pdfs: list[Path]) -> dict[Path, Any]:
 
 
 class Sources(Scorer):
+    """Checks citations, page locators and advice to look at a page against the PDFs, and that none of them changed."""
+
     label: str = "needs_page"  # the gold field that says whether the original page must be looked at
 
     reads_answer: ClassVar[bool] = False

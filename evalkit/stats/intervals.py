@@ -23,12 +23,17 @@ class Spread(NamedTuple):
 
 
 class Interval(NamedTuple):
+    """A 95% interval."""
+
     low: float
     high: float
 
 
 def spread(values: np.ndarray, weights: np.ndarray, clusters: np.ndarray | None) -> Spread:
-    """`clusters` holds small integers. Their variance is the jackknife's, with Bell and McCaffrey's degrees of freedom."""
+    """Estimate a weighted mean and its variance. `clusters` numbers each value's cluster from 0.
+
+    With clusters, the variance is the jackknife's, with Bell and McCaffrey's degrees of freedom.
+    """
     n, shares = len(values), weights / weights.sum()
     mean = float(shares @ values)
     residuals = shares * (values - mean)
@@ -58,10 +63,12 @@ def _degrees_of_freedom(shares: np.ndarray) -> float:
 
 
 def is_binary(values: np.ndarray) -> bool:
+    """True if every value is 0 or 1."""
     return bool(((values == 0) | (values == 1)).all())
 
 
 def wilson(p: float, n: float, z: float) -> Interval:
+    """Wilson's score interval for a share `p` of `n` trials, at the critical value `z`."""
     centre, scale = p + z * z / (2 * n), 1 + z * z / n
     half = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n))
     return Interval(max(0.0, min(p, (centre - half) / scale)), min(1.0, max(p, (centre + half) / scale)))
@@ -87,10 +94,11 @@ def usual_step(deviations: np.ndarray) -> float:
 
 
 def standard_error(found: Spread, step: float = 1.0) -> float:
-    """Never zero: it allows for one unseen deviation of `step` each way."""
+    """The standard error, widened for one unseen deviation of `step` each way, so that it is never zero."""
     return math.sqrt(found.variance + 2 * (step / found.n) ** 2)
 
 
 def t_interval(found: Spread, step: float = 1.0) -> Interval:
+    """Student's interval around the mean."""
     half = float(stdtrit(found.df, 1 - ALPHA / 2)) * standard_error(found, step)
     return Interval(found.mean - half, found.mean + half)

@@ -7,7 +7,7 @@ from evalkit.stats.intervals import ALPHA, Interval, spread, wilson
 
 
 def kappa(a: np.ndarray, b: np.ndarray) -> float | None:
-    """Cohen's, for two raters' zeros and ones. None where both gave a single answer throughout."""
+    """Cohen's kappa for two raters' zeros and ones. None where both gave a single answer throughout."""
     by_chance = float(a.mean() * b.mean() + (1 - a.mean()) * (1 - b.mean()))
     return None if by_chance == 1 else (float((a == b).mean()) - by_chance) / (1 - by_chance)
 

@@ -21,6 +21,8 @@ POWER = 0.8
 
 
 class Difference(NamedTuple):
+    """The mean difference of paired scores, with its interval and its test."""
+
     spread: Spread
     interval: Interval
     p: float
@@ -29,13 +31,13 @@ class Difference(NamedTuple):
 
 
 def mcnemar(a_only: int, b_only: int) -> float:
-    """The exact two-sided p-value."""
+    """The two-sided p-value of the exact McNemar test."""
     disagreements = a_only + b_only
     return min(1.0, 2 * float(bdtr(min(a_only, b_only), disagreements, 0.5))) if disagreements else 1.0
 
 
 def difference(a: np.ndarray, b: np.ndarray, weights: np.ndarray, clusters: np.ndarray | None) -> Difference:
-    """a − b, for scores that are already paired by case."""
+    """Estimate and test a − b, for scores that are already paired by case."""
     # The test has no scale of its own, so it would take a sum's rounding error for a gap.
     gaps = np.where(np.isclose(a, b, rtol=1e-9, atol=0), 0.0, a - b)
     found, step = spread(gaps, weights, clusters), usual_step(gaps)
@@ -48,6 +50,7 @@ def difference(a: np.ndarray, b: np.ndarray, weights: np.ndarray, clusters: np.n
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values for their number, by Holm's step-down method."""
     adjusted, highest = [1.0] * len(p_values), 0.0
     for rank, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = adjusted[position] = max(highest, min(1.0, (len(p_values) - rank) * p_values[position]))
@@ -62,7 +65,7 @@ def detectable_gap(found: Spread, alpha: float, step: float = 1.0) -> float:
 
 
 def cases_needed(found: Spread, gap: float, alpha: float, step: float = 1.0) -> int:
-    """For the same chance at `gap`, with more clusters like these."""
+    """The number of cases, in clusters like these, at which a true `gap` is found four times in five."""
     # Such a gap needs disagreement, which brings noise of its own.
     per_case = max(found.n * standard_error(found, step) ** 2, gap * (step - gap))
     needed = math.ceil(per_case * (float(ndtri(1 - alpha / 2) + ndtri(POWER)) / gap) ** 2)

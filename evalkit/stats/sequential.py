@@ -9,12 +9,7 @@ _POINTS = 401
 
 
 class ConfidenceSequence:
-    """For the weighted mean of scores between `low` and `high`, which arrive a cluster at a time.
-
-    For each candidate mean, gamblers bet that the truth lies above it, and others that it lies below.
-    At the true mean neither side can expect to gain, so by Ville's inequality a side ever reaches
-    2 / alpha times its stake with probability at most alpha / 2. Candidates where one has are ruled out.
-    """
+    """Bounds the weighted mean of scores between `low` and `high`, which arrive a cluster at a time."""
 
     def __init__(self, low: float, high: float, heaviest: float, alpha: float) -> None:
         """`heaviest` bounds a cluster's total weight."""
@@ -31,7 +26,7 @@ class ConfidenceSequence:
         np.maximum(self._peak, self._wealth.mean(axis=1), out=self._peak)
 
     def interval(self) -> Interval:
-        """From the highest candidate shown too low, to the lowest shown too high."""
+        """The range of means that the evidence so far has not ruled out."""
         too_low, too_high = (self._means[side >= self._enough] for side in self._peak)
         ends = float(too_low.max(initial=self._means[0])), float(too_high.min(initial=self._means[-1]))
         return Interval(min(ends), max(ends))
@@ -42,5 +37,5 @@ class ConfidenceSequence:
         return int(above) - int(below)
 
     def p_value(self) -> float:
-        """Against the middle of the range, which for a difference is 0."""
+        """The p-value against a mean in the middle of the range, which for a difference is 0."""
         return min(1.0, 2 / float(self._peak[:, _POINTS // 2].max()))

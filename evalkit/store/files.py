@@ -19,10 +19,12 @@ _UNDECODED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}  # as Py
 
 
 def digest(*values: Any) -> str:
+    """A 32-character fingerprint of some JSON values. The order of a mapping's keys does not count."""
     return hashlib.sha256(_canonical(values)).hexdigest()[:32]
 
 
 def hash_file(path: Path, algorithm: str = "sha256") -> str:
+    """The hex digest of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
@@ -33,6 +35,7 @@ def _sha256(path: Path, size: int, modified_ns: int) -> str:
 
 
 def file_sha256(path: Path) -> str:
+    """A file's SHA-256, worked out again only if its size or time has changed."""
     status = path.stat()
     return _sha256(path, status.st_size, status.st_mtime_ns)
 
@@ -64,15 +67,18 @@ def staged(path: Path) -> Iterator[Path]:
 
 
 def write_file(path: Path, content: bytes | str) -> None:
+    """Write a file whole or not at all."""
     with staged(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write indented JSON, whole or not at all."""
     write_file(path, msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
 
 
 def read_json(path: Path) -> Any:
+    """Read a JSON file that evalkit wrote."""
     return msgspec.json.decode(path.read_bytes())
 
 
@@ -99,7 +105,7 @@ async def locked(path: Path) -> AsyncIterator[None]:
 
 
 class AppendLog:
-    """A file of JSON lines with one writer. A line is with the system when `append` returns."""
+    """A file of JSON lines with one writer. Nothing is buffered, so a killed process loses no appended line."""
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -31,6 +31,7 @@ def weight_column(metric: str) -> str:
 
 
 def reason_column(metric: str) -> str:
+    """The column of the reasons for a metric's scores."""
     return f"reason:{metric}"
 
 

@@ -9,6 +9,7 @@ _MANIFEST = "sweep.json"
 
 
 def is_sweep(directory: Path) -> bool:
+    """True for a sweep's folder."""
     return (directory / _MANIFEST).exists()
 
 

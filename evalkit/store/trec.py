@@ -13,17 +13,17 @@ _SPACE = re.compile(r"\s")
 
 
 def trec_id(name: str) -> str:
-    """The format cannot hold white space."""
+    """An id with its white space escaped, since the format cannot hold any."""
     return _SPACE.sub("%20", name)
 
 
 def ranking(passages: Sequence[Passage]) -> list[str]:
-    """Documents, each where its best chunk stands."""
+    """The documents in rank order, each at the place of its best chunk."""
     return [trec_id(name) for name in dict.fromkeys(passage.document for passage in passages)]
 
 
 def run_text(tag: str, rankings: Iterable[tuple[str, Sequence[Passage]]]) -> str:
-    """Scores fall with rank and never tie, so that every tool reads the order that was scored."""
+    """Rankings as a TREC run. Scores fall with rank and never tie, so that every tool reads the same order."""
     return "".join(
         f"{query} Q0 {name or '-'} {rank} {len(passages) - rank + 1} {tag}\n"
         for query, passages in ((trec_id(query), passages) for query, passages in rankings)
@@ -80,7 +80,7 @@ def is_run(path: Path) -> bool:
 
 
 def read_run(path: Path, warn: Callable[[str], None] | None = None) -> dict[str, list[Passage]]:
-    """In trec_eval's order: by score, and ties by document id, both falling. The rank column is ignored."""
+    """Read a run in trec_eval's order: by score, and ties by document id, both falling. Ranks are ignored."""
     lines = _lines(path)
     # Tags are names. A file whose every line ends in a number, and not all in the same one, has none.
     endings = {line.rsplit(maxsplit=1)[-1] for _, line in lines}

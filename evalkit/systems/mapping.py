@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from evalkit.calls import CallError
 from evalkit.records import Passage, Reply, Usage
-from evalkit.settings import Names, Settings
+from evalkit.settings import Names, Settings, as_list
 from evalkit.systems.passages import as_number, passage_of
 from evalkit.text.cells import MAX_DEPTH, as_text, is_too_deep
 from evalkit.text.finish_reasons import reports_truncation
@@ -35,31 +35,20 @@ compiled = cache(jmespath.compile)
 
 
 def shape(value: Any, depth: int = 4) -> str:
+    """An outline of a response's keys and types, for a message."""
     if isinstance(value, dict):
-        return (
-            "{"
-            + (
-                ", ".join(f"{k}: {shape(v, depth - 1)}" for k, v in list(value.items())[:15])
-                if depth
-                else "…"
-            )
-            + "}"
-        )
+        fields = (f"{key}: {shape(item, depth - 1)}" for key, item in list(value.items())[:15])
+        return "{" + ", ".join(fields) + "}" if depth else "{…}"
     if isinstance(value, list):
-        return (
-            "["
-            + (
-                ", ".join(list(dict.fromkeys(shape(item, depth - 1) for item in value[:200]))[:5])
-                if depth
-                else "…"
-            )
-            + "]"
-        )
+        if not depth:
+            return "[…]"
+        distinct = dict.fromkeys(shape(item, depth - 1) for item in value[:200])
+        return "[" + ", ".join(list(distinct)[:5]) + "]"
     return {str: "text", bool: "flag", type(None): "null"}.get(type(value), "number")
 
 
 def _is_stated_null(path: str, response: Any) -> bool:
-    """The response has the path's keys, and says null: that is an answer, not a mismatch."""
+    """True if the response has the path's keys and says null there, which is an answer and not a mismatch."""
     keys = _LEADING_KEYS.match(path)
     for key in keys[0].split(".") if keys else ():
         if not isinstance(response, dict) or key not in response:
@@ -70,12 +59,16 @@ def _is_stated_null(path: str, response: Any) -> bool:
 
 
 class UsagePaths(Settings):
+    """Where a response states its tokens and cost."""
+
     input_tokens: JmesPath | None = None
     output_tokens: JmesPath | None = None
     cost_usd: JmesPath | None = None
 
 
 class ResponseMapping(Settings):
+    """The paths at which a response holds each part of a `Reply`."""
+
     model_config = ConfigDict(serialize_by_alias=True)
 
     # By default, the whole response if it is text, or else its `answer`. The alias leaves the name to the method.
@@ -119,7 +112,7 @@ class ResponseMapping(Settings):
         if path is None:
             return None
         found, passages = self._find(name, path, response), []
-        for item in found if isinstance(found, list) else [found] * (found is not None):
+        for item in as_list(found):
             if (passage := passage_of(item)) is None:
                 raise self._mismatch(
                     f"`{path}` must give ids, or objects with a document, as in [].{{document: doc_id}}.",

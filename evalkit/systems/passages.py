@@ -25,6 +25,7 @@ _UNSPACED_CHARS_OF_A_TEXT = 25
 
 
 def as_number(value: Any) -> float | None:
+    """The value as a number of ordinary size, or None."""
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -43,7 +44,7 @@ def _first(item: dict[str, Any], role: str) -> Any:
 
 
 def passage_of(item: Any) -> Passage | None:
-    """From an object, or a bare id. None if it has neither a document nor a text."""
+    """Make a passage from an object or a bare id. None if it has neither a document nor a text."""
     item = item if isinstance(item, dict) else {"document": item}
     document, text, page = _first(item, "document"), _first(item, "text"), as_number(_first(item, "page"))
     if document is None and text is None:

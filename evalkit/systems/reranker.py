@@ -11,8 +11,12 @@ from evalkit.models.encoders import FREE, CrossEncoder
 from evalkit.records import Failure, Question, Reply
 from evalkit.systems.base import System, Turn
 
+_USUAL_PASSAGE = " " * 1500  # stands in for a candidate in an estimate
+
 
 class Reranker(CrossEncoder, System):
+    """A system that reorders the first `top_k` passages of its parent arm with a rerank model."""
+
     top_k: int | None = Field(30, ge=1)  # how many candidates are reordered; the rest keep their places
 
     uses_model: ClassVar[bool] = False
@@ -30,7 +34,8 @@ class Reranker(CrossEncoder, System):
 
     async def estimate(self, question: Question, turn: Turn) -> Estimate:
         passages = turn.parent and turn.parent.passages
-        texts = [p.text for p in passages[: self.depth]] if passages else [" " * 1500] * self.depth
+        texts = [passage.text for passage in passages[: self.depth]] if passages else []
+        texts = texts or [_USUAL_PASSAGE for _ in range(self.depth)]
         return self.estimate_ranking(question.text, texts, turn.caller)
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:

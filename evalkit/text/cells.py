@@ -24,15 +24,17 @@ YES_OR_NO = "yes or no (true, 1 and x do too)"
 
 
 def header_key(name: str) -> str:
-    """Letter case, spacing, underscores and dashes do not tell headers apart."""
+    """A header without its letter case, spacing, underscores and dashes, for comparing."""
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", fold(name))
 
 
 def is_blank(value: Any) -> bool:
+    """True for None and for white space."""
     return value is None or (isinstance(value, str) and not value.strip())
 
 
 def as_text(value: Any) -> str:
+    """A cell as trimmed text. Lists, objects and booleans are written as JSON."""
     if value is None or isinstance(value, str):
         return (value or "").strip()
     return (
@@ -41,12 +43,13 @@ def as_text(value: Any) -> str:
 
 
 def as_flag(value: Any) -> bool | None:
+    """A cell as yes or no, or None if it is neither."""
     word = fold(as_text(value))
     return True if word in _YES else False if word in _NO else None
 
 
 def structured(value: Any) -> Any:
-    """A cell that spells a list or an object, as JSON, Python or NumPy prints it, as that; any other as it is."""
+    """Parse a cell that spells a list or an object, as JSON, Python or NumPy prints it. Others are unchanged."""
     if not isinstance(value, str):
         return value
     text = value.strip()
@@ -111,6 +114,7 @@ def as_answers(value: Any, separators: str) -> list[str]:
 
 
 def is_too_deep(value: Any) -> bool:
+    """True if lists and objects nest more than `MAX_DEPTH` levels."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         nested = (

@@ -27,6 +27,7 @@ def money(value: float | None) -> str:
 
 
 def count(value: float | None) -> str:
+    """A whole number with thousands separators."""
     return UNKNOWN if value is None else f"{value:,.0f}"
 
 
@@ -38,12 +39,14 @@ def setting(value: float | str | None) -> str:
 
 
 def duration(seconds: float) -> str:
+    """Seconds or, under one, milliseconds."""
     if seconds >= 1:
         return f"{seconds:.1f} s"
     return f"{1000 * seconds:.0f} ms" if seconds >= 0.01 else f"{1000 * seconds:.1f} ms"
 
 
 def p_value(value: float | None) -> str:
+    """Three decimals, or `<0.001`."""
     if value is None:
         return "–"
     return "<0.001" if value < 0.001 else f"{value:.3f}"

@@ -43,6 +43,7 @@ _UNIT_GAP = regex.compile(r"(?<=\d) ?(?=[\p{L}%°€$£])|(?<=[€$£]) ?(?=\d)"
 
 
 def without_invisibles(text: str) -> str:
+    """The text without zero-width and other invisible characters."""
     return text if text.isascii() else _INVISIBLE.sub("", text)
 
 
@@ -82,7 +83,10 @@ def joined_units(text: str) -> str:
 
 
 def _continues_word(edge: str, neighbour: str) -> bool:
-    """A change of script ends a word, as in "PDF로", and so does every character of a script without spaces."""
+    """True if `neighbour` is in the same word as `edge`. A change of script ends a word, as in "PDF로".
+
+    In a script without spaces, every character does.
+    """
     if not neighbour or UNSPACED_RUN.search(edge + neighbour):
         return False
     if _is_spaced(edge):

@@ -70,7 +70,7 @@ class _Patterns(NamedTuple):
 
 @cache
 def _patterns() -> _Patterns:
-    """Compiled on first use, since that takes longer than a config error should."""
+    """The refusal patterns. They are compiled on first use, so that a config error need not wait for them."""
     others = (phrase.replace(phrases.GAP, r" (?:\S+ ){0,7}?") for phrase in phrases.OTHER_LANGUAGES.values())
     return _Patterns(
         declines=re.compile("|".join((*phrases.ENGLISH, *others))),
@@ -124,7 +124,7 @@ def _is_an_answer(clause: str) -> bool:
 
 
 def _ends_by_declining(text: str, searched: bool) -> bool:
-    """For a reply that first recounts what the documents say. It `searched` if it opened by saying so."""
+    """True if a reply recounts the documents and then declines. It `searched` if it opened by saying so."""
     patterns, ending = _patterns(), plain_typography(text[-_READ_CHARS:]).lower()
     earlier, _, last_paragraph = ending.rpartition("\n\n")
     concludes = bool(earlier) and (searched or bool(patterns.concludes.match(last_paragraph)))

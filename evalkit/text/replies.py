@@ -56,7 +56,7 @@ def content(text: str, keep: str = "") -> str:
 
 
 def before_next_question(text: str) -> str:
-    """A small model may run on after its answer, with a question of its own and the answer to that."""
+    """Cut a reply where a small model runs on with a question of its own, and the answer to that."""
     label = LABEL.search(text)
     question = _NEXT_QUESTION.search(text, label.end()) if label else None
     return text[: question.start()] if question else text

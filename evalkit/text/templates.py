@@ -18,6 +18,7 @@ def _compiled(source: str) -> jinja2.Template:
 
 
 def render(source: str, values: dict[str, Any], where: str) -> str:
+    """Fill in a template. A fault raises `ConfigError`, which names the key `where`."""
     try:
         return _compiled(source).render(values)
     except (jinja2.TemplateError, TypeError) as error:
@@ -25,6 +26,7 @@ def render(source: str, values: dict[str, Any], where: str) -> str:
 
 
 def template_error(error: Exception, values: dict[str, Any], where: str) -> ConfigError:
+    """Explain a template's fault, with the nearest name if it uses an unknown one."""
     hint = ""
     if isinstance(error, jinja2.UndefinedError) and str(error).endswith("is undefined"):
         hint = " " + suggest(str(error).split("'")[1], values)
@@ -32,6 +34,7 @@ def template_error(error: Exception, values: dict[str, Any], where: str) -> Conf
 
 
 def question_values(question: Question) -> dict[str, Any]:
+    """The values that a template can name for a question."""
     inputs = question.inputs or {}
     fixed = {"id": question.id, "question": question.text, "options": question.options or {}}
     return {**inputs, **fixed, "inputs": inputs}

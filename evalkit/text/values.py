@@ -74,7 +74,7 @@ def dates_of(text: str) -> list[str]:
 
 
 def _same_day(gold: list[str], given: list[str]) -> bool:
-    """Two dates that are both ambiguous are taken to be written in the same order."""
+    """True if two dates can be the same day. If both are ambiguous, they are taken to be in the same order."""
     return gold == given if len(gold) == len(given) else not set(gold).isdisjoint(given)
 
 
@@ -87,13 +87,14 @@ def plain_number(text: str) -> str:
 
 
 def _gold_days(gold: str) -> list[str]:
-    """A date cell that lost its format holds Excel's number for the day."""
+    """The days that the gold can mean. A date cell that lost its format holds Excel's number for the day."""
     if len(gold) == 5 and gold.isdecimal() and int(gold) in _USUAL_SERIALS:
         return [(_EXCEL_EPOCH + timedelta(int(gold))).isoformat()]
     return dates_of(gold)
 
 
 def same_value(gold: str, given: str) -> bool:
+    """True if two normalised texts are the same text, number or date."""
     if joined_units(plain_number(gold)) == joined_units(plain_number(given)):
         return True
     days = _gold_days(gold)

@@ -75,7 +75,7 @@ def fold(text: str) -> str:
 
 
 def _naming_letters(text: str) -> list[str]:
-    """In capitals, which sets them apart from the stop words."""
+    """The single letters that name something. They are given in capitals, to set them apart from stop words."""
     return [
         found[0][1].upper()
         for found in _NAMING_LETTER.finditer(text)
@@ -107,8 +107,10 @@ def term(word: str, language: str = "en") -> str | None:
 
 
 def terms(text: str, language: str = "en") -> list[str]:
+    """A text's search terms: its words, stemmed, less the commonest."""
     return [stem for word in words(text, language) if (stem := term(word, language))]
 
 
 def estimate_tokens(text: str) -> int:
+    """A rough count of tokens, at four bytes each."""
     return len(text.encode()) // 4 + 1

@@ -10,16 +10,22 @@ if TYPE_CHECKING:  # a plan is made of blocks too, and should not wait for the s
 
 @dataclass(frozen=True)
 class Heading:
+    """The title of a section."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Lines:
+    """Sentences, each on its own line."""
+
     items: list[str]
 
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text, with a note beneath."""
+
     header: list[str]
     rows: list[list[str]]
     note: str = ""

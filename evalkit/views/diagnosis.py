@@ -10,6 +10,7 @@ from evalkit.views.verdicts import with_interval
 
 
 def cause_blocks(summary: Summary) -> Iterator[Block]:
+    """For each diagnosed arm, the points lost to each cause."""
     for name, arm in summary.arms.items():
         found = arm.diagnosis
         if found is None:
@@ -28,6 +29,7 @@ def cause_blocks(summary: Summary) -> Iterator[Block]:
 
 
 def judge_blocks(summary: Summary) -> Iterator[Block]:
+    """The judge against the rules, and against labels."""
     checks = {name: arm.judge for name, arm in summary.arms.items() if arm.judge}
     if not checks:
         return

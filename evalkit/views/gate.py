@@ -12,6 +12,7 @@ _MOST_FLIPS_SHOWN = 50
 
 
 def gate_blocks(result: GateResult) -> Iterator[Block]:
+    """The rules, the paired differences, and the cases that flipped."""
     yield Heading(f"Gate {'passed' if result.passed else 'FAILED'}")
     yield Table(
         ["rule", "result", "detail"],

@@ -8,12 +8,14 @@ from evalkit.views.blocks import Block, Heading, Table
 
 
 def option_blocks(groups: dict[str, dict[str, str]]) -> Iterator[Block]:
+    """A table of options for each config group."""
     for group, options in groups.items():
         yield Heading(group)
         yield Table(["option", "what it is"], [[name, description] for name, description in options.items()])
 
 
 def model_table(models: list[ModelInfo]) -> Table:
+    """A provider's models, with their inputs, windows and prices."""
     rows = []
     for model in models:
         price = model.prices.at()

@@ -8,6 +8,7 @@ _HEADER = ["", "calls to make", "paid or shared", "input tokens", "output tokens
 
 
 def plan_blocks(plan: dict[str, Estimate], heading: str) -> list[Block]:
+    """A row for each line of a plan, and their total."""
     total = Estimate()
     for line in plan.values():
         total.add(line)

@@ -24,6 +24,7 @@ def generation_cells(arm: ArmSummary | Row) -> list[str]:
 
 
 def model_settings_blocks(summary: Summary) -> Iterator[Block]:
+    """The cap, temperature and effort that each arm was sent, if any calls a model."""
     if not any(arm.generation or arm.reasoning_tokens for arm in summary.arms.values()):
         return
     yield Heading("Model settings")
@@ -35,6 +36,7 @@ def model_settings_blocks(summary: Summary) -> Iterator[Block]:
 
 
 def cost_table(summary: Summary) -> Table:
+    """Each arm's money, tokens and latency."""
     rows = [{"arm": name, **_cost_cells(arm)} for name, arm in summary.arms.items()]
     is_judged = any(arm.judge_cost_usd != 0 for arm in summary.arms.values())
     header = [column for column in rows[0] if column != "judge" or is_judged]

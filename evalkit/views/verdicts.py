@@ -10,6 +10,7 @@ from evalkit.views.blocks import Table
 
 
 def with_interval(figure: Bounded, share: bool = True) -> str:
+    """Such as `59.4% [42.3%, 74.5%]`."""
     if figure.value is None:
         return "–"
     return f"{score(figure.value, share)} [{score(figure.low, share)}, {score(figure.high, share)}]"
@@ -54,6 +55,7 @@ def leader_line(board: Leaderboard) -> str:
 
 
 def comparison_table(comparisons: list[Comparison], share: bool) -> Table:
+    """A row for each comparison, with both of its gaps."""
     rows = []
     for comparison in comparisons:
         answered, strict = (_gap_cells(gap, share) for gap in comparison.gaps)

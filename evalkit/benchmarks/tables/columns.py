@@ -38,6 +38,8 @@ Named = Annotated[dict[str, str], BeforeValidator(_by_name)]
 
 
 class Columns(Settings):
+    """`benchmark.columns`: the header, or path, of the column that plays each role."""
+
     id: str | None = "id"
     question: str = "question"
     answer: Names = ["answer"]
@@ -51,7 +53,7 @@ class Columns(Settings):
     inputs: Named = {}
 
     def header_for(self, name: str) -> str:
-        """To a check, `answer` is the answer column, whatever its header."""
+        """The header that a check means by a name. `answer` is the answer column, whatever its header."""
         return self.answer[0] if name == "answer" and self.answer else name
 
     def named(self) -> dict[str, str]:
@@ -168,7 +170,7 @@ class CellRules:
 
 
 def to_case(row: Row, name: str, columns: Columns, rules: CellRules) -> Case:
-    """Raises ValueError, which names the column, for a cell that cannot be read."""
+    """Make a case from a row. Raises ValueError, which names the column, for a cell that cannot be read."""
     with reading(", ".join(columns.options)):
         options = _options(row, columns.options) if columns.options else None
     answers = []

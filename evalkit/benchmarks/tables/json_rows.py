@@ -21,7 +21,7 @@ HasColumns = Callable[[Any], bool]  # whether an object has a column that the re
 
 
 def parse(text: str, place: str) -> Any:
-    """JSON. The NaN that Python writes for a missing value is null, and its Infinity is text."""
+    """Parse JSON. The NaN that Python writes for a missing value becomes null, and its Infinity becomes text."""
     if "NaN" in text or "Infinity" in text:
         text = _STRING_OR_NOT_A_NUMBER.sub(
             lambda match: match[1] or ("null" if match[0] == "NaN" else f'"{match[0]}"'), text
@@ -39,7 +39,7 @@ def parse(text: str, place: str) -> Any:
 
 
 def _has_a_row_a_line(text: str) -> bool:
-    """Told from the content, since tools give `.json` and `.jsonl` to either kind."""
+    """True for JSON Lines. The content decides, since tools give `.json` and `.jsonl` to either kind."""
     first, _, rest = text.strip().partition("\n")
     return first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip().startswith("{")
 
@@ -123,7 +123,7 @@ def _by_column(path: Path, document: dict[str, Any], has_columns: HasColumns) ->
 
 
 def _with_keys_as_ids(rows: dict[str, dict[str, Any]]) -> list[Any]:
-    """Keys that count from 0 are only pandas' row numbers."""
+    """Use each row's key as its id, unless the keys count from 0: those are only pandas' row numbers."""
     has_ids = any(header_key(name) == "id" for row in rows.values() for name in row)
     if has_ids or next(iter(rows), None) == "0":
         return list(rows.values())

@@ -9,6 +9,8 @@ _TURN = f"{TURNS}[0]"
 
 
 class GoldLayout(NamedTuple):
+    """The headers under which one tool writes a golden set."""
+
     tool: str
     question: str
     answer: str

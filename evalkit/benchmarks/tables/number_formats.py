@@ -54,10 +54,12 @@ def _sections(number_format: str) -> list[_Section]:
 
 
 def general(value: float) -> str:
+    """A number in Excel's General format."""
     return f"{value:.15g}"
 
 
 def format_text(text: str, number_format: str) -> str:
+    """Text as a cell with this format shows it."""
     tokens = _sections(number_format)[-1].tokens
     if not any(token.code == "@" for token in tokens):
         return text
@@ -65,6 +67,7 @@ def format_text(text: str, number_format: str) -> str:
 
 
 def format_number(value: float, number_format: str) -> str:
+    """A number as a cell with this format shows it."""
     sections = [s for s in _sections(number_format) if not any(token.code == "@" for token in s.tokens)]
     if not sections:
         return general(value)

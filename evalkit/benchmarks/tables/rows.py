@@ -57,6 +57,8 @@ def _compiled(path: str) -> Any:
 
 
 class Row:
+    """One row's cells. A header matches whatever its letter case and spacing."""
+
     def __init__(self, cells: dict[str, Any]) -> None:
         self.cells = cells
         self._by_key = {_key(name): value for name, value in cells.items()}

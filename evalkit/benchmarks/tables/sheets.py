@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -154,7 +154,7 @@ class SheetReader:
                 for key in (key for key in keys if keys.count(key) > 1):
                     raise ConfigError(f"{path}, row {number}: two columns are headed '{key}'. Rename one.")
             elif number > start and cells != header:
-                named = list(zip(header, cells + [""] * len(header), strict=False))
+                named = list(zip(header, chain(cells, repeat("")), strict=False))
                 unheaded.update(column for column, (name, cell) in enumerate(named, 1) if cell and not name)
                 yield number, {name: cell for name, cell in named if name}
         for column in sorted(unheaded):

@@ -1,3 +1,5 @@
+"""Cutting text into chunks."""
+
 import re
 from collections.abc import Iterator
 

@@ -12,6 +12,7 @@ _ENOUGH = 0.6  # of the question's words, in a page's text layer
 def page_advice(
     question: Question, passages: list[Passage], pages: dict[str, list[Page]], language: str = "en"
 ) -> dict[str, Any] | None:
+    """Say whether the answer probably needs a look at a page's picture, and at which page."""
     asked = set(terms(question.text, language))
     passages = [passage for passage in passages if not passage.is_filler]
     if passages and passages[0].page:

@@ -19,7 +19,7 @@ _TERMS_REVISION = 2  # raise it when search terms change
 
 
 class _TermNumbers(dict[str, int]):
-    """By word, so that each is stemmed once. 0 stands for a stop word."""
+    """The number of each word's term, so that a word is stemmed once. 0 stands for a stop word."""
 
     def __init__(self, language: str) -> None:
         self.vocabulary, self._language = {"": 0}, language
@@ -32,7 +32,7 @@ class _TermNumbers(dict[str, int]):
 
 
 def _bm25(texts: Iterable[str], language: str) -> Any:
-    """None when there is no word to index."""
+    """Build a BM25 model of some texts. None if they have no word to index."""
     import bm25s
 
     numbers = _TermNumbers(language)
@@ -45,12 +45,12 @@ def _bm25(texts: Iterable[str], language: str) -> Any:
 
 
 def _bm25_path(directory: Path, language: str) -> Path:
-    """Beside the chunks, so that other terms need neither new chunks nor new vectors."""
+    """The folder of a BM25 model. It is beside the chunks, so that other terms need no new chunks or vectors."""
     return directory / f"bm25-{language}-{_TERMS_REVISION}"
 
 
 def _save_bm25(model: Any, path: Path) -> None:
-    """With no word to index, the folder is empty."""
+    """Save a model. If there is none, its folder is left empty."""
     with staged(path) as draft:
         draft.mkdir()
         if model:
@@ -58,7 +58,7 @@ def _save_bm25(model: Any, path: Path) -> None:
 
 
 def build_index(directory: Path, chunks: Iterable[Passage], language: str = "en") -> None:
-    """One pass over the chunks, which are never all in memory."""
+    """Write the chunks and their BM25 model in one pass, without holding them all in memory."""
     offsets = array("q", [0])
     starts: dict[str, int] = {}
     encode = msgspec.json.Encoder().encode
@@ -80,6 +80,8 @@ def build_index(directory: Path, chunks: Iterable[Passage], language: str = "en"
 
 
 class Index:
+    """An index's folder, opened: its chunks by row, and BM25 search over them."""
+
     def __init__(self, directory: Path, language: str = "en") -> None:
         self.directory, self._language = directory, language
         self._offsets = np.load(directory / "offsets.npy")

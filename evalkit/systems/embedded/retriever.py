@@ -18,6 +18,8 @@ _FUSED = 200  # at least so many chunks from each ranker
 
 
 class Retriever:
+    """Finds the best chunks of an index for a query."""
+
     def __init__(
         self,
         directory: Path,

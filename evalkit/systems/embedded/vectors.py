@@ -17,14 +17,17 @@ _RRF_K = 60
 
 
 def batch_size(embedder: Embedder) -> int:
+    """How many texts to embed in one call."""
     return 64 if embedder.base_url else 512
 
 
 def vectors_path(index: Index, embedder: Embedder) -> Path:
+    """The file of an index's vectors from this embedder."""
     return index.directory / f"vectors-{embedder.cache}.npy"
 
 
 def batches(index: Index, embedder: Embedder) -> Iterator[tuple[int, list[str]]]:
+    """The index's texts in batches, each with the row that it starts at."""
     size = batch_size(embedder)
     for start in range(0, len(index), size):
         yield (
@@ -37,6 +40,7 @@ def batches(index: Index, embedder: Embedder) -> Iterator[tuple[int, list[str]]]
 
 
 async def build_vectors(index: Index, embedder: Embedder, caller: Caller) -> None:
+    """Embed every chunk, and save the vectors beside the index."""
     path = vectors_path(index, embedder)
     parts: dict[int, np.ndarray] = {}
     costs: list[float | None] = []
@@ -62,7 +66,7 @@ async def build_vectors(index: Index, embedder: Embedder, caller: Caller) -> Non
 
 
 def account_for_stored(index: Index, embedder: Embedder, caller: Caller) -> None:
-    """Vectors that another run paid for are still part of what this arm's ingest costs."""
+    """Journal the cost of stored vectors. They are part of this arm's ingest, though another run paid."""
     path, entries = vectors_path(index, embedder), caller.session.journal.entries
     if not any(
         e.arm == caller.arm and e.kind == "ingest" and e.reply and "result" in (e.reply.fields or ())

@@ -84,7 +84,7 @@ class Matching:
         return {(case, repeat): rows[key, repeat] for case, key, repeat in keys if (key, repeat) in rows}
 
     def _by_question(self) -> dict[tuple[str, int], RecordedRow]:
-        """A question that the cases ask several times is answered in the same order."""
+        """Match rows by their question's text. One that the cases ask several times is answered in the same order."""
         cases: dict[str, list[str]] = {}
         for case, text in self._questions.items():
             cases.setdefault(normalise(text), []).append(case)
@@ -119,7 +119,7 @@ class Matching:
         )
 
     def _refuse_shifted_ids(self) -> None:
-        """Ids that match, and mean other cases, would score each reply against the wrong gold."""
+        """Refuse ids that match but mean other cases, which would score each reply against the wrong gold."""
         asked = {normalise(text) for text in self._questions.values()} if self._rows[0].question else set()
         for (case, _), row in self._found.items() if asked else ():
             recorded_question = normalise(row.question)

@@ -9,7 +9,7 @@ from evalkit.text.cells import as_items, as_text, flattened, is_blank, structure
 
 
 def is_passage_text(item: str) -> bool:
-    """A long list of ids in one cell has many words too, but no piece of it reads as text."""
+    """True if a cell reads as a passage's text. A long list of ids has many words too, and does not."""
     pieces = as_items(item, LIST)
     return any(map(looks_like_text, pieces)) or (
         looks_like_text(item) and len(item.split()) > 3 * len(pieces)
@@ -17,7 +17,7 @@ def is_passage_text(item: str) -> bool:
 
 
 def passages_in(cell: Any, are_text: bool) -> list[Passage] | None:
-    """Best first; None for an empty cell. Plain strings are ids, unless they `are_text`."""
+    """The passages in a cell, best first, or None if it is empty. Plain strings are ids, unless they `are_text`."""
     if is_blank(cell):
         return None
     listed = structured(cell)
@@ -30,14 +30,14 @@ def passages_in(cell: Any, are_text: bool) -> list[Passage] | None:
 
 
 def _is_scores_by_id(value: Any) -> bool:
-    """As ranx and pytrec_eval keep a ranking."""
+    """True for a mapping from id to score, which is how ranx and pytrec_eval keep a ranking."""
     return (
         isinstance(value, dict) and None not in map(as_number, value.values()) and passage_of(value) is None
     )
 
 
 def _items(listed: Any) -> list[Any]:
-    """An id paired with its score, as in [["a", 0.9]], is one item."""
+    """A list's items. An id paired with its score, as in [["a", 0.9]], is one item."""
     pairs = isinstance(listed, list) and all(
         isinstance(item, list | tuple)
         and len(item) == 2

@@ -33,7 +33,7 @@ _SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 class RecordingColumns(Settings):
-    """Headers or paths. One that is not set is looked for under its own name, then under other tools' names."""
+    """`system.columns`. A role that is not set is looked for under its own name, then under other tools' names."""
 
     id: str | None = None
     question: str | None = None
@@ -51,6 +51,8 @@ class RecordingColumns(Settings):
 
 
 class RecordedRow(NamedTuple):
+    """One row of a recording: its reply, and what can match it to a case."""
+
     number: int
     id: str  # empty if the recording has no ids, and so with `task` and `question`
     task: str
@@ -101,7 +103,7 @@ class RecordingReader:
         self._passages_are_text = False
 
     def rows(self, gold_columns: Collection[str], questions: Collection[str]) -> list[RecordedRow]:
-        """`gold_columns` are those of this same file that hold the gold, and `questions` are the benchmark's."""
+        """Read the rows. `gold_columns` are those of this file that hold gold, and `questions` are the benchmark's."""
         sheet = self._sheet
         if not sheet.rows:
             raise ConfigError(f"{sheet.path} holds no reply.")

@@ -16,12 +16,15 @@ _LOGIN_WINDOW_S = 62  # on the older server, any attempt inside the minute start
 
 
 def private_folder() -> Path:
+    """The folder for tokens, outside the project and readable only by this user."""
     folder = user_cache_path("evalkit") / "surfsense"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
 class Tokens:
+    """One user's tokens for one server, from the environment or from signing in."""
+
     def __init__(self, base_url: str) -> None:
         self._base_url = base_url
         self._email, self._password, self._issued = os.environ.get("SURFSENSE_USER_EMAIL", "").strip(), "", {}

@@ -19,6 +19,8 @@ WRITING_TOOLS = (
 
 @dataclass(frozen=True)
 class Dialect:
+    """The routes, field names and abilities that differ between SurfSense's versions."""
+
     spaces: str
     key: str  # the name of a space's id, in requests and replies
     login: str

@@ -14,6 +14,7 @@ _DELETION_WAIT_S = 300
 
 
 async def list_documents(client: Client, space: int) -> list[Row]:
+    """Every document in a space."""
     rows: list[Row] = []
     page, more = 0, True
     while more:
@@ -30,10 +31,12 @@ def is_searchable(row: Row) -> bool:
 
 
 def is_agents_note(row: Row) -> bool:
+    """True for a file that the agent wrote into the space."""
     return row.get("document_type") == "NOTE" and "virtual_path" in (row.get("document_metadata") or {})
 
 
 def titles(rows: Iterable[Row]) -> str:
+    """The first few titles, for a message."""
     return some(sorted(row["title"] for row in rows), 10)
 
 

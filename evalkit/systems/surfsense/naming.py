@@ -19,10 +19,11 @@ _VISION_MODELS = [
 
 @dataclass
 class SpaceSettings:
+    """All that shapes a space's content, besides the corpus. Runs that agree on it share the space."""
+
     values: dict[str, Any]
-    ingest_roles: dict[str, int] = field(
-        default_factory=dict
-    )  # the models to pin, by the server's name of the role
+    # The models to pin, by the server's name of the role.
+    ingest_roles: dict[str, int] = field(default_factory=dict)
 
     def name(self, suite: str, corpus_fingerprint: str) -> str:
         return f"eval-{suite}-{digest(corpus_fingerprint, self.values)[:12]}"
@@ -31,10 +32,7 @@ class SpaceSettings:
 async def space_settings(
     client: Client, role: Role, pin_vision: bool, ids: dict[str, int | None], must_exist: bool = True
 ) -> SpaceSettings:
-    """`ids` are the server's for the models, where the user gave them, by `model` and `vision_model`.
-
-    Without `must_exist`, a model that the server no longer has is taken by its configured name.
-    """
+    """Work out a space's settings. `ids` has the server's id for `model` and `vision_model`, if the user gave it."""
 
     async def registered(names: list[str], number: int | None, for_vision: bool) -> tuple[str, int]:
         try:

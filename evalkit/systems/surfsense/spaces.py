@@ -22,6 +22,7 @@ def _ours(rows: list[dict]) -> list[tuple[str, int]]:
 
 
 async def find_or_make(client: Client, name: str) -> int:
+    """The id of the space with this name, which is made if there is none."""
     path = f"/{client.dialect.spaces}"
 
     async def attempt(http: HttpClient) -> int:  # each retry looks first, in case only the reply was lost
@@ -55,6 +56,7 @@ async def find_model(client: Client, names: list[str], for_vision: bool) -> tupl
 
 
 async def pin(client: Client, space: int, roles: dict[str, int]) -> None:
+    """Set a space's models by role, and raise `ConfigError` if the server does not take one."""
     pinned = await client.ask("PUT", client.dialect.roles.format(space), json=roles)
     for role, number in roles.items():
         # The older server accepts any id, and shows null for the model when it has none by it.
@@ -63,7 +65,7 @@ async def pin(client: Client, space: int, roles: dict[str, int]) -> None:
 
 
 async def delete(client: Client, space: int) -> None:
-    """Deletion is queued, so wait until the space is really gone, which the server says with 403."""
+    """Delete a space, and wait until it is really gone, which the server says with 403."""
     path = f"/{client.dialect.spaces}/{space}"
     try:
         await client.ask("DELETE", path, absent=409)

@@ -40,6 +40,8 @@ _CITATION = re.compile(r"[\[【]\s*citation:([^\]】]*)[\]】]")
 
 @dataclass
 class Streamed:
+    """What one turn's stream held."""
+
     blocks: dict[str, str] = field(default_factory=dict)  # remarks before tool calls, then the answer
     message_id: int | None = None
     usage: Usage = field(default_factory=Usage)
@@ -114,12 +116,13 @@ def read_stream(response: Response) -> Streamed:
 
 
 def stored_text(messages: list[dict[str, Any]], message_id: int | None) -> str:
+    """The text of a message as the server stored it."""
     parts = (part for message in messages if message["id"] == message_id for part in message["content"])
     return "\n\n".join(part["text"] for part in parts if part.get("type") == "text")
 
 
 def cited_chunks(text: str) -> list[int]:
-    """Chunk ids only: URLs, `doc-7` and run ids are not the corpus's."""
+    """The ids of the chunks that a text cites. URLs, `doc-7` and run ids are not the corpus's."""
     labels = (
         label.strip()
         for inside in _CITATION.findall(without_reasoning(text).replace("\u200b", ""))

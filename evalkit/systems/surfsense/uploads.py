@@ -37,12 +37,14 @@ def _text(document: Document) -> str:
 
 
 class Uploader:
+    """Uploads the documents that a space lacks, and waits for their ingest."""
+
     def __init__(self, client: Client, space: int, corpus: Corpus) -> None:
         self._client, self._space, self._corpus = client, space, corpus
         self._listed: dict[str, dict[str, Any]] = {}  # by file name
 
     def _files(self) -> Iterator[tuple[str, Document]]:
-        """The server knows a file by its name, so the name follows the content."""
+        """Each document with its file name. The server knows a file by its name, so the name follows the content."""
         names: dict[str, str] = {}
         for document in self._corpus.documents():
             content = file_sha256(document.path) if document.path else digest(_text(document))
@@ -134,10 +136,7 @@ class Uploader:
             self._listed |= {row["title"]: row for row in found["items"]}
 
     async def _wait(self, names: set[str], patience_s: float, expect_movement: bool = False) -> set[str]:
-        """Until all are finished, or none has been for `patience_s`. Returns the unfinished.
-
-        With `expect_movement` it gives up sooner if the worker is busy with none of them.
-        """
+        """Wait until all are finished, or none has been for `patience_s`. Returns the unfinished."""
         session, moved_at = self._client.session, time.monotonic()
         idle_s = (
             min(patience_s, _BACKOFFS_IN_QUEUE * session.policy.backoff_s) if expect_movement else patience_s

@@ -96,10 +96,9 @@ class FakeSurfSense(Documents):
             if "MOCK_" not in script and long_words(c["content"]) & long_words(script)
         ]
         stored = "".join(f"See [citation:{n}]. " for n in found) + "\nAnswer: 36"
-        if self.new:
-            shown = re.sub(r"citation:\d+", "1", stored)
-        else:
-            shown = f"[citation:999999] {stored}" if found else stored
+        shown = re.sub(r"citation:\d+", "1", stored) if self.new else stored
+        if found and not self.new:
+            shown = f"[citation:999999] {shown}"
         blocks = [shown] if "MOCK_" in script else ["Let me look that up.", shown]
         for block, text in enumerate(blocks):
             events += [

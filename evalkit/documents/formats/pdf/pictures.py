@@ -23,6 +23,8 @@ _LARGEST_PNG = 2**20
 
 
 class Found(NamedTuple):
+    """A picture on a page: its kind, its area there, and the file that it was saved as."""
+
     kind: str
     area: Any
     file: str
@@ -30,7 +32,7 @@ class Found(NamedTuple):
 
 
 def open_pdf(path: Path) -> Any:
-    """MuPDF takes only a UTF-8 file name, so a file with another is handed over as bytes."""
+    """Open a PDF. MuPDF takes only a UTF-8 file name, so a file with another is handed over as bytes."""
     if readable_name(str(path)) == str(path):
         return pymupdf.open(path, filetype="pdf")
     return pymupdf.open(stream=path.read_bytes(), filetype="pdf")
@@ -43,6 +45,7 @@ def _large_enough(image: dict[str, Any], page: Any, ingest: Ingest) -> bool:
 
 
 def shows_picture(page: Any, ingest: Ingest) -> bool:
+    """True if the page has an embedded image that is large enough to count."""
     return any(_large_enough(image, page, ingest) for image in page.get_image_info())
 
 
@@ -54,6 +57,8 @@ def _stand_apart(images: list[dict[str, Any]]) -> bool:
 
 
 def find_pictures(page: Any, ingest: Ingest, folder: Path) -> Iterator[Found]:
+    """Find a page's pictures, and save each in `folder`."""
+
     def rendered(area: Any) -> str:
         zoom = min(_ZOOM, ingest.max_picture_px / max(area.width, area.height))
         return _save(
@@ -128,6 +133,7 @@ def _save(image: Image.Image, ingest: Ingest, folder: Path) -> str:
 
 
 def render_page(path: Path, number: int, longest_px: int, suffix: str) -> bytes:
+    """A picture of one page, counted from 1, in the format that `suffix` names."""
     with open_pdf(path) as document:
         page = document[number - 1]
         zoom = min(_ZOOM, longest_px / max(page.rect.width, page.rect.height))

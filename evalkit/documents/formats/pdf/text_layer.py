@@ -46,7 +46,7 @@ def _pypdf(page: Any, reader: Any) -> tuple[str, Anchors]:
 
 
 def _offset(area: Any, text: str, anchors: Anchors) -> int:
-    """A picture stands before the first text that is below its top, in its own column."""
+    """Where a picture belongs in the page's text: before the first text below its top, in its own column."""
     below = (start for start, box in anchors if box.y0 >= area.y0 and box.x0 < area.x1 and box.x1 > area.x0)
     return next(below, len(text))
 
