@@ -1,12 +1,16 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import evalkit
+from evalkit.cli.commands import evalkit as program
 from evalkit.config.compose import GROUPS, Composer
+from evalkit.workflows.listing import _first_comment
 from tests.support.product import questions, write
 
 
@@ -64,9 +68,25 @@ def test_help_and_list(cli):
     assert "No language model" in cli("list", "model", status=0).out
 
 
-def test_every_shipped_option_has_a_line():
-    from evalkit.workflows.listing import _first_comment
+@pytest.mark.parametrize("verb", [name for name in program.commands if name.islower()])
+def test_each_verb_has_its_own_help_with_an_example(cli, verb):
+    page = cli(verb, "--help", status=0).out
+    assert page.startswith(f"Usage: evalkit {verb} ") and f"    evalkit {verb} " in page
+    assert page == cli("help", verb, status=0).out == cli(verb, "-h", status=0).out
+    assert f"\n  {verb} " in cli("--help").out
 
+
+def test_the_python_api_loads_no_command_line():
+    script = (
+        "import sys, evalkit; evalkit.run(sys.argv[1:]); "
+        "sys.exit(str([name for name in sys.modules if name.startswith('evalkit.cli')]))"
+    )
+    command = [sys.executable, "-c", script, "-m", *questions(2), "model=extractive", "run.label=a,b"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "2 runs" in done.stdout and done.stderr.endswith("\n[]\n")
+
+
+def test_every_shipped_option_has_a_line():
     options = [path for group in GROUPS for path in Composer(Path.cwd()).options(group).values()]
     assert len(options) > 20
     assert [path for path in options if len(_first_comment(path)) < 15] == []
