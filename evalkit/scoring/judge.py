@@ -34,8 +34,8 @@ class Judge(Scorer):
                 return "Is the reply polite? End with YES or NO."
 
             def read(self, verdict, case):
-                value = {"YES": 1.0, "NO": 0.0}.get(verdict.strip().rpartition(" ")[2])
-                return None if value is None else {"polite": Score(value, verdict)}
+                found = re.search("(YES|NO)$", verdict.strip())
+                return found and {"polite": Score(float(found[1] == "YES"), verdict)}
     """
 
     uses_judge_model: ClassVar[bool] = True

@@ -106,7 +106,7 @@ def test_the_error_is_split_between_the_comparisons():
         while not rule.is_settled:
             rule.add([(1, {"a": (1, 1)} | dict.fromkeys("bcdef", (0, 0)))])
             count += 1
-        return count, rule.results()["pairs"][0]["views"][0]["p"]
+        return count, rule.results().pairs[0].views[0].p
 
     (alone, _), (among_five, p) = (
         cases_until_settled([("a", other) for other in others]) for others in ("b", "bcdef")
