@@ -114,8 +114,8 @@ def test_an_empty_description_that_an_earlier_release_kept_is_bought_again_once(
     arguments = [*demo, "scenario=single", "ingest=vision"]
     run(*arguments)
     pictures = len(router.chats)
-    (shelf,) = Path("outputs/store/replies").rglob("*.jsonl")
-    write_lines(shelf, ([key, reply | {"text": "", "truncated": True}] for key, reply in read_lines(shelf)))
+    (cache,) = Path("outputs/store/replies").rglob("*.jsonl")
+    write_lines(cache, ([key, reply | {"text": "", "truncated": True}] for key, reply in read_lines(cache)))
     for _ in range(2):
         assert "A chart." in str(run(*arguments).rows) and len(router.chats) == 2 * pictures
 
