@@ -35,7 +35,7 @@ class Question(Record, frozen=True):
 
 
 class Gold(Record, frozen=True):
-    """What a case's reply is scored against. Only scorers see it.
+    """What a case's reply is scored against. Scorers see it, and an oracle arm is given its evidence.
 
     A metric that needs a field which is left out does not apply to the case.
 
@@ -72,6 +72,7 @@ class Case(Record, frozen=True):
     def unit(self) -> str:
         """The name of what is sampled and scheduled whole: its conversation, or else the case itself."""
         conversation = self.question.conversation
+        # The newline keeps a conversation apart from a case whose id is the same as its name.
         return f"\n{conversation}" if conversation else self.question.id
 
     @property
@@ -167,7 +168,7 @@ class Reply(Record, frozen=True):
     request_id: str | None = None
     response: Any = None  # a live service's whole response
     request_key: str | None = None  # equal for two replies to the very same model request
-    caveats: tuple[str, ...] = ()  # why it may mislead, each as words that follow "3 replies"
+    caveats: tuple[str, ...] = ()  # why it may mislead, as in: 3 of its replies "have unknown citations"
 
 
 class Failure(Record, frozen=True):
@@ -215,7 +216,7 @@ class Metric(Record, frozen=True):
     higher_is_better: bool = True
     judges_correctness: bool = False  # a model's yes or no, which rules and labels can be held against
     required: bool = False  # anything under 1 fails the run's checks
-    descriptive: bool = False  # it is added to every run, and shown beside the primary metric
+    descriptive: bool = False  # it describes the replies, so reports show it beside the primary metric
 
 
 class Entry(Record, frozen=True):
@@ -231,6 +232,6 @@ class Entry(Record, frozen=True):
     case: str | None = None
     repeat: int = 0
     key: str | None = None  # the call's key in the reply cache
-    session: str | None = None  # the same for the turns of one attempt at a conversation
+    session: str | None = None  # an id for one attempt at a conversation; unrelated to `calls.Session`
     reply: Reply | None = None
     failure: Failure | None = None

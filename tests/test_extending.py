@@ -5,11 +5,15 @@ import inspect
 import re
 import textwrap
 
+import pytest
+
 from evalkit.documents import formats
 from evalkit.models.chat import ChatModel
 from evalkit.scoring.judge import Judge
 from evalkit.systems import System
 from tests.support.product import ROOT, questions, write
+
+ACME_REPLY = {"output": "90", "read": 1000, "wrote": 100, "cut_off": False}
 
 
 def write_examples():
@@ -48,13 +52,42 @@ def write_docstring_example(base, module, preamble=""):
     write(f"{module}.py", f"{imports}{preamble}\n{example}")
 
 
-def test_a_provider_is_one_class_and_gets_reuse(run, serve):
+@pytest.fixture
+def acme(serve, monkeypatch):
+    """A server for the provider in `ChatModel`'s docstring, which `model=acme` chooses."""
     write_docstring_example(ChatModel, "acme_provider")
-    server = serve(lambda request: {"output": "A"})
-    write("conf/model/acme.yaml", f"_target_: acme_provider.Acme\nname: one\nbase_url: {server.url}\n")
-    first, again = run(*questions(2), "model=acme"), run(*questions(2), "model=acme")
-    assert (first.value(), again.arm()["reused"]) == (1, 2)
-    assert [(request.path, request.json["limit"]) for request in server.requests] == [("/generate", 4096)] * 2
+    monkeypatch.setenv("ACME_KEY", "acme-planted-key")
+    server = serve(lambda request: ACME_REPLY)
+    write(
+        "conf/model/acme.yaml",
+        f"{{_target_: acme_provider.Acme, name: one, base_url: '{server.url}', api_key_env: ACME_KEY, "
+        "price: {input: 1, output: 2}}",
+    )
+    return server
+
+
+def test_a_provider_is_one_class_and_gets_prices_and_reuse(run, acme):
+    write_examples()
+    first, again = (run("+benchmark=contracts", "model=acme") for _ in range(2))
+    assert (first.value(), first.arm()["cost_usd"], again.arm()["reused"]) == (1, pytest.approx(0.0012), 1)
+    assert [request.headers["X-Api-Key"] for request in acme.requests] == ["acme-planted-key"] * 2
+    assert all("notice period is 90 days" in request.json["prompt"] for request in acme.requests)
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "calls"),
+    [
+        ({"ok": True}, "failed", 2),
+        ([], "failed", 2),
+        (ACME_REPLY | {"output": None}, "failed", 2),
+        (ACME_REPLY | {"output": " "}, "failed", 2),
+        (ACME_REPLY | {"output": "", "cut_off": True}, "truncated", 1),
+    ],
+)
+def test_a_provider_need_not_handle_odd_replies(run, acme, body, status, calls):
+    acme.respond = lambda request: body
+    ran = run(*questions(1), "model=acme", "run.retry.attempts=2", status=None)
+    assert (ran.arm()[status], len(acme.requests)) == (1, calls)
 
 
 def test_a_document_format_is_one_class(run, project, monkeypatch):

@@ -19,10 +19,12 @@ Cluster = list[Conversation]
 
 @dataclass(frozen=True)
 class Dataset:
-    """The cases to ask and the corpus to search. It never changes; `sample` and `split` give new ones.
+    """The cases to ask and the corpus to search. It never changes; `only`, `sample` and `split` give new ones.
 
-    dataset = load_dataset(benchmark, Loading(store), needs_corpus=True)
-    held_out, rest = dataset.split(0.3, seed=0)
+    For example:
+
+        dataset = load_dataset(benchmark, Loading(store), needs_corpus=True)
+        held_out, rest = dataset.split(0.3, seed=0)
     """
 
     cases: tuple[Case, ...]

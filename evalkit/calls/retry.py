@@ -44,7 +44,7 @@ class CallError(Exception):
         self.maybe_billed = maybe_billed
         self.usage = usage
         self.response = response
-        self.attempts = attempts  # fewer than the policy's, where each is paid for and may well end alike
+        self.attempts = attempts  # a limit below the policy's, for a paid failure that is likely to recur
 
     @property
     def never_ran(self) -> bool:

@@ -16,13 +16,32 @@ from evalkit.progress import say
 DEFAULT_COMMAND = "OVERRIDES"  # the one that runs when no command is named
 _EPILOG = """\b
 An override picks an option (scenario=single) or sets a key (system.top_k=5).
-Add --cfg to see the resolved experiment without running it.
+With overrides and with `run`, -m sweeps them, and --cfg prints the resolved experiment without running it.
 `evalkit COMMAND --help` explains one command.
 Exit status: 0 done; 1 a gate failed; 2 bad config or input; 3 incomplete, and resumable.
 """
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Accept the start of a long flag in place of the flag, if no other flag starts so."""
+        flags = [flag for parameter in self.get_params(ctx) for flag in parameter.opts]
+
+        def spelled_out(argument: str) -> str:
+            start, equals, value = argument.partition("=")
+            matches = [flag for flag in flags if flag.startswith(start)]
+            is_abbreviation = start.startswith("--") and start != "--" and len(matches) == 1
+            return matches[0] + equals + value if is_abbreviation else argument
+
+        return super().parse_args(ctx, list(map(spelled_out, args)))
+
+    def get_usage(self, ctx: click.Context) -> str:
+        return super().get_usage(ctx).replace(f"evalkit {DEFAULT_COMMAND} ", "evalkit ")
+
+
 class _Commands(click.Group):
+    command_class = _Command
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of this file, not by name
 
@@ -59,6 +78,8 @@ _overrides = click.argument("overrides", nargs=-1)
 _sweep = click.option(
     "-m", "--multirun", "sweep", is_flag=True, help="Sweep every key that lists values: a,b,c."
 )
+# A folder cannot be swept. The flag is taken so that the error can say what to do instead.
+_refused_sweep = click.option("-m", "--multirun", "sweep", is_flag=True, hidden=True)
 _cfg = click.option("--cfg", is_flag=True, help="Print the resolved experiment, and do not run it.")
 
 
@@ -187,11 +208,11 @@ def teardown(overrides: tuple[str, ...], sweep: bool, whole_suite: bool) -> int:
     return DONE
 
 
-# An unknown flag is passed on with the overrides, where -m gets advice on how to sweep from a folder.
-@evalkit.command(context_settings={"ignore_unknown_options": True})
+@evalkit.command()
 @_path("directory", "DIR")
 @_overrides
-def resume(directory: Path, overrides: tuple[str, ...]) -> int:
+@_refused_sweep
+def resume(directory: Path, overrides: tuple[str, ...], sweep: bool) -> int:
     """Finish a run or a sweep, and retry its failures.
 
     Overrides may change only how it runs, such as the budget, the concurrency or the retries.
@@ -201,15 +222,16 @@ def resume(directory: Path, overrides: tuple[str, ...]) -> int:
     """
     from evalkit.workflows import resume as workflow
 
-    result = workflow.resume(directory, overrides)
+    result = workflow.resume(directory, _arguments(overrides, sweep))
     result.show()
     return result.status
 
 
-@evalkit.command(context_settings={"ignore_unknown_options": True})
+@evalkit.command()
 @_path("directory", "DIR")
 @_overrides
-def rescore(directory: Path, overrides: tuple[str, ...]) -> int:
+@_refused_sweep
+def rescore(directory: Path, overrides: tuple[str, ...], sweep: bool) -> int:
     """Score the saved replies again, and ask no system.
 
     Overrides may change the scorers, checks, judge and primary metric. Only a judge costs money.
@@ -219,7 +241,7 @@ def rescore(directory: Path, overrides: tuple[str, ...]) -> int:
     """
     from evalkit.workflows import resume as workflow
 
-    result = workflow.rescore(directory, overrides)
+    result = workflow.rescore(directory, _arguments(overrides, sweep))
     result.show()
     return result.status
 
@@ -391,5 +413,8 @@ def models(overrides: tuple[str, ...], grep: str) -> int:
     from evalkit.workflows.listing import list_models
 
     url, found = list_models(overrides, grep)
-    print(terminal([model_table(found)]) if found else f"{url} lists no model with '{grep}' in its name.")
+    if found:
+        print(terminal([model_table(found)]))
+    else:
+        print(f"{url} lists no model with '{grep}' in its name." if grep else f"{url} lists no models.")
     return DONE

@@ -45,7 +45,7 @@ class Section:
 class Experiment:
     """All that a run needs to know, checked. `config.validation` builds it, and nothing changes it.
 
-    Each setting has an `Effect`. `keys_with` lists them by it, and resume and rescore follow from that.
+    Each setting has an `Effect`. `keys_with_at_least` lists them by it, and resume and rescore follow from that.
     """
 
     project: Path  # the folder that relative paths start from
@@ -110,7 +110,7 @@ class Experiment:
         record["run"]["rebuild"] = False  # an order for this once, which a resume must not repeat
         return record
 
-    def keys_with(self, effect: Effect) -> dict[str, Any]:
+    def keys_with_at_least(self, effect: Effect) -> dict[str, Any]:
         """The values, by dotted key, of the settings that have this effect or a greater one."""
         return dict(flatten(self._dump(effect)))
 

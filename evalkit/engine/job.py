@@ -131,7 +131,7 @@ async def open_job(
     state = state or state_for(experiment)
     notes = Notes(state)
     for note in (*_scenario_warnings(experiment), *dataset.notes):
-        notes.warn_for_now(note)
+        notes.warn_while_true(note)
     state.dataset, state.omitted = dict(dataset.facts), dict(dataset.omitted)
     state.fingerprints = dataset.fingerprints()
     reader = Reader(dataset.corpus.files, session, experiment.run.rebuild, notes.warn)
@@ -145,12 +145,14 @@ async def open_job(
         reader=reader,
         ingest=experiment.ingest,
         folder=folder,
-        warn=notes.warn_for_now,
+        warn=notes.warn_while_true,
         primary=experiment.primary,
         judge_model=experiment.judge_model,
         systems={arm.name: arm.system for arm in arms},
         evidence=evidence,
-        viewers=sorted({model.name for model, sends in experiment.models() if sends and model.generates}),
+        seeing_models=sorted(
+            {model.name for model, sends in experiment.models() if sends and model.generates}
+        ),
         benchmark=experiment.benchmark,
     )
     scorers = [scorer.with_setup(setup) for scorer in experiment.scorers]
@@ -206,7 +208,7 @@ def _take_shard(experiment: Experiment, clusters: list[Cluster], state: State) -
         raise ConfigError(
             f"run.shards is {count}, but the cases form only {len(clusters)} clusters. Lower it."
         )
-    keys = experiment.keys_with(Effect.SCORING)
+    keys = experiment.keys_with_at_least(Effect.SCORING)
     del keys["run.shard"]
     state.shards = Shards(digest(keys, state.fingerprints), count, [number])
     return clusters[number::count]

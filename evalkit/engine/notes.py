@@ -18,7 +18,7 @@ class Notes:
             self.state.notes.append(text)
             progress.say(f"Warning: {text}")
 
-    def warn_for_now(self, text: str) -> None:
+    def warn_while_true(self, text: str) -> None:
         """Add a warning about the cases or scores. A resume or rescore drops it unless it still holds."""
         if text not in self.state.notes:
             self.state.renewed_notes.append(text)

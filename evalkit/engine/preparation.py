@@ -27,7 +27,7 @@ async def _find_evidence(job: Job, oracles: list[RunningArm]) -> None:
             arm.state.inapplicable = [case.id for case in cases if not job.evidence[case.id]]
         arm.skipped.update(arm.state.inapplicable)
         if skipped := arm.state.inapplicable:
-            job.notes.warn_for_now(
+            job.notes.warn_while_true(
                 f"{arm.name} is not scored on {len(skipped):,} cases, which are unanswerable or name no "
                 f"evidence that their documents hold: {some(skipped)}."
             )

@@ -35,7 +35,7 @@ def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
         _withhold_past_depth(job, arm, own)
     if renamed := job.alignment.renamed:
         theirs, ours = min(renamed.items())
-        job.notes.warn_for_now(
+        job.notes.warn_while_true(
             f"Document ids were matched to the gold's by name, such as '{theirs}' to '{ours}'."
         )
 
@@ -110,7 +110,7 @@ def _withhold_past_depth(job: Job, arm: RunningArm, outcomes: list[Outcome]) -> 
     if others := [name for name in deeper if name not in needed]:
         _remove(others, outcomes)
         arm.state.withheld += others
-        job.notes.warn_for_now(f"{arm.name} has no {some(others, 8)}. {cause}.")
+        job.notes.warn_while_true(f"{arm.name} has no {some(others, 8)}. {cause}.")
 
 
 def _remove(metrics: list[str], outcomes: list[Outcome]) -> None:

@@ -1,6 +1,7 @@
 """Language models, embedders and rerankers. `providers/` has an adapter for each protocol."""
 
 from evalkit.models.base import Model
+from evalkit.models.chat import ChatModel
 from evalkit.models.extractive import Extractive
 from evalkit.models.providers.openai import OpenAICompatible
 from evalkit.models.providers.openrouter import OpenRouter
@@ -8,4 +9,4 @@ from evalkit.models.request import ModelRequest
 
 Prompt = ModelRequest  # the name that it was released under
 
-__all__ = ["Extractive", "Model", "ModelRequest", "OpenAICompatible", "OpenRouter", "Prompt"]
+__all__ = ["ChatModel", "Extractive", "Model", "ModelRequest", "OpenAICompatible", "OpenRouter", "Prompt"]

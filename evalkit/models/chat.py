@@ -37,17 +37,23 @@ class Parameters:
 
 
 class ChatModel(Remote, Model):
-    """A language model behind an HTTP API. It caches, prices, budgets and retries every request.
+    r"""A language model behind an HTTP API. It caches, prices, budgets and retries every request.
 
-    A provider must give `encode` and `decode`, and neither may send anything. It may also give `headers`
-    (the default sends the key as a bearer token), `catalogue`, `fee` and `check_reply`:
+    A provider gives `encode` and `decode`, and neither may send anything. It may also give `catalogue`, `fee`,
+    `check_reply`, and the property `headers`, whose default sends the key as a bearer token.
 
         class Acme(ChatModel):
+            @property
+            def headers(self):
+                return {"Content-Type": "application/json", "X-Api-Key": self.read_api_key()}
+
             def encode(self, request):
-                return "/generate", {"prompt": request.text, "limit": self.parameters.max_tokens}
+                prompt = "\n\n".join([*(source.labelled_text for source in request.context), request.text])
+                return "/generate", {"prompt": prompt, "turns": request.history, "limit": self.parameters.max_tokens}
 
             def decode(self, response):
-                return Reply(response.checked().json()["output"])
+                body = response.checked().json()
+                return Reply(body["output"], usage=Usage(body["read"], body["wrote"]), truncated=body["cut_off"])
     """
 
     base_url: BaseUrl | None = Field()
@@ -73,13 +79,20 @@ class ChatModel(Remote, Model):
     def encode(self, request: ModelRequest) -> tuple[str, dict[str, Any]]:
         """The path below `base_url` to post the request to, and the JSON body.
 
-        Take the settings from `parameters`, and add `extra_body`. Where an attachment's base64 belongs, put
-        `request_body.placeholder(position)`.
+        Send all of the request: its `history`, its `context` (the passages or documents) and its `text`. Take the
+        settings from `parameters`, and add `extra_body`. If the model takes files or images, the context can hold
+        an `Attachment`: put `request_body.placeholder(position)` where its base64 belongs.
         """
         raise NotImplementedError
 
     def decode(self, response: Response) -> Reply:
-        """The reply in a response. Raise `CallError` for an error, also inside a 200, and for an empty reply."""
+        """The reply in a response, with its `usage`, and `truncated` if the token cap cut it off.
+
+        Without a `cost_usd`, the input, output and cached tokens are priced. Raise `CallError` for an error, also
+        one inside a 200. `response.checked()` does so by `calls.retry.action_for`, under which a 403 fails only
+        its own case; where that means no access, raise with the action `stop`. An empty reply, and a body that
+        lacks what is looked up in it, need no handling: `read_reply` makes them failures.
+        """
         raise NotImplementedError
 
     async def catalogue(self, session: Session) -> Catalogue:
@@ -177,8 +190,10 @@ class ChatModel(Remote, Model):
             if stored is None or stored.truncated:
                 cache = self._cache_with_cap(cap)
                 key = reply_key(cache, request, caller.repeat)
+        # Format 1's release stored some replies that now count as failures, such as empty descriptions. A stored
+        # reply is never replaced, so the one bought in its place goes under a key derived from the first.
         while caller.accepts and (stored := cached_reply(cache, key)) and not caller.accepts(stored.text):
-            key = digest(key)  # an earlier release kept a reply that is a failure
+            key = digest(key)
         return cache, key
 
     def _bound(self, request: ModelRequest, most_tokens: int) -> float:
@@ -220,7 +235,7 @@ class ChatModel(Remote, Model):
         response = await http.request("POST", self.url + path, headers=headers, content=body.content())
         prices, fee = self.parameters.prices, self.fee(request)
         try:
-            reply = self.decode(response)
+            reply = self.read_reply(response)
             self.check_reply(request, reply)
             if accepts and not accepts(reply.text):
                 raise self._unacceptable(reply)
@@ -229,6 +244,17 @@ class ChatModel(Remote, Model):
             error.usage = error.usage and prices.with_cost(error.usage, fee)
             raise
         return replace(reply, usage=prices.with_cost(reply.usage, fee), request_key=key[:12])
+
+    def read_reply(self, response: Response) -> Reply:
+        """Decode a response. One that cannot be read, or is empty though no cap cut it off, raises `CallError`."""
+        try:
+            reply = self.decode(response)
+            is_empty = not reply.text.strip()
+        except (TypeError, AttributeError, LookupError, ValueError):
+            raise CallError(f"Not a chat completion: {response.text[:200]!r}", maybe_billed=True) from None
+        if is_empty and not reply.truncated:
+            raise CallError("The reply is empty.", usage=reply.usage)
+        return reply
 
     def _unacceptable(self, reply: Reply) -> CallError:
         if reply.truncated:  # asking again under the same cap would only pay for the same end

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from evalkit.calls import Call, Caller, CallError, Estimate, HttpClient
 from evalkit.errors import ConfigError, missing_extra
-from evalkit.models.providers.openai_responses import read_body, read_usage
+from evalkit.models.providers.openai_decoding import read_body, read_usage
 from evalkit.models.remote import Remote
 from evalkit.records import Failure, Reply, Usage
 from evalkit.store.files import digest

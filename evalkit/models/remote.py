@@ -36,10 +36,14 @@ class Remote(Component):
     def url(self) -> str:
         return self.base_url or ""
 
+    def read_api_key(self) -> str:
+        """The key that `api_key_env` names, or "" if it names none. It is masked in all output from then on."""
+        return read_token(self.api_key_env, self.name) if self.api_key_env else ""
+
     @cached_property
     def headers(self) -> dict[str, str]:
         """The headers of every request. Raises `ConfigError` if the key is missing."""
-        key = self.api_key_env and read_token(self.api_key_env, self.name)
+        key = self.read_api_key()
         return {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
 
     @cached_property

@@ -5,7 +5,7 @@ from evalkit.scoring.candidates import SameCandidates
 from evalkit.scoring.choices import MirageOfficial, MultipleChoice
 from evalkit.scoring.diagnosis import Diagnosis
 from evalkit.scoring.exact import ExactMatch
-from evalkit.scoring.judge import Correctness, Faithfulness, Rubric, ShortAnswer
+from evalkit.scoring.judge import Correctness, Faithfulness, Judge, Rubric, ShortAnswer
 from evalkit.scoring.mmlongbench import MMLongBenchRules
 from evalkit.scoring.pages import Pages
 from evalkit.scoring.ranking import Ranking
@@ -17,6 +17,7 @@ __all__ = [
     "Diagnosis",
     "ExactMatch",
     "Faithfulness",
+    "Judge",
     "MMLongBenchRules",
     "MirageOfficial",
     "MultipleChoice",

@@ -39,7 +39,7 @@ class ScorerSetup:
     judge_model: Model
     systems: dict[str, System]  # by arm
     evidence: dict[str, list[Passage]]  # by case; filled only if an arm is given gold evidence
-    viewers: list[str]  # the models that are sent PDFs or pictures, and can see
+    seeing_models: list[str]  # the names of those that are sent PDFs or pictures
     benchmark: Benchmark
 
 
@@ -127,7 +127,7 @@ def is_cut_off(reply: Reply) -> bool:
     return reply.truncated or ends_in_reasoning(reply.text)
 
 
-def unread(reply: Reply) -> Score:
+def unparsed_score(reply: Reply) -> Score:
     """The score of a reply in which no answer can be found: 0, and counted as unparsed."""
     reason = "Cut off before its answer." if is_cut_off(reply) else "No answer could be read in the reply."
     return Score(0.0, reason, unparsed=True)

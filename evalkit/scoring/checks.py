@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from evalkit.errors import ConfigError
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Passage, Reply, Score
 from evalkit.scoring.answers import holds, is_accepted, read_reply
-from evalkit.scoring.base import Scorer, Scores, unread
+from evalkit.scoring.base import Scorer, Scores, unparsed_score
 from evalkit.settings import Settings
 from evalkit.systems.mapping import JmesPath, compiled
 from evalkit.text.cells import YES_OR_NO, as_answers, as_flag, as_items, as_text, is_blank, structured
@@ -283,6 +283,6 @@ class Checks(Scorer):
                 if not check.passes(verdict[0]):
                     failed.append(name)
         if applicable and reply.text.strip() and not said:  # silence would pass every `excludes`
-            return {PASS: unread(reply)} | scores
+            return {PASS: unparsed_score(reply)} | scores
         reason = f"Failed: {', '.join(failed)}." if failed else "Every check that applies passed."
         return {PASS: Score(float(not failed), reason)} | scores if applicable else {}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from evalkit.records import Case, Metric, Reply, Score
-from evalkit.scoring.base import Scorer, Scores, unread
+from evalkit.scoring.base import Scorer, Scores, unparsed_score
 from evalkit.text.json_in_text import json_string
 from evalkit.text.markup import BOXED, plain
 from evalkit.text.matching import normalise, plain_typography
@@ -180,7 +180,7 @@ class MultipleChoice(Scorer):
             return {}
         letter = read_choice(reply, case.question.options)
         if letter is None:
-            return {"accuracy": unread(reply)}
+            return {"accuracy": unparsed_score(reply)}
         return {"accuracy": Score(float(letter in case.gold.answers), f"Chose {letter}.", answer=letter)}
 
 

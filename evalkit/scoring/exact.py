@@ -5,7 +5,7 @@ from statistics import median
 
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
 from evalkit.scoring.answers import holds, is_accepted, read_reply
-from evalkit.scoring.base import Scorer, Scores, unread
+from evalkit.scoring.base import Scorer, Scores, unparsed_score
 from evalkit.scoring.choices import MultipleChoice
 from evalkit.store.scores import Outcome
 from evalkit.store.state import Check
@@ -30,7 +30,7 @@ def _match_text(text: str, truncated: bool, answers: tuple[str, ...], unanswerab
         if whole and is_accepted(whole, answers):
             return Score(1.0, "Matches an accepted answer.", answer=whole)
     if reading.answer is None:
-        return unread(reply)
+        return unparsed_score(reply)
     if unanswerable and reading.refuses:
         return Score(1.0, "Abstains, as it should.", answer=NOT_ANSWERABLE)
     if is_accepted(reading.answer, answers):

@@ -11,7 +11,7 @@ from evalkit.models import ModelRequest
 from evalkit.models.base import RAISE_THE_CAP
 from evalkit.records import Case, Failure, Metric, Reply, Score
 from evalkit.scoring.answers import visible_text
-from evalkit.scoring.base import Scorer, Scores, unread
+from evalkit.scoring.base import Scorer, Scores, unparsed_score
 from evalkit.scoring.mmlongbench import marks
 from evalkit.scoring.verdicts import read_correctness, read_grade, verdict_object
 from evalkit.store.files import digest
@@ -99,7 +99,7 @@ class Judge(Scorer):
         if request is None:
             return {}
         if not visible_text(reply, case.gold.answers):
-            return dict.fromkeys(self.metrics(), unread(reply))
+            return dict.fromkeys(self.metrics(), unparsed_score(reply))
         try:
             verdict = await self.setup.judge_model.complete(request, self._wanting_a_verdict(case, caller))
         except Stopped as stop:

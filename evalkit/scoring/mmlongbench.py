@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from evalkit.benchmarks import MMLongBench
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
 from evalkit.scoring.answers import is_accepted, read_reply
-from evalkit.scoring.base import Scorer, Scores, unread
+from evalkit.scoring.base import Scorer, Scores, unparsed_score
 from evalkit.text.matching import canonical, normalise
 from evalkit.text.refusals import is_refusal
 
@@ -193,7 +193,7 @@ class MMLongBenchRules(Scorer):
 
     def score(self, case: Case, reply: Reply) -> Scores:
         answer = _short_answer(case, reply)
-        accuracy = marks(case, answer) if answer else unread(reply)
+        accuracy = marks(case, answer) if answer else unparsed_score(reply)
         # F1 = 2 × (score on answerable cases) ÷ (answerable cases + predictions): a ratio of sums.
         answerable = not case.gold.unanswerable
         weight = answerable + (accuracy.answer != NOT_ANSWERABLE)

@@ -110,10 +110,10 @@ class Sources(Scorer):
         if not self._before:
             return {}
         if self._rendered:
-            viewers = " and ".join(self.setup.viewers)
+            seeing_models = " and ".join(self.setup.seeing_models)
             looked = (
-                f"{viewers} did see the documents' pictures, though"
-                if viewers
+                f"{seeing_models} did see the documents' pictures, though"
+                if seeing_models
                 else "No model saw any picture"
             )
             self.setup.warn(

@@ -7,7 +7,7 @@ import regex
 
 from evalkit.records import Case, Metric, Reply, Score
 from evalkit.scoring.answers import is_accepted, read_reply
-from evalkit.scoring.base import Scorer, Scores, unread
+from evalkit.scoring.base import Scorer, Scores, unparsed_score
 from evalkit.text.matching import canonical
 from evalkit.text.words import UNSPACED_SCRIPTS
 
@@ -36,7 +36,7 @@ class SquadRules(Scorer):
     def score(self, case: Case, reply: Reply) -> Scores:
         _, answer, refuses = read_reply(reply, case.gold.answers)
         if answer is None:
-            return dict.fromkeys(self.metrics(), unread(reply))
+            return dict.fromkeys(self.metrics(), unparsed_score(reply))
         given = [] if refuses and not is_accepted(answer, case.gold.answers) else _tokens(answer)
         golds = [tokens for tokens in map(_tokens, case.gold.answers) if tokens] or [[]]
         f1 = Score(

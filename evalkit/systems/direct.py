@@ -96,7 +96,8 @@ class Direct(System):
         found = format_of(path)
         if found is PDF or (self.context == "pages" and found.renders_pages):
             return None
-        reason = f"{name} is not a PDF, so it cannot be sent with context={self.context}. Use context=text."
+        arm = self.setup.caller.arm
+        reason = f"{name} is not a PDF, so it cannot be sent with context={self.context}. Set scenario.arms.{arm}.context=text."
         return Failure(reason, permanent=True)
 
     def _with_documents(self, question: Question, plain: ModelRequest) -> ModelRequest | Failure:

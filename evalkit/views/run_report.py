@@ -1,4 +1,4 @@
-"""The sections of a run's report, in order. The terminal, Markdown and the page all show these blocks."""
+"""The sections of a run's report. Add one to `detail_blocks`, which the terminal, Markdown and the page share."""
 
 from collections.abc import Iterator, Mapping
 
@@ -24,7 +24,7 @@ def cautions(summary: Summary) -> list[str]:
 
 
 def run_blocks(summary: Summary) -> Iterator[Block]:
-    """The whole report, but for its provenance."""
+    """The report for the terminal and Markdown. The page lays out its own opening."""
     yield Heading(title(summary))
     yield Lines([f"{name}: {arm.description}." for name, arm in summary.arms.items()])
     yield Heading("Verdict")

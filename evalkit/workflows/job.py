@@ -79,8 +79,8 @@ def claim_folder(folder: RunFolder, experiment: Experiment, mode: Mode = "run") 
         folder.write_state(State(project=relative_path(experiment.project, folder.path.resolve())))
         return
     saved = read_experiment(folder.experiment, [experiment.project, *folder.projects()])
-    fixed = Effect.ASKING if mode == "rescore" else Effect.SCORING
-    before, now = saved.keys_with(fixed), experiment.keys_with(fixed)
+    effect = Effect.ASKING if mode == "rescore" else Effect.SCORING
+    before, now = saved.keys_with_at_least(effect), experiment.keys_with_at_least(effect)
     if changed := [key for key in before | now if not _is_same(key, before.get(key), now.get(key))]:
         differences = "; ".join(f"{key} was {before.get(key)!r}, now {now.get(key)!r}" for key in changed[:3])
         raise ConfigError(

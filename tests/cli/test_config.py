@@ -76,6 +76,19 @@ def test_each_verb_has_its_own_help_with_an_example(cli, verb):
     assert f"\n  {verb} " in cli("--help").out
 
 
+def test_wrong_usage_shows_the_commands_own(run, cli):
+    folder = run(*questions(2), "model=extractive").folder
+    assert "Usage: evalkit resume " in cli("resume", "--bogus", folder, status=2).err
+    assert "Usage: evalkit [OPTIONS] [OVERRIDES]" in cli("+benchmark=demo", "--bogus", status=2).err
+    assert "cannot be swept" in cli("resume", folder, "-m", "run.label=a,b", status=2).err
+
+
+def test_a_flag_may_be_shortened(run, cli):
+    folder = run(*questions(2), "model=extractive").folder
+    cli("compare", folder, folder, "--mark", "gate.md", "--j=gate.xml", status=0)
+    assert Path("gate.md").exists() and Path("gate.xml").exists()
+
+
 def test_the_python_api_loads_no_command_line():
     script = (
         "import sys, evalkit; evalkit.run(sys.argv[1:]); "

@@ -4,15 +4,16 @@ import httpx
 import pytest
 
 from evalkit.calls import CallError, Response
+from evalkit.models import OpenAICompatible
 from evalkit.models.providers.openai_catalogue import read_model_info
-from evalkit.models.providers.openai_responses import read_completion
 from evalkit.records import Usage
 from tests.support.product import shared
 from tests.support.router import completion
 
 
 def read(body, status=200, headers=None):
-    return read_completion(
+    model = OpenAICompatible(name="any", base_url="http://127.0.0.1:9")
+    return model.read_reply(
         Response(status, httpx.Headers(headers), body if isinstance(body, str) else json.dumps(body))
     )
 

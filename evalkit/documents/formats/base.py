@@ -15,7 +15,8 @@ class Format:
     """Reads one kind of file into pages of text. Give the three class attributes, and `read`.
 
     `read` runs in a worker process, once for each file and settings; the data store keeps the result. Import
-    a heavy library inside it. If it raises, the file is named as corrupt and only its questions fail.
+    a heavy library inside it. If it raises, the file is named as corrupt, and the questions that need it fail.
+    Only a PDF can be sent to a model as a file, so an arm that sends others needs `context=text`.
 
         class Html(Format):
             name = "HTML"
@@ -28,7 +29,7 @@ class Format:
 
     name: ClassVar[str]  # for messages
     suffixes: ClassVar[tuple[str, ...]]  # in lower case, the usual one first
-    media_type: ClassVar[str]
+    media_type: ClassVar[str]  # for a system that uploads the file
     revision: ClassVar[int] = 1  # raise it when `read` gives different text
     renders_pages: ClassVar[bool] = False  # it gives `render_page`
 

@@ -7,7 +7,7 @@ from evalkit.calls import CallError, Response, Session
 from evalkit.models.catalogue import Catalogue
 from evalkit.models.chat import ChatModel
 from evalkit.models.providers.openai_catalogue import fetch_catalogue
-from evalkit.models.providers.openai_responses import read_completion
+from evalkit.models.providers.openai_decoding import read_completion
 from evalkit.models.request import Attachment, ModelRequest, Source
 from evalkit.models.request_body import placeholder
 from evalkit.records import Reply
@@ -77,7 +77,9 @@ class OpenAICompatible(ChatModel):
     def check_reply(self, request: ModelRequest, reply: Reply) -> None:
         """Stop the run if the server cut the prompt to its window and still answered, as Ollama does."""
         read = reply.usage.input_tokens or 0
-        is_at_a_window = read >= 2000 and -read % 2048 <= 8
+        # Windows are multiples of 2,048 tokens, and a prompt that was cut ends at one, or just short of it.
+        short_of_a_window = -read % 2048
+        is_at_a_window = read >= 2000 and short_of_a_window <= 8
         if not is_at_a_window or request.attachments:
             return
         expected, _ = request.count_tokens()

@@ -114,15 +114,9 @@ def _join_stream(response: Response) -> dict[str, Any]:
     return body | {"choices": [{"message": {"content": text}, "finish_reason": finish}]}
 
 
-def read_completion(response: Response, cap: int | None = None) -> Reply:
+def read_completion(response: Response, cap: int) -> Reply:
     """Read a chat completion. With no finish reason, a reply that used all of its `cap` counts as cut off."""
-    try:
-        return _read_choice(read_body(response), response, cap)
-    except (TypeError, AttributeError, KeyError, ValueError):
-        raise CallError(f"Not a chat completion: {response.text[:200]!r}", maybe_billed=True) from None
-
-
-def _read_choice(body: dict[str, Any], response: Response, cap: int | None) -> Reply:
+    body = read_body(response)
     usage = read_usage(body)
     if not body.get("choices"):
         raise CallError("The reply has no choices.", usage=usage)
@@ -139,10 +133,8 @@ def _read_choice(body: dict[str, Any], response: Response, cap: int | None) -> R
         raise CallError(
             f"Blocked by the provider's filter. {message.get('refusal') or ''}", "fail", usage=usage
         )
-    used_its_cap = cap is not None and (usage.output_tokens or 0) >= cap
+    used_its_cap = (usage.output_tokens or 0) >= cap
     truncated = reports_truncation(choice) or (finish is None and used_its_cap)
-    if not text.strip() and not truncated:
-        raise CallError("The reply is empty.", usage=usage)
     parsed = any(note.get("type") == "file" for note in message.get("annotations") or ())
     return Reply(
         text=text,
