@@ -2,10 +2,10 @@
 defaults:
   - _self_
   - suite: custom
-  - model: anthropic/claude-sonnet-4.5
+  - model: anthropic/claude-sonnet-5.6
   - model@native_model: anthropic/claude-opus-4.7
-  - model@vision_model: anthropic/claude-sonnet-4.5
-  - model@judge_model: anthropic/claude-sonnet-4.5
+  - model@vision_model: anthropic/claude-sonnet-5.6
+  - model@judge_model: anthropic/claude-sonnet-5.6
   - system: embedded
   - system@baseline_system: null
   - reranker: null

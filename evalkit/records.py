@@ -187,6 +187,8 @@ class Reply(Record, frozen=True):
     caveats: tuple[str, ...] = ()  # why it may mislead, as in: 3 of its replies "have unknown citations"
     first_token_s: float | None = None  # for a stream: how long the first of its text took
     stream_closed: bool | None = None  # for a stream: an event said that it was over
+    priced_by: str | None = None  # where its cost comes from, in words
+    batched: bool = False  # it was bought in a batch, so it cost less and has no latency
     stored_at: float | None = None  # if it is from the data store: when it was put there, in Unix time
     masked: tuple[str, ...] = ()  # once saved: the environment variable behind each "[redacted]" in it
 

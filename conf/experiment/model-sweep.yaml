@@ -12,4 +12,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: openai/gpt-5.4-mini,openai/gpt-5,anthropic/claude-sonnet-4.5
+      model: openai/gpt-5.4-mini,openai/gpt-6.1-sol,anthropic/claude-sonnet-5.6

@@ -70,9 +70,16 @@ def _unequal_generation(run: Run) -> Iterator[str]:
             yield f"The arms differ in {key}: {listed}."
 
 
+def _unequal_rates(run: Run, arms: dict[str, ArmSummary]) -> Iterator[str]:
+    modelled = {name: arm for name, arm in arms.items() if run.state.arms[name].generation or arm.batched}
+    if 0 < sum(arm.batched for arm in modelled.values()) < sum(arm.answered for arm in modelled.values()):
+        listed = ", ".join(f"{name} {arm.batched:,} of {arm.answered:,}" for name, arm in modelled.items())
+        yield f"Only some replies were bought at batch prices, so the costs are not like for like: {listed}."
+
+
 def warnings(run: Run, arms: dict[str, ArmSummary]) -> list[str]:
     """Notes on how the run went, which a reader should know but which leave its figures standing."""
-    found = list(_unequal_generation(run))
+    found = [*_unequal_generation(run), *_unequal_rates(run, arms)]
     if (shards := run.state.shards) and not shards.merged:
         found.append(
             f"This is only shard {shards.present[0]} of {shards.count}. `evalkit report` merges them."

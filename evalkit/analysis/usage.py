@@ -40,6 +40,8 @@ class ArmUsage(Struct, kw_only=True):
     first_token_s: Latency | None  # of the replies that were streamed
     models: list[str]  # those that really served it
     providers: list[str]
+    batched: int = 0  # the replies that were bought in a batch
+    price_sources: list[str] = []  # where the costs of its calls come from
 
 
 def latency_of(replies: Iterable[Reply]) -> Latency | None:
@@ -76,6 +78,8 @@ def arm_usage(
         first_token_s=_spread(reply.first_token_s for reply in answers),
         models=sorted({reply.model for reply in answers if reply.model}),
         providers=sorted({reply.provider for reply in answers if reply.provider}),
+        batched=sum(reply.batched for reply in answers),
+        price_sources=sorted({e.reply.priced_by for e in entries if e.reply and e.reply.priced_by}),
     )
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import structs
 
 from evalkit import progress
+from evalkit.calls.batch_api import BatchApi
 from evalkit.calls.budget import Reservation
 from evalkit.calls.call import Attempt, Call, R
 from evalkit.calls.estimate import Estimate
@@ -17,12 +18,14 @@ from evalkit.calls.http import HttpClient
 from evalkit.calls.meter import Meter
 from evalkit.calls.retry import CallError
 from evalkit.calls.session import Session
-from evalkit.errors import file_problem
 from evalkit.records import Entry, Failure, Reply
 from evalkit.store.reply_cache import ReplyCache
 
 _CLAIM_POLL_S = 0.05
 _CLAIM_NOTICE_S = 60
+
+_Buy = Callable[[Meter], Awaitable[Reply]]
+"""Gets a reply, with any retries, and stores it. Raises the last `CallError` if it cannot."""
 
 
 @dataclass(slots=True)
@@ -65,30 +68,43 @@ class Caller:
 
         Raises `Stopped` if the budget is reached, or the session was stopped before it could be sent.
         """
+        buy = partial(self._send_now, call, attempt)
         if call.key is None:
-            return self.record(await self._buy(call, attempt))
+            return self.record(await self._buy(call, buy))
         if call.shared_context and not self.session.cached_reply(call.cache, call.key):
             async with self.session.after_first_call(call.cache, call.shared_context):
-                return await self._send_once(call, call.key, attempt)
-        return await self._send_once(call, call.key, attempt)
+                return await self._send_once(call, call.key, buy)
+        return await self._send_once(call, call.key, buy)
 
-    async def _send_once(self, call: Call[R], key: str, attempt: Attempt[R]) -> Reply | Failure:
+    async def send_in_batch(
+        self, call: Call[R], api: BatchApi, check: Callable[[Reply], None]
+    ) -> Reply | Failure:
+        """Like `send`, but the reply is bought in a batch. `check` raises `CallError` for one that will not do."""
+        assert call.key
+        queue = self.session.batch_queue(api, call.cache)
+        buy = partial(queue.buy, call.key, call.request, check)
+        async with self.session.workers.waiting():
+            return await self._send_once(call, call.key, buy, claim=False)  # a batch's ticket is its claim
+
+    async def _send_once(self, call: Call[R], key: str, buy: _Buy, claim: bool = True) -> Reply | Failure:
         """Buy the reply unless another task, or another process, has bought it or is buying it."""
         session = self.session
         while key in session.in_flight:
             await session.in_flight[key].wait()
+        if collected := session.collected.pop(key, None):
+            return self.record(collected, key)
         if reply := session.cached_reply(call.cache, key):
             return self.record(structs.replace(reply, reused=True), key)
         ended = session.in_flight[key] = asyncio.Event()
         try:
-            if not session.reuse or session.planned_keys is not None:
-                return self.record(await self._buy(call, attempt), key)
+            if not (claim and session.reuse) or session.planned_keys is not None:
+                return self.record(await self._buy(call, buy), key)
             cache = await self._claimed_cache(call, key)
             try:
                 cache.refresh()
                 if reply := cache.get(key):
                     return self.record(structs.replace(reply, reused=True), key)
-                return self.record(await self._buy(call, attempt), key)
+                return self.record(await self._buy(call, buy), key)
             finally:
                 cache.claims.release(key)
         finally:
@@ -125,27 +141,28 @@ class Caller:
             session.journalled.add((self.arm, key))
         return outcome
 
-    async def _buy(self, call: Call[R], attempt: Attempt[R]) -> Reply | Failure:
+    async def _buy(self, call: Call[R], buy: _Buy) -> Reply | Failure:
         session = self.session
         if session.planned_keys is not None:
             raise RuntimeError("A system tried to make a paid call while its run was only being planned.")
         if session.budget and self.reservation is None:
             async with session.budget.reserve(call.bound_usd) as reservation:
-                return await replace(self, reservation=reservation)._buy(call, attempt)
-        subject = call.shared_context or self.case or call.key or ""
+                return await replace(self, reservation=reservation)._buy(call, buy)
         meter = Meter(session, call, self.reservation, (self.arm, self.case, self.repeat, call.key))
-        timed = partial(_timed, attempt, call.request)
         try:
-            reply = await session.retry(call.server, timed, subject, call.stateful, meter)
+            reply = await buy(meter)
         except CallError as error:
             return Failure(error.reason, error.action == "fail", error.response)
         if call.key and (session.reuse or self.kind != "answer"):
             session.own_replies[call.key] = reply
+        return reply
+
+    async def _send_now(self, call: Call[R], attempt: Attempt[R], meter: Meter) -> Reply:
+        subject = call.shared_context or self.case or call.key or ""
+        timed = partial(_timed, attempt, call.request)
+        reply = await self.session.retry(call.server, timed, subject, call.stateful, meter)
         if call.key:
-            try:
-                session.cache(call.cache).put(call.key, reply)
-            except OSError as error:  # the journal may still have room for it
-                session.stop(file_problem(error))
+            self.session.keep(call.cache, call.key, reply)
         return reply
 
 

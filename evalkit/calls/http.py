@@ -93,6 +93,7 @@ class HttpClient:
         url: str,
         *,
         until: Callable[[bytearray], bool] | None = None,
+        most_bytes: int = MAX_RESPONSE_BYTES,
         **options: Any,
     ) -> Response:
         """Send one request. `options` are those of `httpx.Request`.
@@ -109,8 +110,8 @@ class HttpClient:
                 async for part in response.aiter_bytes():
                     body += part
                     arrivals.append((len(body), time.perf_counter() - started))
-                    if len(body) > MAX_RESPONSE_BYTES:
-                        reason = f"The response went past {MAX_RESPONSE_BYTES >> 20} MB."
+                    if len(body) > most_bytes:
+                        reason = f"The response went past {most_bytes >> 20} MB."
                         raise CallError(reason, "fail", maybe_billed=True)
                     if until and until(body):
                         break

@@ -97,6 +97,15 @@ def warn_of_uncounted_spending(job: Job) -> None:
         job.notes.warn("Some of this run's calls have no known cost, so the budget does not count them.")
 
 
+def warn_of_awaited_batches(job: Job) -> None:
+    """Say if requests are still in batches."""
+    if count := len(job.session.attempts.awaited):
+        job.notes.warn_while_true(
+            f"{count:,} requests are in batches that have not been collected, and their cost is assumed. "
+            "A resume with the same models collects them, for 29 days."
+        )
+
+
 def warn_of_lost_secrets(job: Job) -> None:
     """Name each variable that saved answers were masked for, and that is not set now to put them right."""
     replies = (entry.reply for entry in job.answers if entry.reply and entry.reply.masked)

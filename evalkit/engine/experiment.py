@@ -9,6 +9,7 @@ from typing import Any
 from evalkit.benchmarks import Benchmark
 from evalkit.documents import Ingest
 from evalkit.engine.settings import ArmSettings, Gate, RunSettings, Scenario, Suite
+from evalkit.errors import ConfigError
 from evalkit.models import Model
 from evalkit.records import Metric
 from evalkit.scoring import Scorer
@@ -89,8 +90,30 @@ class Experiment:
         """Check all that can be checked with no network and no dataset, API keys included."""
         for arm in self.arms if asking else ():
             arm.system.preflight()
+        self.check_batching(asking)
         for model, _ in self.models(asking):
-            model.preflight()
+            try:
+                model.preflight()
+            except ConfigError as error:
+                section = self._section_of(model)
+                if section == "model" or section in self.chosen or "model" not in self.chosen:
+                    raise
+                raise ConfigError(
+                    f"{error} It is this run's {section}, which model= does not change; choose it with {section}=..."
+                ) from None
+
+    def check_batching(self, asking: bool = True) -> None:
+        """Under `run.batch`, refuse a language model that cannot be called in batches."""
+        for model, _ in self.models(asking) if self.run.batch else ():
+            if model.generates and not model.batch_api():
+                raise model.no_batches(self._section_of(model))
+
+    def all_models(self) -> dict[str, Model]:
+        """The model of each section that has one, whether or not the run calls it."""
+        return {name: s.settings for name, s in self.sections.items() if isinstance(s.settings, Model)}
+
+    def _section_of(self, model: Model) -> str:
+        return next((name for name, found in self.all_models().items() if found is model), "model")
 
     def grading(self) -> Grading:
         """What gives the primary metric its values, so that runs graded otherwise are not compared."""

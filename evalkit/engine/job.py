@@ -107,6 +107,7 @@ def session_for(
         attempts=attempts,
         known=known,
         planned_keys=planned_keys,
+        batch=run.batch,
     )
 
 

@@ -3,6 +3,7 @@
 from itertools import product
 
 from evalkit import progress
+from evalkit.calls.batch_resuming import collect_earlier_batches
 from evalkit.documents.evidence import gold_evidence
 from evalkit.engine.arms import RunningArm
 from evalkit.engine.job import Job
@@ -35,13 +36,35 @@ async def _find_evidence(job: Job, oracles: list[RunningArm]) -> None:
 
 async def connect_models(job: Job, asking: bool = True) -> None:
     """Check that each model takes what it will be sent, and record the settings that each arm's is given."""
+    job.experiment.check_batching(asking)
     for model, sends in job.experiment.models(asking):
         for warning in await model.connect(job.session, sends):
+            job.notes.warn(warning)
+    if job.session.batch and not any(model.generates for model, _ in job.experiment.models(asking)):
+        job.notes.warn(
+            "run.batch is set, but evalkit calls no language model in this run, so nothing is batched."
+        )
+    record_model_settings(job, asking)
+
+
+def record_model_settings(job: Job, asking: bool = True) -> None:
+    """Note what each model is sent, and what it is not. A model's refusal can change that during the run."""
+    for model, _ in job.experiment.models(asking):
+        for warning in model.unsent_settings():
             job.notes.warn(warning)
     for arm in job.arms if asking else ():
         model = arm.system.role.model
         if any(used is model for used, _ in arm.system.models()):
             arm.state.generation = model.generation()
+
+
+async def collect_batches(job: Job, asking: bool = True) -> None:
+    """Wait for what an earlier command left in batches. A rescore waits only for its judge's."""
+    experiment = job.experiment
+    if job.session.attempts.awaited:
+        models = experiment.all_models().values() if asking else [experiment.judge_model]
+        apis = [api for model in models if (api := model.batch_api())]
+        await collect_earlier_batches(job.session, {api.fingerprint: api for api in apis})
 
 
 async def ingest(job: Job) -> None:

@@ -2,12 +2,13 @@
 
 import os
 import time
-from contextlib import nullcontext
+from collections import defaultdict
+from functools import partial
 from itertools import takewhile
 
 from evalkit import progress
 from evalkit.benchmarks.dataset import Conversation
-from evalkit.calls import Estimate, run_all
+from evalkit.calls import Estimate
 from evalkit.calls.budget import Reservation
 from evalkit.engine.answer_costs import with_all_costs
 from evalkit.engine.arms import RunningArm
@@ -30,6 +31,9 @@ class Scheduler:
 
     def __init__(self, job: Job, board: Scoreboard, monitor: EarlyStopMonitor | None) -> None:
         self._job, self._board, self._monitor = job, board, monitor
+        self._dependents: dict[str | None, list[RunningArm]] = defaultdict(list)  # by their parent's name
+        for arm in job.arms:
+            self._dependents[arm.parent.name if arm.parent else None].append(arm)
 
     async def work(self, ask: bool, sweep: Sweep | None = None) -> Outlook | None:
         """Score everything and, with `ask`, first ask whatever has no saved answer.
@@ -96,25 +100,38 @@ class Scheduler:
 
             until_settled = takewhile(lambda _: not (monitor and monitor.is_settled), units)
             try:
-                await run_all(until_settled, work, self._job.session.concurrency)
+                await self._job.session.run_all(until_settled, work)
             finally:
                 bar.set_postfix_str(self._board.status_line(), refresh=False)
 
     async def _ask_and_score(self, conversation: Conversation, repeat: int) -> None:
         job = self._job
         job.session.raise_if_stopped()
-        arms = [arm for arm in job.arms if not job.answers.is_settled(arm, conversation, repeat)]
         # The whole unit is reserved at once, so that a budget stops the arms evenly.
-        budget = job.session.budget
-        bound = (await self._estimate(conversation, repeat, ask=True)).bound_usd if budget else 0.0
-        async with budget.reserve(bound) if budget else nullcontext() as reservation:
-            for arm in arms:
-                await self._converse(arm, conversation, repeat, reservation)
+        bound = (
+            (await self._estimate(conversation, repeat, ask=True)).bound_usd if job.session.budget else 0.0
+        )
+        async with job.session.reserve(bound) as reservation:
+            await job.session.run_steps(
+                self._dependents[None], partial(self._ask_arm, conversation, repeat, reservation)
+            )
             await self._score(conversation, repeat, reservation)
 
+    async def _ask_arm(
+        self, conversation: Conversation, repeat: int, reservation: Reservation | None, arm: RunningArm
+    ) -> None:
+        """Ask an arm what it has left, and then the arms that are given its passages."""
+        if not self._job.answers.is_settled(arm, conversation, repeat):
+            await self._converse(arm, conversation, repeat, reservation)
+        if dependents := self._dependents[arm.name]:
+            await self._job.session.run_steps(
+                dependents, partial(self._ask_arm, conversation, repeat, reservation)
+            )
+
     async def _score(self, conversation: Conversation, repeat: int, reservation: Reservation | None) -> None:
-        for case in conversation:
-            await self._board.score(case, repeat, reservation)
+        await self._job.session.run_steps(
+            conversation, lambda case: self._board.score(case, repeat, reservation)
+        )
 
     async def _estimate(self, conversation: Conversation, repeat: int, ask: bool) -> Estimate:
         """What is still to be paid for in one unit, over every arm and judge."""

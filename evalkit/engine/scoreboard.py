@@ -42,14 +42,17 @@ class Scoreboard:
             elif entry := job.answers.get(arm.name, case.id, repeat):
                 if entry.reply:
                     replies[arm.name], aligned[arm.name] = entry.reply, job.aligned(arm, entry.reply)
-                    caller = Caller(job.session, "judge", arm.name, case.id, repeat, reservation)
-                    by_arm[arm.name] = await self._score_reply(
-                        arm, case, entry.reply, aligned[arm.name], caller
-                    )
                 elif entry.failure:
                     by_arm[arm.name] = Outcome(
                         "failed", self._missed_metrics(arm, case), entry.failure.reason
                     )
+
+        async def score_arm(arm: RunningArm) -> None:
+            name, caller = arm.name, Caller(job.session, "judge", arm.name, case.id, repeat, reservation)
+            by_arm[name] = await self._score_reply(arm, case, replies[name], aligned[name], caller)
+
+        await job.session.run_steps([arm for arm in job.arms if arm.name in replies], score_arm)
+        by_arm = {arm.name: by_arm[arm.name] for arm in job.arms if arm.name in by_arm}
         for scorer in job.scorers:
             await scorer.review(case, aligned if scorer.compares_sources else replies, by_arm)
         self.outcomes[case.id, repeat] = by_arm
@@ -64,12 +67,20 @@ class Scoreboard:
     async def _score_reply(
         self, arm: RunningArm, case: Case, reply: Reply, aligned: Reply, caller: Caller
     ) -> Outcome:
-        scores: Scores = {}
-        for scorer in self._job.scorers_of(arm):
+        scorers = self._job.scorers_of(arm)
+        parts: list[Scores] = [{} for _ in scorers]
+
+        async def assess(position: int) -> None:
+            scorer = scorers[position]
             if reply.masked:
-                scores |= await self._assess_masked(scorer, arm, case, reply, caller)
+                parts[position] = await self._assess_masked(scorer, arm, case, reply, caller)
             else:
-                scores |= await scorer.assess(case, aligned if scorer.compares_sources else reply, caller)
+                parts[position] = await scorer.assess(
+                    case, aligned if scorer.compares_sources else reply, caller
+                )
+
+        await self._job.session.run_steps(range(len(scorers)), assess)
+        scores = {name: score for part in parts for name, score in part.items()}
         primary = scores.get(self._job.state.primary)
         if primary and primary.value is None:
             return Outcome("failed", scores, primary.reason)

@@ -111,6 +111,7 @@ class RunSettings(Settings):
     release_assumed: RunningOnly[bool] = False
     accept_changes: RunningOnly[bool] = False
     reuse: bool = True
+    batch: RunningOnly[bool] = False
     stop_early: bool = False
     stop_margin: float | None = Field(None, gt=0, lt=1)
     require_ready: RunningOnly[bool] = False
@@ -126,6 +127,10 @@ class RunSettings(Settings):
         if self.stop_early and self.shards > 1:
             raise ValueError(
                 "stop_early must see all cases in one order, so it cannot be sharded; drop one of them"
+            )
+        if self.stop_early and self.batch:
+            raise ValueError(
+                "a batch asks every case at once, so stop_early could save nothing; drop one of them"
             )
         if self.stop_margin and not self.stop_early:
             raise ValueError("stop_margin needs run.stop_early=true")

@@ -18,6 +18,7 @@ from evalkit.calls.pool import run_async
 from evalkit.calls.sender import KnownServers
 from evalkit.calls.shared_ledger import SharedLedger
 from evalkit.engine.conditions import (
+    warn_of_awaited_batches,
     warn_of_changed_data,
     warn_of_lost_secrets,
     warn_of_uncounted_spending,
@@ -31,7 +32,13 @@ from evalkit.engine.job import Job, dataset_for, open_job, session_for, state_fo
 from evalkit.engine.notes import Notes
 from evalkit.engine.pacing import PAUSED, Outlook
 from evalkit.engine.plan import Plan, make_plan
-from evalkit.engine.preparation import connect_models, ingest, prepare_scoring
+from evalkit.engine.preparation import (
+    collect_batches,
+    connect_models,
+    ingest,
+    prepare_scoring,
+    record_model_settings,
+)
 from evalkit.engine.resuming import carry_over, record_origins, saved_dataset
 from evalkit.engine.scheduler import Scheduler
 from evalkit.engine.scoreboard import Scoreboard
@@ -47,7 +54,17 @@ from evalkit.store.journal import Journal
 from evalkit.store.run_folder import Run, RunFolder
 from evalkit.store.scores import Outcomes, score_table
 
-_PACKAGES = ("evalkit", "hydra-core", "httpx", "pymupdf", "pypdf", "rapidocr", "bm25s", "scipy")
+_PACKAGES = (
+    "evalkit",
+    "hydra-core",
+    "httpx",
+    "pymupdf",
+    "pypdf",
+    "rapidocr",
+    "bm25s",
+    "scipy",
+    "genai-prices",
+)
 
 
 class Executed(NamedTuple):
@@ -200,6 +217,7 @@ class _Stages:
         await self._await_end(job, work)
         job.state.stopped = job.session.stopped
         await scheduler.score_saved()  # those that a stop left unscored
+        warn_of_awaited_batches(job)
         if monitor:
             monitor.conclude()
         withhold_unearned(job, board.outcomes)
@@ -232,12 +250,16 @@ class _Stages:
 
     async def _plan(self, job: Job) -> None:
         await connect_models(job, self._asks)
+        await collect_batches(job, self._asks)
         plan = await make_plan(job, self._asks)
         if self._show_plan:
             self._show_plan(plan)
 
-    async def _work(self, scheduler: Scheduler) -> None:
-        self._outlook = await scheduler.work(self._asks, self._sweep)
+    async def _work(self, job: Job, scheduler: Scheduler) -> None:
+        try:
+            self._outlook = await scheduler.work(self._asks, self._sweep)
+        finally:
+            record_model_settings(job, self._asks)
 
     async def _ask(self, job: Job, scheduler: Scheduler) -> None:
         with self._stage("plan"):
@@ -251,7 +273,7 @@ class _Stages:
             if job.experiment.run.stop_early:  # the saved replies may have settled it already
                 await scheduler.score_settled()
             try:
-                await self._work(scheduler)
+                await self._work(job, scheduler)
             finally:
                 for arm in job.arms:
                     arm.state.corpus_changes += await arm.system.corpus_changes()
@@ -260,4 +282,4 @@ class _Stages:
         with self._stage("rescore"):
             if job.experiment.is_judged:
                 await self._plan(job)
-            await self._work(scheduler)
+            await self._work(job, scheduler)

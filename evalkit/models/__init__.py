@@ -3,19 +3,28 @@
 from evalkit.models.base import Model
 from evalkit.models.chat import ChatModel
 from evalkit.models.extractive import Extractive
+from evalkit.models.providers.anthropic import Anthropic
+from evalkit.models.providers.bedrock import Bedrock
+from evalkit.models.providers.gemini import Gemini
 from evalkit.models.providers.ollama import Ollama
 from evalkit.models.providers.openai import OpenAICompatible
+from evalkit.models.providers.openai_direct import Azure, OpenAI
 from evalkit.models.providers.openrouter import OpenRouter
 from evalkit.models.request import ModelRequest
 
 Prompt = ModelRequest  # the name that it was released under
 
 __all__ = [
+    "Anthropic",
+    "Azure",
+    "Bedrock",
     "ChatModel",
     "Extractive",
+    "Gemini",
     "Model",
     "ModelRequest",
     "Ollama",
+    "OpenAI",
     "OpenAICompatible",
     "OpenRouter",
     "Prompt",

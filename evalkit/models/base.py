@@ -3,6 +3,8 @@
 from typing import ClassVar, Literal
 
 from evalkit.calls import Caller, Estimate, Session
+from evalkit.calls.batch_api import BatchApi
+from evalkit.errors import ConfigError
 from evalkit.models.request import ModelRequest
 from evalkit.records import Failure, Reply
 from evalkit.settings import Component
@@ -41,6 +43,25 @@ class Model(Component):
     def generation(self) -> Generation | None:
         """The output cap and sampling settings that it is sent, once connected."""
         return None
+
+    def unsent_settings(self) -> list[str]:
+        """A warning for each of its settings that it does not take, once connected."""
+        return []
+
+    def exceeded_limit(self, request: ModelRequest) -> str | None:
+        """Why the request's files or pictures are more than it takes, if they are."""
+        return None
+
+    def batch_api(self) -> BatchApi | None:
+        """Its provider's batch API, if evalkit can use it."""
+        return None
+
+    def no_batches(self, section: str = "model") -> ConfigError:
+        """The error for `run.batch`, if it has no `batch_api`."""
+        return ConfigError(
+            f"run.batch: {self.name} cannot be called in batches at this provider. Choose {section}=direct/openai "
+            f"or {section}=direct/anthropic, or drop run.batch."
+        )
 
     def describe_pdf(self) -> str:
         """How reports say that it was given a PDF."""

@@ -6,7 +6,16 @@ from evalkit.models.request import ModelRequest, Source
 from evalkit.store.files import digest
 
 # A key covers every other setting, so that a new one misses the cache by default.
-_CANNOT_CHANGE_A_REPLY = {"base_url", "api_key_env", "price", "modalities", "prompt_cache", "context_tokens"}
+_CANNOT_CHANGE_A_REPLY = {
+    "base_url",
+    "api_key_env",
+    "price",
+    "modalities",
+    "prompt_cache",
+    "context_tokens",
+    "base_model",
+    "batch_size",
+}
 
 
 def cache_name(url: str, settings: dict[str, Any]) -> str:

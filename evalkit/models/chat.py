@@ -1,9 +1,10 @@
 """The path that every chat API shares. A provider adds only its wire format."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec.structs import replace
 from pydantic import Field, field_validator
@@ -13,17 +14,29 @@ from evalkit.errors import ConfigError
 from evalkit.models.base import RAISE_THE_CAP, Modality, Model
 from evalkit.models.cache_keys import reply_key
 from evalkit.models.catalogue import Catalogue, ModelInfo, look_up
+from evalkit.models.price_list import listed_model, provider_at
 from evalkit.models.pricing import PriceList
 from evalkit.models.reasoning import USUAL_CAP, default_cap, effort_in, takes_effort
 from evalkit.models.remote import BaseUrl, Remote
-from evalkit.models.request import ModelRequest, Source
+from evalkit.models.request import PAGE_TOKENS, ModelRequest, Source
 from evalkit.models.request_body import JsonBody
 from evalkit.records import Failure, Reply, Usage
 from evalkit.secrets import redact, refuse_written_secrets
+from evalkit.settings import flatten
 from evalkit.store.files import digest
 from evalkit.store.state import Generation
 
 _LIKELY_REASONING_TOKENS = 800
+_LOWEST_CAP = 64
+_PLANNED_FIELDS = {
+    *("model", "messages", "max_tokens", "max_completion_tokens", "n"),
+    *(
+        "contents",
+        "generationConfig.maxOutputTokens",
+        "generationConfig.candidateCount",
+        "inferenceConfig.maxTokens",
+    ),
+}
 _NEVER_BILLED = (401, 402, 404, 429)
 
 
@@ -69,10 +82,12 @@ class ChatModel(Remote, Model):
     modalities: list[Modality] | None = None  # for a server that does not list them
     context_tokens: int | None = Field(None, ge=1)
 
+    page_tokens: ClassVar[int] = PAGE_TOKENS  # what a page's picture likely counts for
+
     @field_validator("extra_body")
     @classmethod
     def _only_adds(cls, body: dict[str, Any]) -> dict[str, Any]:
-        for key in body.keys() & {"model", "messages", "max_tokens", "max_completion_tokens", "n"}:
+        for key in {*body, *dict(flatten(body))} & _PLANNED_FIELDS:
             raise ValueError(
                 f"'{key}' would make the plan and budget wrong; use name, max_tokens or run.repeats"
             )
@@ -102,6 +117,17 @@ class ChatModel(Remote, Model):
         """The provider's models, by name. Empty if it lists none."""
         return {}
 
+    def known_info(self) -> ModelInfo:
+        """What is known of the model without asking its server."""
+        return ModelInfo(self.name)
+
+    async def _find_info(self, session: Session) -> ModelInfo:
+        info = look_up(self.name, await self.catalogue(session), self.url)
+        if info.prices.tiers or (self.price and self.price.covers_a_reply):
+            return info
+        listed = listed_model(provider_at(self.url), self.name, self.extra_body)
+        return dataclasses.replace(info, prices=listed.prices.overridden_by(self.price))
+
     def fee(self, request: ModelRequest) -> float:
         """Dollars that the request costs besides its tokens."""
         return 0.0
@@ -125,7 +151,7 @@ class ChatModel(Remote, Model):
     @cached_property
     def parameters(self) -> Parameters:
         """What every request carries. `connect` settles it again, with the catalogue's entry."""
-        return self._choose_parameters(ModelInfo(self.name))
+        return self._choose_parameters(self.known_info())
 
     def _choose_parameters(self, info: ModelInfo) -> Parameters:
         given = {"temperature": self.temperature, "top_p": self.top_p, "seed": self.seed}
@@ -141,7 +167,8 @@ class ChatModel(Remote, Model):
 
     def generation(self) -> Generation:
         sent = self.parameters
-        temperature = (sent.sampling | self.extra_body).get("temperature")
+        extra = {key.rpartition(".")[2]: value for key, value in flatten(self.extra_body)}
+        temperature = (sent.sampling | extra).get("temperature")
         return Generation(sent.max_tokens, temperature, effort_in(self.extra_body) or sent.reasoning_effort)
 
     def preflight(self) -> None:
@@ -149,12 +176,17 @@ class ChatModel(Remote, Model):
             raise ConfigError(
                 f"{self.name} has no base_url. Add, say, model.base_url=http://127.0.0.1:8000/v1"
             )
-        _ = self.headers
+        self.check_request()
 
     async def connect(self, session: Session, sends: set[Modality]) -> list[str]:
-        info = look_up(self.name, await self.catalogue(session), self.url)
+        info = await self._find_info(session)
         self.parameters = self._choose_parameters(info)
-        warnings = []
+        if info.window_holds_cap and info.context and (self.max_tokens or 0) >= info.context:
+            raise ConfigError(
+                f"{self.name}'s window of {info.context:,} tokens must hold the prompt and max_tokens together. "
+                "Lower max_tokens, or leave it unset."
+            )
+        warnings = info.expiry_warnings()
         for modality in sorted(modality for modality in sends if not self.takes(modality)):
             if self.modalities or info.modalities:
                 raise ConfigError(self.unsupported_input_advice(modality))
@@ -164,8 +196,18 @@ class ChatModel(Remote, Model):
             )
         if not self.parameters.prices.at(0):
             warnings += self._without_a_price(session)
-        dropped = self.parameters.dropped
-        return warnings + [f"{self.name} does not take {name}, so it is not sent." for name in dropped]
+        return warnings + self.unsent_settings()
+
+    def unsent_settings(self) -> list[str]:
+        return [f"{self.name} does not take {name}, so it is not sent." for name in self.parameters.dropped]
+
+    def output_cap(self, request: ModelRequest) -> int:
+        """The cap to send. A default one is lowered where it would not fit in the window beside this prompt."""
+        info, cap = self.parameters.info, self.parameters.max_tokens
+        if self.max_tokens or not (info.window_holds_cap and info.context):
+            return cap
+        room = info.context - request.count_tokens()[0]
+        return min(cap, max(room // 2, _LOWEST_CAP))  # half, since the prompt's size is only an estimate
 
     def _without_a_price(self, session: Session) -> list[str]:
         """Refuse a budget, and return the warning for a price that is only half given."""
@@ -228,18 +270,22 @@ class ChatModel(Remote, Model):
             key = digest(key)
         return cache, key
 
-    def _bound(self, request: ModelRequest, most_tokens: int) -> float:
+    def _prices(self, in_batch: bool) -> PriceList:
+        return self.parameters.prices.in_batch if in_batch else self.parameters.prices
+
+    def _bound(self, request: ModelRequest, most_tokens: int, prices: PriceList) -> float:
         sent = self.parameters
         billable = min(most_tokens, sent.info.context or most_tokens)  # more is refused, not billed
-        return sent.prices.bound(billable, sent.max_tokens, self.fee(request))
+        return prices.bound(billable, sent.max_tokens, self.fee(request))
 
-    def _likely_cost(self, request: ModelRequest, counted_tokens: int, is_cached: bool) -> float:
-        sent, tokens = self.parameters, counted_tokens - request.unlikely_tokens
-        reasons = sent.info.reasons or self.generation().reasoning_effort not in (None, "none")
+    def _likely_cost(self, request: ModelRequest, counted: int, is_cached: bool, prices: PriceList) -> float:
+        sent, tokens = self.parameters, counted - request.unlikely_tokens
+        effort = self.generation().reasoning_effort
+        reasons = effort != "none" and (sent.info.reasons or effort is not None)
         output = min(
             sent.max_tokens, request.likely_reply_tokens + (_LIKELY_REASONING_TOKENS if reasons else 0)
         )
-        price = sent.prices.at(tokens)
+        price = prices.at(tokens)
         return (
             price.cost(tokens, output, cached=tokens if is_cached else 0) + self.fee(request)
             if price
@@ -250,51 +296,95 @@ class ChatModel(Remote, Model):
         cache, key = self._cache_and_key(request, caller)
         if covered := caller.estimate_if_covered(cache, None if request.unseen_chars else key):
             return covered
-        tokens, most_tokens = request.count_tokens()
-        is_cached = bool(request.shared) and caller.session.repeats_context(cache, request.shared)
-        sent = self.parameters
-        estimate = sent.prices.estimate(tokens, sent.max_tokens, self.fee(request), is_cached)
-        estimate.likely_usd = self._likely_cost(request, tokens, is_cached)
+        session, prices = caller.session, self._prices(caller.session.batch)
+        tokens, most_tokens = request.count_tokens(self.page_tokens)
+        # A batch's requests run in any order, so none can count on another to have filled the cache.
+        is_cached = (
+            bool(request.shared) and not session.batch and session.repeats_context(cache, request.shared)
+        )
+        estimate = prices.estimate(tokens, self.parameters.max_tokens, self.fee(request), is_cached)
+        estimate.likely_usd = self._likely_cost(request, tokens, is_cached, prices)
         estimate.low_usd = min(estimate.low_usd, estimate.likely_usd)
-        estimate.bound_usd = self._bound(request, most_tokens)
+        estimate.bound_usd = self._bound(request, most_tokens, prices)
         return estimate
 
-    async def complete(self, request: ModelRequest, caller: Caller) -> Reply | Failure:
-        tokens, most_tokens = request.count_tokens()
-        window = self.enforced_window or self.parameters.info.context
+    def _past_the_window(self, tokens: int) -> str | None:
+        info = self.parameters.info
+        window = self.enforced_window or info.context
+        cap = (self.max_tokens or 0) if info.window_holds_cap else 0
         # A stated window is enforced on the estimate, since such a server may cut the prompt silently.
-        if window and tokens > window * (1 if self.enforced_window else 1.5):
-            reason = f"The prompt has about {tokens:,} tokens, and {self.name} takes {window:,}."
+        if not window or tokens <= (window - cap) * (1 if self.enforced_window else 1.5):
+            return None
+        reason = f"The prompt has about {tokens:,} tokens, and {self.name} takes {window:,}"
+        return f"{reason}, less its max_tokens of {cap:,}." if cap else f"{reason}."
+
+    async def complete(self, request: ModelRequest, caller: Caller) -> Reply | Failure:
+        tokens, most_tokens = request.count_tokens(self.page_tokens)
+        if reason := self.exceeded_limit(request) or self._past_the_window(tokens):
             return Failure(reason, permanent=True)
         cache, key = self._cache_and_key(request, caller)
-        call = Call(self.url, request, cache, key, self._bound(request, most_tokens), request.shared)
-        outcome = await caller.send(call, partial(self._attempt, key=key, accepts=caller.accepts))
+        bound = self._bound(request, most_tokens, self._prices(caller.session.batch))
+        call = Call(self.url, request, cache, key, bound, request.shared)
+        if not caller.session.batch:
+            outcome = await caller.send(call, partial(self._attempt, key=key, accepts=caller.accepts))
+        elif api := self.batch_api():
+            outcome = await caller.send_in_batch(call, api, partial(self._check, request, caller.accepts))
+        else:
+            raise self.no_batches()
         if isinstance(outcome, Reply) and outcome.request_key is None:  # an earlier release stored it
             return replace(outcome, request_key=key[:12])
         return outcome
+
+    def _headers_for(self, address: str, body: JsonBody) -> dict[str, str]:
+        return {**self.request_headers, "Content-Length": str(body.size)}
 
     async def _attempt(
         self, request: ModelRequest, http: HttpClient, key: str, accepts: Callable[[str], bool] | None
     ) -> Reply:
         path, payload = self.encode(request)
-        body = JsonBody(payload, request)
-        headers = {**self.headers, "Content-Length": str(body.size)}
-        response = await http.request("POST", self.url + path, headers=headers, content=body.content())
-        prices, fee = self.parameters.prices, self.fee(request)
+        address, body, sent = self.address(path), JsonBody(payload, request), self.parameters
+        response = await http.request(
+            "POST", address, headers=self._headers_for(address, body), content=body.content()
+        )
+        fee = self.fee(request)
         try:
-            reply = self.read_reply(response)
-            self.check_reply(request, reply)
-            if accepts and not accepts(reply.text):
-                raise self._unacceptable(reply)
+            reply = self._priced(self.read_reply(response), fee, in_batch=False)
+            self._check(request, accepts, reply)
             reply = await self.reviewed(request, reply, http)
         except CallError as error:
-            if response.status < 300 and error.status not in _NEVER_BILLED:
-                error.maybe_billed = True
-                if error.status:  # reported inside the 200, so it may have come before the model ran
-                    error.lost = True
-            error.usage = error.usage and prices.with_cost(error.usage, fee)
+            self._account_for(error, response, fee, in_batch=False)
+            self._learn_from(error, sent.dropped)
             raise
-        return replace(reply, usage=prices.with_cost(reply.usage, fee), request_key=key[:12])
+        return replace(reply, request_key=key[:12])
+
+    def read_batched(self, response: Response) -> Reply:
+        """Like `read_reply`, for a batch's result, and with its cost."""
+        try:
+            return self._priced(self.read_reply(response), 0.0, in_batch=True)
+        except CallError as error:
+            self._account_for(error, response, 0.0, in_batch=True)
+            self._learn_from(error, ())
+            raise
+
+    def _check(self, request: ModelRequest, accepts: Callable[[str], bool] | None, reply: Reply) -> None:
+        self.check_reply(request, reply)
+        if accepts and not accepts(reply.text):
+            raise self._unacceptable(reply)
+
+    def _priced(self, reply: Reply, fee: float, in_batch: bool) -> Reply:
+        prices = self._prices(in_batch)
+        usage = prices.with_cost(reply.usage, fee)
+        return replace(reply, usage=usage, priced_by=prices.source_of(reply.usage, usage))
+
+    def _account_for(self, error: CallError, response: Response, fee: float, in_batch: bool) -> None:
+        if response.status < 300 and error.status not in _NEVER_BILLED:
+            error.maybe_billed = True
+            if error.status:  # reported inside the 200, so it may have come before the model ran
+                error.lost = True
+        error.usage = error.usage and self._prices(in_batch).with_cost(error.usage, fee)
+
+    def _learn_from(self, error: CallError, unsent: Collection[str]) -> None:
+        """Add advice to an error, or change what follows it. `unsent` are the settings that its request lacked."""
 
     def read_reply(self, response: Response) -> Reply:
         """Decode a response. One that cannot be read, or is empty though no cap cut it off, raises `CallError`."""
@@ -314,6 +404,12 @@ class ChatModel(Remote, Model):
         if reply.truncated:  # asking again under the same cap would only pay for the same end
             cap = self.parameters.max_tokens
             reason = f"{self.name} used all of its {cap:,} tokens before it gave what was asked."
-            return CallError(f"{reason} {RAISE_THE_CAP}", usage=reply.usage, attempts=1, is_outage_like=False)
+            return CallError(
+                f"{reason} {RAISE_THE_CAP}",
+                usage=reply.usage,
+                maybe_billed=True,
+                attempts=1,
+                is_outage_like=False,
+            )
         reason = f"The reply is not in the form asked for: {redact(reply.text)[-200:]!r}"
-        return CallError(reason, usage=reply.usage, attempts=2, is_outage_like=False)
+        return CallError(reason, usage=reply.usage, maybe_billed=True, attempts=2, is_outage_like=False)

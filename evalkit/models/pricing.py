@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 from pydantic import Field
@@ -12,6 +13,9 @@ from evalkit.settings import Settings
 
 TOKENS_PER_PRICE = 1_000_000
 _SHORT_REPLY_TOKENS = 50
+_USUAL_BATCH_SHARE = 0.5
+STATED = "the provider's own figure"
+TYPED = "the price in the config"
 _USUAL_WRITE_MARKUP = 1.25  # OpenAI's and Anthropic's, for tokens that they put in their caches
 
 
@@ -29,11 +33,14 @@ class Price(Settings):
         """False for half a price, which is no price: the other half is not free."""
         return self.input is not None and self.output is not None
 
+    def scaled(self, factor: float) -> "Price":
+        return Price(**{name: factor * rate for name, rate in self.model_dump(exclude_none=True).items()})
+
     def cost(self, input_tokens: float, output_tokens: float, cached: float = 0, written: float = 0) -> float:
         """Dollars for one call. Of its input, `cached` tokens were read from a cache and `written` put in it."""
         plain = self.input or 0.0
         read = plain if self.cache_read is None else self.cache_read
-        write = _USUAL_WRITE_MARKUP * plain if self.cache_write is None else max(plain, self.cache_write)
+        write = _USUAL_WRITE_MARKUP * plain if self.cache_write is None else self.cache_write
         fresh = max(0, input_tokens - cached - written)
         total = fresh * plain + cached * read + written * write + output_tokens * (self.output or 0.0)
         return total / TOKENS_PER_PRICE
@@ -47,10 +54,32 @@ class PriceList:
     """
 
     tiers: Sequence[tuple[int, Price]] = ()
+    source: str = ""  # where they come from, in words
+    batch_tiers: Sequence[tuple[int, Price]] = ()  # by default, half of `tiers`
 
     def with_fallback(self, price: Price | None) -> "PriceList":
         """This list, with `price` for any size of prompt that no tier covers."""
-        return PriceList([(0, price), *self.tiers]) if price and price.covers_a_reply else self
+        if not (price and price.covers_a_reply):
+            return self
+        return PriceList([(0, price), *self.tiers], self.source if self.tiers else TYPED)
+
+    def overridden_by(self, price: Price | None) -> "PriceList":
+        """`price` in place of this list or, if it is only a part of one, in place of those rates."""
+        if price and price.covers_a_reply:
+            return PriceList([(0, price)], TYPED)
+        if not (price and self.tiers):
+            return self
+        given = price.model_dump(exclude_none=True)
+        tiers = [(floor, listed.model_copy(update=given)) for floor, listed in self.tiers]
+        return PriceList(tiers, f"{TYPED}, and otherwise {self.source}")
+
+    @cached_property
+    def in_batch(self) -> "PriceList":
+        """The prices of calls that are sent in a batch."""
+        if self.batch_tiers:
+            return PriceList(self.batch_tiers, f"{self.source}, at its batch rate")
+        halved = [(floor, price.scaled(_USUAL_BATCH_SHARE)) for floor, price in self.tiers]
+        return PriceList(halved, f"{self.source}, halved for a batch")
 
     def at(self, input_tokens: int = 0) -> Price | None:
         """The price for a prompt of this size."""
@@ -62,7 +91,7 @@ class PriceList:
         if price is None:
             return 0.0
         # The count is so far above the real one that it covers the usual markup on cache writes.
-        written = 0 if price.cache_write is None else most_input_tokens
+        written = most_input_tokens if (price.cache_write or 0) > (price.input or 0) else 0
         return price.cost(most_input_tokens, output_cap, written=written) + fee
 
     def estimate(self, input_tokens: int, output_cap: int, fee: float, is_cached: bool) -> Estimate:
@@ -76,6 +105,12 @@ class PriceList:
         estimate.low_usd = price.cost(fewest, brief, cached=fewest if is_cached else 0) + fee
         estimate.high_usd = price.cost(1.5 * input_tokens, output_cap) + fee
         return estimate
+
+    def source_of(self, reported: Usage, priced: Usage) -> str | None:
+        """Where a call's cost comes from, given its usage before and after `with_cost`."""
+        if reported.cost_usd is not None:
+            return STATED
+        return None if priced.cost_usd is None else self.source
 
     def with_cost(self, usage: Usage, fee: float) -> Usage:
         """The usage, with a cost worked out from its tokens if the provider gave none."""

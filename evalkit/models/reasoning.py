@@ -12,12 +12,13 @@ _HIGH_EFFORT_CAP = 32_000
 
 def default_cap(info: ModelInfo, effort: str | None, window: int | None) -> int:
     """The output cap for a model whose `max_tokens` is not set. Reasoning counts against it."""
+    least = min(USUAL_CAP, window // 4) if window and info.window_holds_cap else USUAL_CAP
     if effort == "none" or not (effort or info.reasons):
-        return USUAL_CAP
+        return least
     cap = _HIGH_EFFORT_CAP if effort in ("high", "xhigh", "max") else _REASONING_CAP
     # Some servers count the cap against the window, so most of that is left to the prompt.
     limits = [info.most_output_tokens, window and window // 4]
-    return max(USUAL_CAP, min([cap, *filter(None, limits)]))
+    return max(least, min([cap, *filter(None, limits)]))
 
 
 def effort_in(body: dict[str, Any]) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 # Recorded Claude Sonnet 4.5 calls cost a PDF's text plus about this much for the picture of each page.
-_PAGE_TOKENS = 1600
+PAGE_TOKENS = 1600
 _PAGE_TOKENS_AT_MOST = 5000
 _FRAMING_TOKENS = 40
 
@@ -63,7 +63,12 @@ class ModelRequest(Struct, frozen=True, gc=False):
     def attachments(self) -> list[Attachment]:
         return [item for item in self.context if isinstance(item, Attachment)]
 
-    def count_tokens(self) -> tuple[int, int]:
+    def turns(self, assistant: str = "assistant") -> list[tuple[str, str]]:
+        """The role and text of each earlier message, for an API that refuses an empty one."""
+        pairs = ((("user", asked), (assistant, answered)) for asked, answered in self.history)
+        return [(role, text if text.strip() else "(nothing)") for pair in pairs for role, text in pair]
+
+    def count_tokens(self, page_tokens: int = PAGE_TOKENS) -> tuple[int, int]:
         """The likely number of input tokens, and the most that there can be: no token is under a byte."""
         size, pages = len(self.text.encode()) + self.unseen_chars, 0
         for asked, answered in self.history:
@@ -71,7 +76,7 @@ class ModelRequest(Struct, frozen=True, gc=False):
         for item in self.context:
             size += len(item.text.encode()) + _FRAMING_TOKENS
             pages += item.pages if isinstance(item, Attachment) else 0
-        return size // 4 + 8 + pages * _PAGE_TOKENS, size + _FRAMING_TOKENS + pages * _PAGE_TOKENS_AT_MOST
+        return size // 4 + 8 + pages * page_tokens, size + _FRAMING_TOKENS + pages * _PAGE_TOKENS_AT_MOST
 
     @property
     def unlikely_tokens(self) -> int:

@@ -52,9 +52,12 @@ class JsonBody:
 
     def content(self) -> bytes | AsyncIterator[bytes]:
         """The body as httpx takes it: whole, or as a stream if it has attachments."""
-        return self._pieces[0].data if len(self._pieces) == 1 else self._slices()
+        return self._pieces[0].data if len(self._pieces) == 1 else self.slices()
 
-    async def _slices(self) -> AsyncIterator[bytes]:
+    def whole(self) -> bytes:
+        return b"".join(piece.data for piece in self._pieces)
+
+    async def slices(self) -> AsyncIterator[bytes]:
         for piece in self._pieces:
             for start in range(0, len(piece.data), _SLICE_BYTES):
                 yield piece.data[start : start + _SLICE_BYTES]

@@ -31,6 +31,7 @@ class Sent(_Row):
     case: str | None = None
     bound_usd: float = 0.0
     is_priced: bool = True  # False: the bound is only the highest cost that its arm's unpriced calls have had
+    batched: bool = False  # it is in a batch, so it can still end after its process has
 
 
 class Ended(_Row):
@@ -96,9 +97,11 @@ class AttemptLog:
     ) -> None:
         """`entries` are those of the folder's journal, if they have been read already."""
         self.highest_unpriced: dict[str, float] = {}  # by arm
+        self.folder = folder
+        self.awaited: dict[int, Sent] = {}  # in batches that nobody is following; they count as assumed
         self.billed_usd = 0.0
         self.overrun = 1.0  # what bounds must be multiplied by to cover the costs that were reported
-        self._bounds_usd = 0.0
+        self._bounds_usd = self._awaited_usd = 0.0
         self._tallies: dict[str, _Tally] = {}
         self._in_flight: dict[int, Sent] = {}
         self._last_number = 0
@@ -133,11 +136,11 @@ class AttemptLog:
 
     @property
     def assumed_usd(self) -> float:
-        return self.overrun * self._bounds_usd
+        return self.overrun * (self._bounds_usd + self._awaited_usd)
 
     def by_arm(self) -> dict[str, Spending]:
         """Each arm's spending. What cannot be put down to an arm is under ""."""
-        return {
+        spent = {
             arm: Spending(
                 arm,
                 math.fsum(t.costs),
@@ -148,13 +151,20 @@ class AttemptLog:
             )
             for arm, t in self._tallies.items()
         }
+        for arm in {sent.arm for sent in self.awaited.values()}:
+            bounds = [sent.bound_usd for sent in self.awaited.values() if sent.arm == arm]
+            awaited = Spending(arm, 0.0, self.overrun * math.fsum(bounds), len(bounds))
+            spent[arm] = msgspec.structs.replace(total([spent.get(arm, Spending()), awaited]), arm=arm)
+        return spent
 
     def total(self) -> Spending:
         return total(self.by_arm().values())
 
-    def sent(self, arm: str, case: str | None, bound_usd: float, is_priced: bool) -> int:
+    def sent(
+        self, arm: str, case: str | None, bound_usd: float, is_priced: bool, batched: bool = False
+    ) -> int:
         """Note an attempt before it is sent, and return its number."""
-        row = Sent(self._last_number + 1, arm, case, bound_usd, is_priced)
+        row = Sent(self._last_number + 1, arm, case, bound_usd, is_priced, batched)
         if self._log:
             self._log.append(row)
         self._apply(row)
@@ -166,6 +176,14 @@ class AttemptLog:
         if self._log:
             self._log.append(row)
 
+    def leave(self, number: int) -> None:
+        """Stop following an attempt. Unless it is in a batch, which can be collected later, it is lost."""
+        if self._in_flight[number].batched:
+            self.awaited[number] = sent = self._in_flight.pop(number)
+            self._awaited_usd += sent.bound_usd
+        else:
+            self._apply(Ended(number, "lost"))
+
     def close(self) -> None:
         if self._log:
             self._log.close()
@@ -176,6 +194,9 @@ class AttemptLog:
             self._last_number = row.attempt
         elif isinstance(row, Ended):
             if sent := self._in_flight.pop(row.attempt, None):
+                self._end(sent, row)
+            elif sent := self.awaited.pop(row.attempt, None):
+                self._awaited_usd = self._awaited_usd - sent.bound_usd if self.awaited else 0.0
                 self._end(sent, row)
         elif isinstance(row, Spending):
             self._add(row)
@@ -209,7 +230,7 @@ class AttemptLog:
 
     def _give_up_on_those_in_flight(self) -> None:
         for number in list(self._in_flight):
-            self._apply(Ended(number, "lost"))
+            self.leave(number)
 
 
 def spending_in(entries: Iterable[Entry]) -> Iterator[Spending]:

@@ -205,7 +205,7 @@ class System(Component):
         models = [model for model, _ in self.ingest_models() + self.models()]
         if self.uses_model and self.source_code():  # a user's class may call the model without declaring it
             models.append(self.role.model)
-        return sorted({model.url for model in models if isinstance(model, ChatModel)})
+        return sorted({model.destination for model in models if isinstance(model, ChatModel)})
 
     def may_have_changed(self) -> bool:
         """True if the system can change while its config does not, as an unversioned service can."""

@@ -155,6 +155,10 @@ class Direct(System):
         request = self._request(question, turn)
         if isinstance(request, Failure):
             return Estimate()
+        if limit := self.role.model.exceeded_limit(request):
+            about = f"about {request.shared.replace('|', ', ')}" if request.shared else "with such evidence"
+            self.setup.warn(f"{self.setup.caller.arm}: questions {about} fail, and are not sent. {limit}")
+            return Estimate()
         return self.role.model.estimate(self._cut(request), turn.caller)
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:

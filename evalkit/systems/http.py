@@ -31,7 +31,9 @@ class Http(Request, Live):
     def _variables_in_keys(self, as_in_format_1: bool = False) -> dict[str, str]:
         requests = filter(None, (self, self.search_request))
         return {
-            k: v for request in requests for k, v in request.fingerprinted_environment(as_in_format_1).items()
+            k: v
+            for request in requests
+            for k, v in request.variables.fingerprinted(request.headers, as_in_format_1).items()
         }
 
     def identity(self) -> Any:
@@ -55,7 +57,7 @@ class Http(Request, Live):
                 "To score a ranking, set system.passages, or describe a request under system.search."
             )
         for request in filter(None, (self, self.search_request)):
-            _ = request.environment
+            _ = request.variables.values
 
     async def estimate(self, question: Question, turn: Turn) -> Estimate:
         for request in filter(None, (self, self.search_request)):  # a bad template shows before any call

@@ -1,6 +1,5 @@
 """An HTTP request as templates. A question's text goes in as a value, whatever it holds."""
 
-import os
 import re
 from contextlib import suppress
 from functools import cache, cached_property
@@ -16,23 +15,14 @@ from evalkit.calls import CallError, HttpClient, Response
 from evalkit.calls.rejections import denies_access
 from evalkit.errors import ConfigError
 from evalkit.records import Reply, Usage
-from evalkit.secrets import named_strings, read_secret, redact, refuse_written_secrets, remember
-from evalkit.secrets.masking import MARK, SHORTEST_SECRET
-from evalkit.secrets.recognition import (
-    CERTAIN_NAME,
-    is_secret_name,
-    looks_generated,
-    may_hold_secret,
-    selects_data,
-)
+from evalkit.secrets import redact, refuse_written_secrets
+from evalkit.secrets.request_variables import VARIABLE, RequestVariables
 from evalkit.systems.mapping import ResponseMapping
 from evalkit.systems.streaming import StreamReader, refuse_trailing_error
 from evalkit.text.cells import as_text
 from evalkit.text.templates import ENVIRONMENT, render, template_error
 
 _EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)*)\}\}", re.DOTALL)
-_VARIABLE = re.compile(r"""\benv(?:\.|\[["'])(\w+)""")
-_URL_VARIABLE = re.compile(r"[?&]([\w-]+)=\{\{\s*env\.(\w+)")
 _DONE = re.compile(rb"(?:^|\n)data: ?\[DONE\]\s*$")
 _JSON_LINES = re.compile(r"nd-?json|json-?l|ld-?json|stream\+json|json-stream")
 _KEPT_CHARS = 100_000  # of a response that failed
@@ -74,49 +64,16 @@ class Request(ResponseMapping):
         )
         return self
 
-    def _variables(self) -> list[tuple[str, str]]:
-        """Each environment variable that its templates name, with the header or field that it fills."""
-        templates = named_strings([self.url, self.query, self.body, self.form, self.headers])
-        return [(name, key) for key, text in templates for name in _VARIABLE.findall(text)]
-
     @cached_property
-    def environment(self) -> dict[str, str]:
-        """The values of the variables that its templates name. Secrets among them are masked in all output."""
-        found = {}
-        in_url = {name: key for key, name in _URL_VARIABLE.findall(self.url)}
-        for name, key in self._variables():
-            value = os.environ.get(name, "")
-            if not value or is_secret_name(name) or is_secret_name(key):
-                value = read_secret(name, "The system's request")
-            elif may_hold_secret(key or in_url.get(name, ""), value) or looks_generated(value):
-                remember(value, name)
-            found[name] = value
-        return found
-
-    def fingerprinted_environment(self, as_in_format_1: bool = False) -> dict[str, str]:
-        """The variables as cache keys hold them: a credential is left out, since a new token is no new build.
-
-        Format 1's release also left out any header that was not a plain word, such as a tenant's id.
-        """
-        found = dict(self.environment)
-        for name, key in self._variables():
-            value = self.environment[name]
-            was_left_out = (
-                CERTAIN_NAME.search(name)
-                or CERTAIN_NAME.search(key)
-                or (key in self.headers and not value.isalpha())
-            )
-            is_credential = (is_secret_name(name) or is_secret_name(key)) and not (
-                selects_data(name) or selects_data(key)
-            )
-            if was_left_out and (is_credential or as_in_format_1) and len(value.strip()) >= SHORTEST_SECRET:
-                found[name] = MARK
-        return found
+    def variables(self) -> RequestVariables:
+        """The environment variables that its templates name."""
+        templates = [self.query, self.body, self.form, self.headers]
+        return RequestVariables(self.url, templates, "The system's request")
 
     def _address(self, values: dict[str, Any]) -> httpx.URL:
         def in_url(match: re.Match[str]) -> str:
             text = str(_filled(match[0], values))
-            return text if _VARIABLE.search(match[1]) else quote(text, safe="").replace(".", "%2E")
+            return text if VARIABLE.search(match[1]) else quote(text, safe="").replace(".", "%2E")
 
         try:
             url = httpx.URL(_EXPRESSION.sub(in_url, self.url))
@@ -128,12 +85,12 @@ class Request(ResponseMapping):
 
     def server(self, values: dict[str, Any]) -> str:
         """The scheme, host and port that the request goes to."""
-        url = self._address(values | {"env": self.environment})
+        url = self._address(values | {"env": self.variables.values})
         return f"{url.scheme}://{url.netloc.decode()}"
 
     def build(self, values: dict[str, Any]) -> dict[str, Any]:
         """Fill in the templates, and return the arguments of `HttpClient.request`."""
-        values = values | {"env": self.environment}
+        values = values | {"env": self.variables.values}
         url = self._address(values)
         # A header can hold only printable ASCII.
         headers = {

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from evalkit.calls import Estimate
 from evalkit.errors import ConfigError
-from evalkit.models.encoders import FREE, CrossEncoder
+from evalkit.models.encoder_base import FREE
+from evalkit.models.encoders import CrossEncoder
 from evalkit.records import Failure, Question, Reply
 from evalkit.systems.base import System, Turn
 

@@ -49,6 +49,10 @@ def cost_table(summary: Summary) -> Table:
     note = (
         "Answers and ingest show what they cost, whichever run paid. Reused replies keep their first latency."
     )
+    if any(arm.batched for arm in arms):
+        note += " Replies that were bought in a batch have its price, and no latency."
+    if sources := sorted({source for arm in arms for source in arm.price_sources}):
+        note += f" Prices: {'; '.join(sources)}."
     if summary.assumed_usd:
         note += f" This run was billed {money(summary.billed_usd)}.{assumed_sentence(summary.assumed_usd)}"
     return Table(header, [[row[column] for column in header] for row in rows], note)
@@ -58,7 +62,8 @@ def assumed_sentence(assumed_usd: float) -> str:
     """What follows a billed sum, if some attempts may add to it."""
     if not assumed_usd:
         return ""
-    return f" Up to {money(assumed_usd)} more is assumed, for attempts that timed out, were cut off, or gave no cost."
+    attempts = "attempts that timed out, were cut off, gave no cost or wait in a batch"
+    return f" Up to {money(assumed_usd)} more is assumed, for {attempts}."
 
 
 def _percentiles(latency: Latency | None) -> str:

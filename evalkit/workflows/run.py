@@ -53,9 +53,7 @@ def _refuse_likely_secrets(experiment: Experiment) -> None:
     """This is for new runs only, since a folder that holds such a value already must still open."""
     for name, section in experiment.record().items():
         for where, key in likely_secrets(section, name):
-            how = (
-                "name its variable with api_key_env"
-                if where.endswith(("model", "embedder"))
-                else "write {{ env.NAME }} here"
-            )
+            how = "write {{ env.NAME }} here"
+            if where.endswith(("model", "embedder")):
+                how = "name its variable with api_key_env, or as {{ env.NAME }} in headers or query"
             raise ConfigError(f"{where}: '{key}' would be saved with the run. Put it in .env, and {how}.")

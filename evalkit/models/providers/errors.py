@@ -1,5 +1,7 @@
 """Classing a provider's error as one to retry, to give up on for its case, or to stop the run for."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from evalkit.calls import CallError, Response
@@ -24,7 +26,28 @@ _ACTIONS: dict[str, Action] = {
 _GUARDRAIL_KEYS = {"reasons", "flagged_input", "patterns"}
 
 
-def provider_error(error: Any, response: Response, usage: Usage | None = None) -> CallError:
+ErrorTable = Sequence[tuple[str, Action]]
+"""A provider's own rules, which come before the general ones: a pattern for `STATUS LABELS: WORDS`, and its action."""
+
+
+def rejection(response: Response, table: ErrorTable = (), usage: Usage | None = None) -> CallError:
+    """The failed attempt that a response with an error status stands for."""
+    try:
+        body = response.json()
+    except CallError:
+        body = None
+    if isinstance(body, list) and body:  # as on Gemini's compatible route
+        body = body[0]
+    fields = body if isinstance(body, dict) else {}
+    error = fields.get("error")
+    if kind := response.headers.get("x-amzn-errortype"):
+        error = {"message": fields.get("message") or response.text, "type": kind.partition(":")[0]}
+    return provider_error(error or response.text, response, usage, table)
+
+
+def provider_error(
+    error: Any, response: Response, usage: Usage | None = None, table: ErrorTable = ()
+) -> CallError:
     """The failed attempt that a response's `error` object, or its text, stands for."""
     error = error if isinstance(error, dict) else {"message": error}
     code, metadata, availability = (
@@ -35,12 +58,16 @@ def provider_error(error: Any, response: Response, usage: Usage | None = None) -
     status = code if isinstance(code, int) and code >= 400 else response.status
     words = f"{error.get('message') or error} {metadata.get('raw') or ''}"
     details = [item for item in error.get("details") or () if isinstance(item, dict)]  # Google's
-    labels = [code, error.get("type"), *(detail.get("reason") for detail in details)]
+    labels = [code, error.get("type"), error.get("status"), *(detail.get("reason") for detail in details)]
     action = _ACTIONS.get(metadata.get("error_type", "")) or (
         action_for(status) if status >= 300 else "retry"
     )
     is_guarded = status == 403 and bool(_GUARDRAIL_KEYS & metadata.keys())
-    if not is_guarded and stops_the_run(status, " ".join([*map(str, filter(None, labels)), words])):
+    label = " ".join(map(str, filter(None, labels)))
+    listed = (action for pattern, action in table if re.search(pattern, f"{status} {label}: {words}"))
+    if own_action := next(listed, None):
+        action = own_action
+    elif not is_guarded and stops_the_run(status, f"{label} {words}"):
         action = "stop"
     elif status == 429 and "PerDay" in str(details):
         action, words = "stop", f"The day's quota is used up, so resume tomorrow. {words}"

@@ -31,11 +31,13 @@ class Ollama(OpenAICompatible):
         return warnings
 
     async def _ask_window(self, session: Session) -> int | None:
-        if window := await stated_window(session.http, self.url, self.name, self.headers):
+        if window := await stated_window(session.http, self.url, self.name, self.request_headers):
             return window
         # Only a loaded model has a window, and a request with no prompt loads it.
         with suppress(CallError, TimeoutError):
             async with asyncio.timeout(session.policy.timeout_s):
                 url = f"{self.url.removesuffix('/v1')}/api/generate"
-                await session.http.request("POST", url, headers=self.headers, json={"model": self.name})
-        return await stated_window(session.http, self.url, self.name, self.headers)
+                await session.http.request(
+                    "POST", url, headers=self.request_headers, json={"model": self.name}
+                )
+        return await stated_window(session.http, self.url, self.name, self.request_headers)

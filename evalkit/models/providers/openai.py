@@ -1,7 +1,7 @@
 """OpenAI's chat completions, which most other servers speak too."""
 
 import asyncio
-import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -12,6 +12,7 @@ from evalkit.calls import CallError, HttpClient, Response, Session
 from evalkit.models.base import Modality
 from evalkit.models.catalogue import Catalogue
 from evalkit.models.chat import ChatModel
+from evalkit.models.providers.errors import ErrorTable
 from evalkit.models.providers.openai_catalogue import fetch_catalogue
 from evalkit.models.providers.openai_decoding import read_completion, salvaged_usage
 from evalkit.models.providers.windows import looks_cut, stated_window, was_cut
@@ -19,7 +20,6 @@ from evalkit.models.request import Attachment, ModelRequest, Source
 from evalkit.models.request_body import placeholder
 from evalkit.records import Reply, Usage
 
-_CACHE_MARK = {"type": "text", "text": "End of document.", "cache_control": {"type": "ephemeral"}}
 _MAYBE_CUT = (
     "may come from a prompt that the server cut, as it counted far fewer tokens than were sent (if it did, "
     "raise its window and run again with run.reuse=false)"
@@ -43,13 +43,15 @@ def _part(item: Source | Attachment, position: int) -> dict[str, Any]:
     return {"type": "image_url", "image_url": {"url": url}}
 
 
-def chat_messages(request: ModelRequest, mark_cache: bool = False) -> list[dict[str, Any]]:
-    """The request as `messages`. `mark_cache` ends its context with Anthropic's mark for prompt caching."""
+def chat_messages(
+    request: ModelRequest, mark_cache: Callable[[list[dict[str, Any]]], None] | None = None
+) -> list[dict[str, Any]]:
+    """The request as `messages`. `mark_cache` is given the parts of its context, to mark their end for caching."""
     content: Any = request.text
     if mark_cache or request.attachments:
         content = [_part(item, position) for position, item in enumerate(request.context)]
-        if mark_cache:  # a file part cannot carry the mark itself
-            content.append(_CACHE_MARK)
+        if mark_cache:
+            mark_cache(content)
         content.append({"type": "text", "text": request.text})
     elif request.context:  # a plain string, which every server takes
         texts = [item.labelled_text for item in request.context if isinstance(item, Source)]
@@ -66,15 +68,14 @@ class OpenAICompatible(ChatModel):
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
 
     catalogue_is_optional: ClassVar[bool] = True
+    errors: ClassVar[ErrorTable] = ()
 
     async def connect(self, session: Session, sends: set[Modality]) -> list[str]:
         self._server = _Server()
         return await super().connect(session, sends)
 
     async def catalogue(self, session: Session) -> Catalogue:
-        # Most catalogues are public, so a run can be planned before there is a key.
-        headers = self.headers if os.environ.get(self.api_key_env or "") else {}
-        return await fetch_catalogue(session, self.url, headers, self.catalogue_is_optional)
+        return await fetch_catalogue(session, self, self.catalogue_is_optional)
 
     def encode(self, request: ModelRequest) -> tuple[str, dict[str, Any]]:
         sent = self.parameters
@@ -83,7 +84,7 @@ class OpenAICompatible(ChatModel):
             (name for name in ("max_completion_tokens", "max_tokens") if name in listed),
             self.max_tokens_field,
         )
-        payload = {"model": self.name, **sent.sampling, cap_field: sent.max_tokens}
+        payload = {"model": self.name, **sent.sampling, cap_field: self.output_cap(request)}
         if sent.reasoning_effort:
             payload |= self._effort_fields(sent.reasoning_effort)
         return "/chat/completions", payload | self._request_fields(request) | self.extra_body
@@ -95,7 +96,7 @@ class OpenAICompatible(ChatModel):
         return {"messages": chat_messages(request)}
 
     def decode(self, response: Response) -> Reply:
-        return read_completion(response, self.parameters.max_tokens)
+        return read_completion(response, self.parameters.max_tokens, self.errors)
 
     def billed_usage(self, response: Response) -> Usage | None:
         return salvaged_usage(response)
@@ -116,7 +117,7 @@ class OpenAICompatible(ChatModel):
         server = self._server
         if server.window is None:
             server.asking = server.asking or asyncio.create_task(
-                stated_window(http, self.url, self.name, self.headers)
+                stated_window(http, self.url, self.name, self.request_headers)
             )
             server.window = await asyncio.shield(server.asking)
         if server.window is None:

@@ -5,7 +5,7 @@ from typing import Any
 from evalkit.calls import CallError, Response
 from evalkit.calls.http import parse_json
 from evalkit.calls.streams import DONE, bare_error, ends_inside_an_event, server_events
-from evalkit.models.providers.errors import provider_error
+from evalkit.models.providers.errors import ErrorTable, provider_error, rejection
 from evalkit.records import Reply, Usage
 from evalkit.text.finish_reasons import blocked_reason, is_known_end, reports_truncation
 
@@ -63,29 +63,17 @@ def salvaged_usage(response: Response) -> Usage | None:
         return None
 
 
-def read_body(response: Response) -> dict[str, Any]:
+def read_body(response: Response, errors: ErrorTable = ()) -> dict[str, Any]:
     """The response's JSON object, joined up if it was streamed. Raises `CallError` if it reports an error."""
     start = response.text.lstrip("\ufeff \r\n")[:10]
     if response.status >= 300:
-        raise _rejection(response)
+        raise rejection(response, errors, salvaged_usage(response))
     body = _join_stream(response) if start.startswith(_STREAM_STARTS) else response.json()
     if not isinstance(body, dict):
         raise CallError(f"The reply is not a JSON object: {response.excerpt()!r}", unusable=True)
     if body.get("error"):
-        raise provider_error(body["error"], response, read_usage(body))
+        raise provider_error(body["error"], response, read_usage(body), errors)
     return body
-
-
-def _rejection(response: Response) -> CallError:
-    try:
-        body = response.json()
-    except CallError:
-        body = None
-    if isinstance(body, list) and body:  # as on Gemini's compatible route
-        body = body[0]
-    if isinstance(body, dict) and body.get("error"):
-        return provider_error(body["error"], response, read_usage(body))
-    return provider_error(response.text, response)
 
 
 def _join_stream(response: Response) -> dict[str, Any]:
@@ -116,9 +104,9 @@ def _join_stream(response: Response) -> dict[str, Any]:
     return body | {"choices": [{"message": {"content": text}, "finish_reason": finish}]}
 
 
-def read_completion(response: Response, cap: int) -> Reply:
+def read_completion(response: Response, cap: int, errors: ErrorTable = ()) -> Reply:
     """Read a chat completion. With no finish reason, a reply that used all of its `cap` counts as cut off."""
-    body = read_body(response)
+    body = read_body(response, errors)
     usage = read_usage(body)
     if not body.get("choices"):
         raise CallError("The reply has no choices.", usage=usage, unusable=True)

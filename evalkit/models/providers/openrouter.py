@@ -1,20 +1,23 @@
 """OpenRouter: an OpenAI-compatible server with PDF engines, provider pinning and prompt caching."""
 
-import os
-from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 from evalkit.calls import CallError
-from evalkit.errors import ConfigError
 from evalkit.models.base import Modality
 from evalkit.models.providers.openai import OpenAICompatible, chat_messages
-from evalkit.models.remote import BaseUrl, check_url
+from evalkit.models.remote import BaseUrl
 from evalkit.models.request import ModelRequest
+from evalkit.models.services import OPENROUTER, Service
 from evalkit.records import Reply
 from evalkit.settings import RunningOnly
 from evalkit.store.files import digest
 
 _OCR_USD_PER_PAGE = 0.002
+
+
+def _mark_cache(context: list[dict[str, Any]]) -> None:
+    # Here a file part cannot carry Anthropic's mark itself.
+    context.append({"type": "text", "text": "End of document.", "cache_control": {"type": "ephemeral"}})
 
 
 class OpenRouter(OpenAICompatible):
@@ -28,14 +31,9 @@ class OpenRouter(OpenAICompatible):
 
     catalogue_is_optional: ClassVar[bool] = False
 
-    @cached_property
-    def url(self) -> str:
-        try:
-            return self.base_url or check_url(
-                os.environ.get("OPENROUTER_BASE_URL") or "https://openrouter.ai/api/v1"
-            )
-        except ValueError as error:
-            raise ConfigError(f"OPENROUTER_BASE_URL: {error}.") from None
+    @property
+    def service(self) -> Service:
+        return OPENROUTER
 
     def takes(self, modality: Modality) -> bool:
         return (modality == "file" and self.pdf_engine != "native") or super().takes(modality)
@@ -62,7 +60,9 @@ class OpenRouter(OpenAICompatible):
         plugins: list[dict[str, Any]] = [{"id": "context-compression", "enabled": False}]
         if any(item.is_pdf for item in request.attachments):
             plugins.insert(0, {"id": "file-parser", "pdf": {"engine": self.pdf_engine}})
-        messages = chat_messages(request, mark_cache=caching and self.name.startswith("anthropic/"))
+        messages = chat_messages(
+            request, _mark_cache if caching and self.name.startswith("anthropic/") else None
+        )
         payload: dict[str, Any] = {"messages": messages, "plugins": plugins}
         if caching:
             payload["session_id"] = digest(request.shared)

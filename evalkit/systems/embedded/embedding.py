@@ -24,12 +24,12 @@ class CheckedEmbedder:
     def _needs_check(self, has_vectors: bool) -> bool:
         if self._configured.cache in self._session.known.checked_embedders:
             return False
-        if self._setup.rebuild or not has_vectors or not self._configured.base_url:
+        if self._setup.rebuild or not has_vectors or not self._configured.url:
             return True
         questions, embedder = self._setup.questions, self.current
         callers = [replace(self._setup.caller, repeat=repeat) for repeat in range(questions.repeats)]
-        queries = ([embedder.query_prefix + questions.texts[case]] for case in questions.asked)
-        return not all(embedder.is_paid_for(query, caller) for query in queries for caller in callers)
+        queries = (embedder.query_prefix + questions.texts[case] for case in questions.asked)
+        return not all(embedder.has_paid_for_query(query, caller) for query in queries for caller in callers)
 
     def estimate_check(self, has_vectors: bool) -> Estimate:
         """What `check` would cost."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from evalkit import progress
-from evalkit.calls import Caller, Estimate, run_all
+from evalkit.calls import Caller, Estimate
 from evalkit.documents.pages import Page, Picture, scan_warnings, splice
 from evalkit.errors import Stopped, some
 from evalkit.models import Model, ModelRequest
@@ -164,7 +164,7 @@ class Enricher:
                 bar.set_postfix_str(f"${caller.session.spent_usd:.2f}", refresh=False)
                 bar.update()
 
-            await run_all(requests, one, caller.session.concurrency)
+            await caller.session.run_all(requests, one)
         replies = {name: found for name, found in outcomes.items() if isinstance(found, Reply)}
         failures = {name: found for name, found in outcomes.items() if isinstance(found, Failure)}
         if unfinished := [failure.reason for failure in failures.values() if not failure.permanent]:

@@ -72,7 +72,9 @@ class Retriever:
             return []
         rankers = [self.index.bm25(query, scope)] if self._words else []
         if self._embedder:
-            embedded = await self._embedder.embed([self._embedder.query_prefix + query], caller)
+            embedded = await self._embedder.embed(
+                [self._embedder.query_prefix + query], caller, is_query=True
+            )
             if isinstance(embedded, Failure):
                 return embedded
             vectors, asked = self._vectors, embedded[0][0]

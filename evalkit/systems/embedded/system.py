@@ -14,7 +14,8 @@ from pydantic import Field, model_validator
 from evalkit import progress
 from evalkit.calls import Estimate
 from evalkit.errors import ConfigError, DamagedFile
-from evalkit.models.encoders import FREE, Embedder
+from evalkit.models.encoder_base import FREE
+from evalkit.models.encoders import Embedder
 from evalkit.records import Document, Failure, Passage, Question, Reply
 from evalkit.store.files import digest
 from evalkit.systems.base import ModelUses, Readiness, System, Turn
@@ -166,7 +167,7 @@ class Embedded(System):
 
             self._built.embedder = self._built.embedder or CheckedEmbedder(self.embedder, setup)
         retriever = self._open_if_whole() if estimate.is_settled and not setup.rebuild else None
-        if self._built.embedder and self.embedder.base_url:
+        if self._built.embedder and self.embedder.url:
             has_vectors = bool(retriever and retriever.is_ready)
             estimate.add(self._built.embedder.estimate_check(has_vectors))
             if not has_vectors:
@@ -175,12 +176,10 @@ class Embedded(System):
         return estimate
 
     def _estimate_vectors(self) -> Estimate:
-        from evalkit.systems.embedded.vectors import batch_size
-
         embedder, total = self._embedder, Estimate()
         chunks = (chunk for document in self.setup.corpus.documents() for chunk in self._chunks(document))
         texts = (embedder.document_prefix + chunk.text for chunk in chunks)
-        while batch := list(islice(texts, batch_size(embedder))):
+        while batch := list(islice(texts, embedder.texts_per_call)):
             total.add(embedder.estimate(batch, self.setup.caller))
         return total
 
@@ -264,7 +263,11 @@ class Embedded(System):
         if self.setup.reader.failure(question.scope):
             return Estimate()
         query, searcher = [self.embedder.query_prefix + question.text], turn.caller.for_search()
-        total = Estimate() if self.retriever == "bm25" else self._embedder.estimate(query, searcher)
+        total = (
+            Estimate()
+            if self.retriever == "bm25"
+            else self._embedder.estimate(query, searcher, is_query=True)
+        )
         if self.role.task == "search":
             return total
         retriever = self._built.retriever
@@ -302,4 +305,5 @@ class Embedded(System):
         reply = await answer_from(found.passages or [], question, self.role.model, turn)
         if isinstance(reply, Failure):
             return reply
-        return replace(reply, fields=found.fields, latency_s=(reply.latency_s or 0) + (found.latency_s or 0))
+        latency = None if reply.batched else (reply.latency_s or 0) + (found.latency_s or 0)
+        return replace(reply, fields=found.fields, latency_s=latency)

@@ -17,11 +17,6 @@ from evalkit.systems.embedded.index import Index, best_first
 _RRF_K = 60
 
 
-def batch_size(embedder: Embedder) -> int:
-    """How many texts to embed in one call."""
-    return 64 if embedder.base_url else 512
-
-
 def vectors_path(index: Index, embedder: Embedder) -> Path:
     """The file of an index's vectors from this embedder."""
     return index.directory / f"vectors-{embedder.cache}.npy"
@@ -38,7 +33,7 @@ def load_vectors(path: Path, rows: int) -> np.ndarray | None:
 
 def batches(index: Index, embedder: Embedder) -> Iterator[tuple[int, list[str]]]:
     """The index's texts in batches, each with the row that it starts at."""
-    size = batch_size(embedder)
+    size = embedder.texts_per_call
     for start in range(0, len(index), size):
         yield (
             start,

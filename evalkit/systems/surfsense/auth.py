@@ -3,6 +3,7 @@
 import asyncio
 import os
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
@@ -62,8 +63,8 @@ class Tokens:
             remember(pair.get("refresh_token", ""))
             self.access = remember(pair["access_token"])
 
-    async def _post(self, http: HttpClient, path: str, **options: object) -> Response:
-        return await http.request("POST", self._base_url + path, until=None, **options)
+    async def _post(self, http: HttpClient, path: str, **options: Any) -> Response:
+        return await http.request("POST", self._base_url + path, **options)
 
     async def _refresh(self, http: HttpClient, pair: dict[str, str]) -> dict[str, str] | None:
         if not pair.get("refresh_token"):

@@ -9,7 +9,9 @@ from evalkit.systems.base import Role
 from evalkit.systems.surfsense.client import Client
 from evalkit.systems.surfsense.spaces import find_model
 
+# For the default vision_model, or the default before it: the first from there on that the server has.
 _VISION_MODELS = [
+    "anthropic/claude-sonnet-5.6",
     "anthropic/claude-sonnet-4.5",
     "anthropic/claude-opus-4.7",
     "openai/gpt-5",
@@ -53,7 +55,7 @@ async def space_settings(
         settings.values |= {"summary_model": slug} if ingest.summarize else {}
     if ingest.vision and pin_vision:
         named = role.vision_model.name
-        choices = _VISION_MODELS if named == _VISION_MODELS[0] else [named]
+        choices = _VISION_MODELS[_VISION_MODELS.index(named) :] if named in _VISION_MODELS[:2] else [named]
         settings.values["vision_model"], settings.ingest_roles[dialect.vision_role] = await registered(
             choices, ids["vision_model"], True
         )

@@ -1,0 +1,87 @@
+"""Anthropic's Message Batches API."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from evalkit.calls import HttpClient, Response
+from evalkit.calls.batch_api import BatchState, Line, Result
+from evalkit.models.providers.batches import CLOCK_SKEW_S, ProviderBatches, as_response
+from evalkit.models.request import ModelRequest
+from evalkit.models.request_body import JsonBody
+from evalkit.store.tickets import Ticket
+
+_ROUTE = "/messages/batches"
+_NOT_RUN: dict[str, Result] = {"expired": "expired", "canceled": "cancelled"}
+_STATUSES = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+}
+_LONGEST_UPLOAD_S = 3600
+
+
+def _age(batch: dict[str, Any], ticket: Ticket) -> float:
+    """The seconds from the ticket's making to the batch's."""
+    return datetime.fromisoformat(batch["created_at"]).timestamp() - ticket.created_at
+
+
+class AnthropicBatches(ProviderBatches):
+    """One model's batches at Anthropic."""
+
+    most_requests = 100_000
+    most_bytes = 255_000_000
+
+    def line(self, custom_id: str, request: ModelRequest) -> Line:
+        return JsonBody({"custom_id": custom_id, "params": self._model.encode(request)[1]}, request)
+
+    async def submit(self, http: HttpClient, ticket: Ticket, lines: Sequence[Line]) -> str:
+        return await self._post_lines(
+            http, _ROUTE, "application/json", (b'{"requests":[', b",", b"]}"), lines
+        )
+
+    async def find(self, http: HttpClient, ticket: Ticket) -> list[str] | None:
+        """A batch carries no label, so these are the ones of the ticket's size and time, the nearest first."""
+        batches: list[dict[str, Any]] = []
+        after = ""
+        while page := await self._get(http, self._model.address(f"{_ROUTE}?limit=100{after}"), Response.json):
+            batches += page["data"]
+            if not page.get("has_more") or _age(batches[-1], ticket) < -CLOCK_SKEW_S:
+                return [
+                    batch["id"]
+                    for batch in sorted(batches, key=lambda batch: abs(_age(batch, ticket)))
+                    if sum(batch["request_counts"].values()) == len(ticket.attempts)
+                    and -CLOCK_SKEW_S <= _age(batch, ticket) <= _LONGEST_UPLOAD_S
+                ]
+            after = f"&after_id={quote(batches[-1]['id'], safe='')}"
+        return None
+
+    async def state(self, http: HttpClient, batch_id: str) -> BatchState | None:
+        route = f"{_ROUTE}/{quote(batch_id, safe='')}"
+
+        def read(response: Response) -> BatchState:
+            batch = response.json()
+            counts, status = batch.get("request_counts") or {}, batch["processing_status"]
+            done = sum(counts.values()) - counts.get("processing", 0)
+            if status != "ended":
+                return BatchState("running", status.replace("_", " "), done)
+            url = batch.get("results_url") or ""
+            if urlsplit(url)[:2] != urlsplit(self.server)[:2]:  # the key goes only where the user sent it
+                url = self._model.address(f"{route}/results")
+            return BatchState("ended", status, done, [url])
+
+        return await self._get(http, self._model.address(route), read)
+
+    def _result(self, row: dict[str, Any]) -> Result:
+        result = row["result"]
+        if result["type"] == "succeeded":
+            return as_response(200, result["message"])
+        if result["type"] in _NOT_RUN:
+            return _NOT_RUN[result["type"]]
+        error = result["error"].get("error") or result["error"]
+        return as_response(_STATUSES.get(error.get("type"), 500), {"error": error})
