@@ -10,14 +10,30 @@ from filelock import FileLock
 from hypothesis import settings
 
 from evalkit.cli import main
+from evalkit.models import services
 from tests.support.mock import Mock
 from tests.support.product import COMMAND, Ran, needs, write
+from tests.support.providers import SERVERS
 from tests.support.router import KEY, Router
 from tests.support.servers import Answer, Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
 _MACHINE = dict(os.environ)
+_OUR_VARIABLES = (
+    "EVAL_",
+    "SURFSENSE_",
+    "OPENROUTER_",
+    "OPENAI_",
+    "AZURE_",
+    "ANTHROPIC_",
+    "GEMINI_",
+    "GOOGLE_",
+    "AWS_",
+    "CO_",
+    "COHERE_",
+)
+_ADDRESSES = [found.url_variable for found in vars(services).values() if isinstance(found, services.Service)]
 
 
 def pytest_addoption(parser):
@@ -40,9 +56,9 @@ def dead_end():
 def project(tmp_path, monkeypatch, dead_end):
     """An empty project folder, from which every default URL leads to a loopback server."""
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith(("EVAL_", "OPENROUTER_", "SURFSENSE_"))]:
+    for name in [name for name in os.environ if name.startswith(_OUR_VARIABLES)]:
         monkeypatch.delenv(name)
-    for name in ("OPENROUTER_BASE_URL", "SURFSENSE_API_BASE", "https_proxy", "http_proxy"):
+    for name in (*_ADDRESSES, "SURFSENSE_API_BASE", "https_proxy", "http_proxy"):
         monkeypatch.setenv(name, dead_end)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
@@ -81,6 +97,23 @@ def router(monkeypatch):
     monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
     yield server
     server.close()
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    """Starts a provider's server, by its option under `direct/`, and sets the provider's usual variables."""
+    servers = []
+
+    def start(option):
+        servers.append(server := SERVERS[option]())
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        return server
+
+    yield start
+    for server in servers:
+        server.close()
+        assert not server.faults, server.faults[0]
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ def model_server(machine_env, project):
                 httpx.get(f"{url}/health")
                 break
             time.sleep(1)
-        yield ["model=openai-compatible", f"model.name={name}", f"model.base_url={url}/v1"]
+        yield [f"model.name={name}", f"model.base_url={url}/v1"]
     finally:
         server.kill()
         server.wait()
@@ -107,8 +107,10 @@ def model_server(machine_env, project):
 
 def test_demo_on_a_real_model_server(run, demo, model_server, whole):
     count = 32 if whole else 4
-    ran = run(*demo, *model_server, "model.max_tokens=32", "run.concurrency=1", f"benchmark.limit={count}")
-    print(ran.out)
-    for arm in ran.report["arms"].values():
-        assert (arm["answered"], arm["failed"], arm["cost_usd"]) == (count, 0, None)
-        assert arm["input_tokens"] > count * 50
+    for adapter, cases in (("openai-compatible", count), ("direct/openai", count // 4)):
+        settings = ["model.api_key_env=null", "model.max_tokens=32", "run.concurrency=1"]
+        ran = run(*demo, f"model={adapter}", *model_server, *settings, f"benchmark.limit={cases}")
+        print(ran.out)
+        for arm in ran.report["arms"].values():
+            assert (arm["answered"], arm["failed"], arm["reused"], arm["cost_usd"]) == (cases, 0, 0, None)
+            assert arm["input_tokens"] > cases * 50 and arm["output_tokens"] <= cases * 32

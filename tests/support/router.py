@@ -20,6 +20,13 @@ def _listing(name, takes, prompt, completion, parameters):
 
 CATALOGUE = [
     _listing(
+        "anthropic/claude-sonnet-5.6",
+        _SEES_ALL,
+        "0.000003",
+        "0.000015",
+        ["max_tokens", "temperature", "top_p", "seed"],
+    ),
+    _listing(
         "anthropic/claude-sonnet-4.5",
         _SEES_ALL,
         "0.000003",
@@ -28,6 +35,7 @@ CATALOGUE = [
     ),
     _listing("anthropic/claude-opus-4.7", _SEES_ALL, "0.000005", "0.000025", ["max_completion_tokens"]),
     _listing("openai/gpt-5.4-mini", _SEES_ALL, "0.00000075", "0.0000045", ["max_completion_tokens"]),
+    _listing("openai/gpt-6.1-sol", _SEES_ALL, "0.000002", "0.00001", ["max_completion_tokens"]),
     _listing("openai/gpt-5", _SEES_ALL, "0.00000125", "0.00001", ["max_completion_tokens"]),
     _listing("small/text-only", ["text"], "0.0000001", "0.0000001", ["max_tokens", "temperature"]),
     _listing("openrouter/auto", _SEES_ALL, "-1", "-1", ["max_tokens", "temperature"]),
