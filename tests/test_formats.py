@@ -56,7 +56,8 @@ def test_a_killed_run_buys_only_what_it_lacks_and_keeps_its_ledger(cli, provider
 
 
 def test_the_store_still_pays_for_answers_and_verdicts(run, provider):
-    swept = run("-m", *GOLDEN, "ingest=text", "system.top_k=1,2", "judge=correctness")
+    its_defaults = [f"{section}=anthropic/claude-sonnet-4.5" for section in ("model", "judge_model")]
+    swept = run("-m", *GOLDEN, "ingest=text", "system.top_k=1,2", "judge=correctness", *its_defaults)
     assert (provider.chats, swept.report["spent_usd"]) == ([], 0)
 
 

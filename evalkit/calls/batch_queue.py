@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from evalkit import progress
 from evalkit.calls.batch_api import Line
-from evalkit.calls.batch_tracker import Account, BatchTracker, Order, OverQuota, UnknownBatch
+from evalkit.calls.batch_tracker import Account, BatchTracker, Order, Postponed, UnknownBatch
 from evalkit.calls.http import HttpClient
 from evalkit.calls.retry import CallError
 from evalkit.calls.workers import Workers
@@ -42,6 +42,13 @@ class _Waiting:
             self.outcome.set_result(outcome)
 
 
+class _NotAccepted(Exception):
+    """It is certain that no batch was made."""
+
+    def __init__(self, error: CallError) -> None:
+        self.error = error
+
+
 class BatchQueue:
     """Buys one model's replies in batches, which it splits by the provider's limits."""
 
@@ -61,6 +68,7 @@ class BatchQueue:
         self._running: set[asyncio.Task[None]] = set()
         self._seen_tickets: set[str] = set()
         self._from_others: dict[str, Reply] = {}  # by key: what it collected from other runs' batches
+        self._most_bytes = self._api.most_bytes
         self._quota: int | None = None  # the size of a batch, once the provider has refused one as too many
 
     async def buy(self, key: str, request: Any, check: Callable[[Reply], None], account: Account) -> Reply:
@@ -74,7 +82,7 @@ class BatchQueue:
             try:
                 return await waiting.outcome
             except CallError as error:
-                tries += not isinstance(error, OverQuota)
+                tries += not isinstance(error, Postponed)
                 most = min(sender.policy.attempts, error.attempts or _MOST_BATCHES)
                 if error.action != "retry" or tries >= most:
                     raise
@@ -118,6 +126,8 @@ class BatchQueue:
                     self._take_what_others_bought()
                     await self._submit_next(calls)
             except Exception as error:
+                if isinstance(error, Stopped):
+                    self._sender.stop(str(error))
                 for call in (*calls, *self._queue):
                     call.end(error)
                 self._queue.clear()
@@ -157,9 +167,9 @@ class BatchQueue:
         lines: list[Line] = []
         while self._queue and len(lines) < (self._quota or api.most_requests):
             line = api.line(ticket.custom_id(self._queue[0].key), self._queue[0].request)
-            size += line.size + 1
-            if lines and size > api.most_bytes:
+            if lines and size + line.size + 1 > self._most_bytes:
                 break
+            size += line.size + 1
             lines.append(line)
             calls.append(self._queue.popleft())
         if not calls:
@@ -167,48 +177,60 @@ class BatchQueue:
         ticket.attempts = {call.key: call.account.note_sent(batched=True) for call in calls}
         self._seen_tickets.add(ticket.name)
         self._tracker.tickets.save(ticket)
-        ticket.id = await self._submit(ticket, lines, calls)
+        try:
+            ticket.id = await self._submit(ticket, lines)
+        except _NotAccepted as refusal:
+            self._give_back(ticket, calls, size, refusal.error)
+            return
         self._tracker.tickets.save(ticket)
-        progress.say(
-            f"Submitted {len(calls):,} requests to {api.name} as a batch, which can take a day. "
-            "It goes on if you stop this command."
-        )
+        if ticket.id:
+            progress.say(
+                f"Submitted {len(calls):,} requests to {api.name} as a batch, which can take a day. "
+                "It goes on if you stop this command."
+            )
         self._start(self._collect(ticket, calls), calls)
 
-    async def _submit(self, ticket: Ticket, lines: Sequence[Line], calls: Sequence[_Waiting]) -> str | None:
-        """Return the batch's id, or None if an attempt that got no answer may have made it."""
-        may_exist = must_look = False
+    async def _submit(self, ticket: Ticket, lines: Sequence[Line]) -> str | None:
+        """Return the batch's id, or None if an attempt may have made it without saying so."""
+        is_unanswered = met_server_error = False
 
         async def attempt(http: HttpClient) -> str | None:
-            nonlocal may_exist, must_look
-            if must_look:
-                found = await self._api.find(http, ticket)
-                if found or (found is None and may_exist):
-                    return None
-            may_exist = must_look = True
+            nonlocal is_unanswered, met_server_error
+            if is_unanswered or (met_server_error and await self._api.find(http, ticket)):
+                return None
+            is_unanswered, met_server_error = True, False
             try:
                 return await self._api.submit(http, ticket, lines)
             except CallError as error:
-                may_exist = error.maybe_billed
-                must_look = may_exist or (error.status or 0) >= 500
+                is_unanswered, met_server_error = error.maybe_billed, (error.status or 0) >= 500
                 raise
 
         try:
-            return await self._sender.retry_or_stop(self._api.server, attempt)
-        except Stopped as stop:
-            self._sender.stop(str(stop))
-            if not may_exist:
-                for call in calls:
-                    call.account.failed(CallError("Its batch was not accepted."))
-                self._tracker.tickets.close(ticket)
-            raise
+            return await self._sender.retry(self._api.server, attempt)
+        except CallError as error:
+            if not (is_unanswered or met_server_error):
+                raise _NotAccepted(error) from None
+            raise Stopped(self._sender.stopped or f"{self._api.server}: {error.reason}") from None
+
+    def _give_back(self, ticket: Ticket, calls: Sequence[_Waiting], size: int, error: CallError) -> None:
+        """End the calls of a batch that was refused. If it was only too large, they go in smaller ones."""
+        if error.status == 413 and len(calls) > 1:
+            self._most_bytes = size // 2
+        else:
+            self._sender.stop(f"{self._api.server} did not accept a batch. {error.reason}")
+        self._tracker.tickets.close(ticket)
+        for call in calls:
+            call.account.failed(Postponed(error.reason))
+            call.end(Postponed(error.reason))
 
     async def _collect(self, ticket: Ticket, calls: Sequence[_Waiting]) -> None:
         outcomes = await self._tracker.collect(ticket, {c.key: Order(c.account, c.check) for c in calls})
-        if isinstance(refusal := outcomes[calls[0].key], OverQuota):
+        if isinstance(refusal := outcomes[calls[0].key], Postponed):
             if self._quota == 1:
                 self._sender.stop(f"{self._api.server} has no room for another batch. {refusal.reason}")
             self._quota = max(1, min(len(calls) // 2, self._quota or len(calls)))
             progress.say(f"That was too much to queue. Going on with {self._quota:,} requests at a time.")
+        elif self._quota:  # the queue may have been full of other work
+            self._quota *= 2
         for call in calls:
             call.end(outcomes[call.key])

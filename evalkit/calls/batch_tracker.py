@@ -18,6 +18,7 @@ from evalkit.store.tickets import Ticket, Tickets
 
 _RESULTS_KEPT_S = 29 * 24 * 3600
 _LONGEST_POLL_S = 60
+_LOOKS = 8
 _FAILED_POLLS = 10  # in a row, each with all its retries
 
 
@@ -42,12 +43,20 @@ class Order(NamedTuple):
     check: Callable[[Reply], None] | None = None  # raises `CallError` for a reply that will not do
 
 
-class OverQuota(CallError):
-    """The provider will not queue so much at once. Nothing was run."""
+class Postponed(CallError):
+    """The request's batch was refused as a whole, as for its size, so this was no try of the request's own."""
 
 
 class UnknownBatch(Stopped):
     """The provider does not know a batch that it should still have."""
+
+
+class _Results(NamedTuple):
+    by_id: dict[str, Result]
+    unanswered: Callable[[], CallError]  # makes the failure of a request that has no result
+
+
+_GONE = _Results({}, partial(CallError, "Its batch cannot be found at the provider.", lost=True))
 
 
 @dataclass
@@ -89,27 +98,37 @@ class BatchTracker:
             raise _not_run(result)
         return self.api.read(result)
 
-    async def _results(self, ticket: Ticket) -> tuple[dict[str, Result], Callable[[], CallError]]:
-        """A batch's results, and the failure of each request that has none."""
-        api, ask = self.api, partial(self.sender.retry_or_stop, self.api.server)
-        is_old = time.time() - ticket.created_at > _RESULTS_KEPT_S
-        gone = partial(CallError, "The provider no longer has its batch.", lost=True)
-        candidates = [ticket.id] if ticket.id else await ask(partial(api.find, ticket=ticket))
-        for batch_id in candidates or ():
-            state = await self._final_state(ticket, batch_id)
-            if state is None and not is_old:
-                raise self._unknown(ticket, batch_id)
-            if state is None:
-                return {}, gone
-            results: dict[str, Result] = {}
-            for url in state.result_urls:
-                found = await ask(partial(api.results, url=url))
-                if found is None and not is_old:
-                    raise self._unknown(ticket, batch_id)
-                results |= found or {}
-            if ticket.id or not results or any(name.startswith(ticket.name) for name in results):
-                return results, partial(_unanswered, state)
-        return {}, gone if candidates is None else partial(CallError, "Its batch never reached the provider.")
+    async def _results(self, ticket: Ticket) -> _Results:
+        if ticket.id:
+            return await self._results_of(ticket, ticket.id)
+        sender, seen = self.sender, set()
+        progress.say(f"Looking for a batch whose submission to {self.api.name} got no answer.")
+        for _ in range(_LOOKS):  # the provider may still be taking it in
+            candidates = await sender.retry_or_stop(self.api.server, partial(self.api.find, ticket=ticket))
+            if candidates is None:
+                return _GONE
+            for batch_id in (batch_id for batch_id in candidates if batch_id not in seen):
+                seen.add(batch_id)
+                found = await self._results_of(ticket, batch_id)
+                if not found.by_id or any(name.startswith(ticket.name) for name in found.by_id):
+                    return found
+            await sender.pause(16 * sender.policy.backoff_s)
+        sender.raise_if_stopped()
+        attempts = sender.policy.attempts
+        return _Results({}, partial(CallError, "Its batch never reached the provider.", attempts=attempts))
+
+    async def _results_of(self, ticket: Ticket, batch_id: str) -> _Results:
+        state = await self._final_state(ticket, batch_id)
+        files = [
+            await self.sender.retry_or_stop(self.api.server, partial(self.api.results, url=url))
+            for url in (state.result_urls if state else ())
+        ]
+        if state and None not in files:
+            by_id = {name: result for file in filter(None, files) for name, result in file.items()}
+            return _Results(by_id, partial(_unanswered, state))
+        if time.time() - ticket.created_at > _RESULTS_KEPT_S:
+            return _GONE
+        raise self._unknown(ticket, batch_id)
 
     def _unknown(self, ticket: Ticket, batch_id: str) -> UnknownBatch:
         return UnknownBatch(
@@ -146,7 +165,7 @@ def _not_run(why: str) -> CallError:
 
 def _unanswered(state: BatchState) -> CallError:
     if state.phase == "over_quota":
-        return OverQuota(state.reason)
+        return Postponed(state.reason)
     if state.phase == "failed":
         return CallError(f"The batch failed. {state.reason}", "stop")
     if state.phase == "ended":

@@ -80,11 +80,22 @@ class Caller:
         self, call: Call[R], api: BatchApi, check: Callable[[Reply], None]
     ) -> Reply | Failure:
         """Like `send`, but the reply is bought in a batch. `check` raises `CallError` for one that will not do."""
-        assert call.key
-        queue = self.session.batch_queue(api, call.cache)
-        buy = partial(queue.buy, call.key, call.request, check)
-        async with self.session.workers.waiting():
-            return await self._send_once(call, call.key, buy, claim=False)  # a batch's ticket is its claim
+        session, key = self.session, call.key
+        assert key
+        buy = partial(session.batch_queue(api, call.cache).buy, key, call.request, check)
+        async with session.workers.waiting():
+            # Equal requests share an outcome, even a failure, since asking in turn could take a day each.
+            while first := session.batched_calls.get(key):
+                if isinstance(shared := await asyncio.shield(first), Reply):
+                    return self.record(structs.replace(shared, reused=True), key)
+                if shared:
+                    return self.record(shared, key)
+            outcome, session.batched_calls[key] = None, asyncio.Future()
+            try:
+                outcome = await self._send_once(call, key, buy, claim=False)  # a batch's ticket is its claim
+                return outcome
+            finally:
+                session.batched_calls.pop(key).set_result(outcome)
 
     async def _send_once(self, call: Call[R], key: str, buy: _Buy, claim: bool = True) -> Reply | Failure:
         """Buy the reply unless another task, or another process, has bought it or is buying it."""

@@ -69,6 +69,7 @@ class Session(Sender):
         self.batch = batch
         self.tickets = Tickets(store, self.attempts.folder)
         self.collected: dict[str, Reply | Failure] = {}  # from an earlier command's batches, until asked for
+        self.batched_calls: dict[str, asyncio.Future[Reply | Failure | None]] = {}  # by key, until they end
         self.workers = Workers(concurrency)
         self._batch_queues: dict[str, BatchQueue] = {}
         entries = self.journal.entries

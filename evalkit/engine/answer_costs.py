@@ -13,7 +13,13 @@ from evalkit.store.attempts import Spending
 def with_all_costs(outcome: Reply | Failure, caller: Caller) -> Reply | Failure:
     """Give an answer the usage of its caller's calls, and log any cost that the system states beyond theirs."""
     calls = caller.replies
-    if isinstance(outcome, Failure) or (len(calls) == 1 and calls[0].usage is outcome.usage):
+    if isinstance(outcome, Failure):
+        return outcome
+    if calls and outcome.priced_by is None:
+        outcome = replace(outcome, priced_by=calls[-1].priced_by)
+    if any(reply.batched for reply in calls):  # any time that the system measured is mostly the wait
+        outcome = replace(outcome, batched=True, latency_s=None)
+    if len(calls) == 1 and calls[0].usage is outcome.usage:
         return outcome
     stated = outcome.usage.cost_usd
     if not calls:

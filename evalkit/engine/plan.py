@@ -1,5 +1,7 @@
 """Estimating what a job has still to pay for. Nothing here spends anything."""
 
+import math
+
 from evalkit.benchmarks.dataset import Conversation
 from evalkit.calls import Caller, Estimate
 from evalkit.engine.arms import RunningArm
@@ -30,7 +32,18 @@ async def make_plan(job: Job, asking: bool = True) -> Plan:
                 f"The budget cannot cover {name}: its cost is not known before a call. What it reports "
                 "afterwards is counted, so its first calls can pass the cap; what it never reports is not."
             )
+    _warn_of_more_waves(job, lines)
     return lines
+
+
+def _warn_of_more_waves(job: Job, lines: Plan) -> None:
+    run, bound = job.experiment.run, sum(line.bound_usd for line in lines.values())
+    if run.batch and run.budget_usd and bound > run.budget_usd:
+        job.notes.warn_while_true(
+            f"The budget covers the highest cost of only {run.budget_usd / bound:.1%} of the calls at once, so they "
+            f"go in turn, in about {math.ceil(bound / run.budget_usd):,} times as many batches. To send them "
+            f"together, lower max_tokens or set run.budget_usd={math.ceil(bound)}."
+        )
 
 
 async def plan_ingest(job: Job) -> Plan:

@@ -62,7 +62,9 @@ async def collect_batches(job: Job, asking: bool = True) -> None:
     """Wait for what an earlier command left in batches. A rescore waits only for its judge's."""
     experiment = job.experiment
     if job.session.attempts.awaited:
-        models = experiment.all_models().values() if asking else [experiment.judge_model]
+        models = [model for model, _ in experiment.models(asking)]
+        if asking:  # a user's system may call one without declaring it
+            models = [*experiment.all_models().values(), *models]
         apis = [api for model in models if (api := model.batch_api())]
         await collect_earlier_batches(job.session, {api.fingerprint: api for api in apis})
 

@@ -13,7 +13,6 @@ _CANNOT_CHANGE_A_REPLY = {
     "modalities",
     "prompt_cache",
     "context_tokens",
-    "base_model",
     "batch_size",
 }
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -14,9 +13,10 @@ from evalkit.errors import ConfigError
 from evalkit.models.base import RAISE_THE_CAP, Modality, Model
 from evalkit.models.cache_keys import reply_key
 from evalkit.models.catalogue import Catalogue, ModelInfo, look_up
+from evalkit.models.parameters import Parameters
 from evalkit.models.price_list import listed_model, provider_at
 from evalkit.models.pricing import PriceList
-from evalkit.models.reasoning import USUAL_CAP, default_cap, effort_in, takes_effort
+from evalkit.models.reasoning import USUAL_CAP, default_cap, effort_in, takes_effort, will_reason
 from evalkit.models.remote import BaseUrl, Remote
 from evalkit.models.request import PAGE_TOKENS, ModelRequest, Source
 from evalkit.models.request_body import JsonBody
@@ -26,7 +26,6 @@ from evalkit.settings import flatten
 from evalkit.store.files import digest
 from evalkit.store.state import Generation
 
-_LIKELY_REASONING_TOKENS = 800
 _LOWEST_CAP = 64
 _PLANNED_FIELDS = {
     *("model", "messages", "max_tokens", "max_completion_tokens", "n"),
@@ -38,18 +37,6 @@ _PLANNED_FIELDS = {
     ),
 }
 _NEVER_BILLED = (401, 402, 404, 429)
-
-
-@dataclass(frozen=True)
-class Parameters:
-    """A model's settings, less those that its catalogue entry says it does not take."""
-
-    info: ModelInfo
-    prices: PriceList
-    sampling: dict[str, Any]  # those of temperature, top_p and seed that are sent
-    max_tokens: int
-    reasoning_effort: str | None
-    dropped: list[str]  # the settings that are not sent
 
 
 class ChatModel(Remote, Model):
@@ -162,8 +149,10 @@ class ChatModel(Remote, Model):
         if effort and not takes_effort(info, effort):
             effort, dropped = None, [*dropped, "reasoning_effort"]
         window = self.context_tokens or info.context
-        cap = self.max_tokens or default_cap(info, effort_in(self.extra_body) or effort, window)
-        return Parameters(info, info.prices.with_fallback(self.price), sampling, cap, effort, dropped)
+        asked = effort_in(self.extra_body) or effort
+        cap = self.max_tokens or default_cap(info, asked, window)
+        prices = info.prices.with_fallback(self.price)
+        return Parameters(info, prices, sampling, cap, effort, dropped, will_reason(info, asked))
 
     def generation(self) -> Generation:
         sent = self.parameters
@@ -273,40 +262,17 @@ class ChatModel(Remote, Model):
     def _prices(self, in_batch: bool) -> PriceList:
         return self.parameters.prices.in_batch if in_batch else self.parameters.prices
 
-    def _bound(self, request: ModelRequest, most_tokens: int, prices: PriceList) -> float:
-        sent = self.parameters
-        billable = min(most_tokens, sent.info.context or most_tokens)  # more is refused, not billed
-        return prices.bound(billable, sent.max_tokens, self.fee(request))
-
-    def _likely_cost(self, request: ModelRequest, counted: int, is_cached: bool, prices: PriceList) -> float:
-        sent, tokens = self.parameters, counted - request.unlikely_tokens
-        effort = self.generation().reasoning_effort
-        reasons = effort != "none" and (sent.info.reasons or effort is not None)
-        output = min(
-            sent.max_tokens, request.likely_reply_tokens + (_LIKELY_REASONING_TOKENS if reasons else 0)
-        )
-        price = prices.at(tokens)
-        return (
-            price.cost(tokens, output, cached=tokens if is_cached else 0) + self.fee(request)
-            if price
-            else 0.0
-        )
-
     def estimate(self, request: ModelRequest, caller: Caller) -> Estimate:
         cache, key = self._cache_and_key(request, caller)
         if covered := caller.estimate_if_covered(cache, None if request.unseen_chars else key):
             return covered
-        session, prices = caller.session, self._prices(caller.session.batch)
-        tokens, most_tokens = request.count_tokens(self.page_tokens)
+        session = caller.session
         # A batch's requests run in any order, so none can count on another to have filled the cache.
         is_cached = (
             bool(request.shared) and not session.batch and session.repeats_context(cache, request.shared)
         )
-        estimate = prices.estimate(tokens, self.parameters.max_tokens, self.fee(request), is_cached)
-        estimate.likely_usd = self._likely_cost(request, tokens, is_cached, prices)
-        estimate.low_usd = min(estimate.low_usd, estimate.likely_usd)
-        estimate.bound_usd = self._bound(request, most_tokens, prices)
-        return estimate
+        prices = self._prices(session.batch)
+        return self.parameters.estimate(request, self.page_tokens, prices, self.fee(request), is_cached)
 
     def _past_the_window(self, tokens: int) -> str | None:
         info = self.parameters.info
@@ -323,7 +289,7 @@ class ChatModel(Remote, Model):
         if reason := self.exceeded_limit(request) or self._past_the_window(tokens):
             return Failure(reason, permanent=True)
         cache, key = self._cache_and_key(request, caller)
-        bound = self._bound(request, most_tokens, self._prices(caller.session.batch))
+        bound = self.parameters.bound(most_tokens, self._prices(caller.session.batch), self.fee(request))
         call = Call(self.url, request, cache, key, bound, request.shared)
         if not caller.session.batch:
             outcome = await caller.send(call, partial(self._attempt, key=key, accepts=caller.accepts))

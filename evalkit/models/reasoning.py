@@ -10,10 +10,15 @@ _REASONING_CAP = 16_000
 _HIGH_EFFORT_CAP = 32_000
 
 
+def will_reason(info: ModelInfo, effort: str | None) -> bool:
+    """True if the model reasons when it is sent this effort."""
+    return effort != "none" and bool(effort or info.reasons)
+
+
 def default_cap(info: ModelInfo, effort: str | None, window: int | None) -> int:
     """The output cap for a model whose `max_tokens` is not set. Reasoning counts against it."""
     least = min(USUAL_CAP, window // 4) if window and info.window_holds_cap else USUAL_CAP
-    if effort == "none" or not (effort or info.reasons):
+    if not will_reason(info, effort):
         return least
     cap = _HIGH_EFFORT_CAP if effort in ("high", "xhigh", "max") else _REASONING_CAP
     # Some servers count the cap against the window, so most of that is left to the prompt.

@@ -66,6 +66,8 @@ class Remote(Component):
         """The address that routes are added to, without any query. "" if there is none."""
         url = self._given_url.partition("?")[0].rstrip("/")
         if url and self.service is AZURE:
+            if not self.base_url:  # the variable serves every model, so a deployment in it cannot count
+                url = url.partition("/deployments/")[0]
             return azure_url(url, self.name, self._query_templates.get("api-version"))
         return url
 
@@ -87,8 +89,10 @@ class Remote(Component):
 
     def address(self, route: str) -> str:
         """The whole URL of a route, such as `/chat/completions`, with the user's `query`."""
-        joint = "&" if "?" in route else "?"
-        return f"{self.url}{route}{joint}{self._query}" if self._query else self.url + route
+        return self.with_query(self.url + route)
+
+    def with_query(self, url: str) -> str:
+        return f"{url}{'&' if '?' in url else '?'}{self._query}" if self._query else url
 
     @cached_property
     def destination(self) -> str:

@@ -63,7 +63,7 @@ OPENROUTER = Service(
 
 def azure_url(url: str, deployment: str, api_version: str | None) -> str:
     """A deployment's base URL, from any form that Azure's portal shows: the resource's address, or a whole route."""
-    url = url.removesuffix("/chat/completions").removesuffix("/embeddings")
+    url = url.removesuffix("/chat/completions").removesuffix("/responses").removesuffix("/embeddings")
     root = url.removesuffix("/openai")
     if root.count("/") > 2 and root == url:  # it has a path of its own
         return url

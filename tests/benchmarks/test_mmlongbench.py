@@ -88,7 +88,7 @@ def test_the_oracle_is_asked_only_where_there_is_evidence(run, real, router):
 @pytest.mark.parametrize(
     ("scenario", "native_model", "native_parts", "rag_model"),
     [
-        ("head-to-head", "anthropic/claude-sonnet-4.5", {"file", "text"}, "anthropic/claude-sonnet-4.5"),
+        ("head-to-head", "anthropic/claude-sonnet-5.6", {"file", "text"}, "anthropic/claude-sonnet-5.6"),
         ("symmetric-cheap", "openai/gpt-5.4-mini", {"text"}, "openai/gpt-5.4-mini"),
         ("cost-arbitrage", "anthropic/claude-opus-4.7", {"file", "text"}, "openai/gpt-5.4-mini"),
     ],

@@ -1,6 +1,7 @@
 """`run.batch=true`, against servers shaped by OpenAI's and Anthropic's batch APIs."""
 
 import json
+import random
 import re
 import shutil
 import signal
@@ -265,7 +266,10 @@ def test_past_openais_queue_it_goes_on_in_smaller_batches(run, provider):
     server = provider("openai")
     server.most_queued = 3
     ran = run(*questions(12), *server.overrides(), BATCH)
-    assert (server.sizes, ran.report["spent_usd"]) == ([12, 6, 3, 3, 3, 3], pytest.approx(6 * server.cost))
+    assert (server.sizes, ran.report["spent_usd"]) == (
+        [12, 6, 3, 6, 3, 6, 3, 3],
+        pytest.approx(6 * server.cost),
+    )
     server.most_queued = 0
     assert "no room for another batch" in run(*questions(14), *server.overrides(), BATCH, status=3).err
 
@@ -324,6 +328,7 @@ def test_the_plan_and_the_budget_use_batch_prices(run, cli, provider):
     usage = {"usage": {"input_tokens": 50, "output_tokens": 50}}
     server.reply = lambda asked: Answer(server.completion("A", asked.body) | usage)
     ran = run(*arguments, BATCH, "run.budget_usd=0.006", status=3)
+    assert "times as many batches" in ran.err
     assert len(server.sizes) > 1 and 0.005 < ran.report["spent_usd"] <= 0.006
     assert ran.report["spent_usd"] == pytest.approx(sum(server.sizes) * 0.0003)
     cli("resume", ran.folder, "run.budget_usd=1", status=0)
@@ -375,3 +380,123 @@ def test_a_budgeted_sweep_and_a_rescore_in_batches(run, cli, provider):
     assert (sum(server.sizes), bought_twice(server)) == (10, 0)
     cli("rescore", sweep.folder / "0", "judge=correctness", *server.overrides("judge_model"), status=0)
     assert server.sizes[-1] == 5
+
+
+@both
+def test_a_batch_made_behind_an_outage_is_found_on_resume(run, cli, provider, option):
+    server = provider(option)
+
+    def down_once_it_is_made(request, respond):
+        answer = None if server.batches else respond()
+        return Answer("Bad gateway", 502) if server.batches else answer
+
+    server.intercept = down_once_it_is_made
+    ran = run(*questions(3), *server.overrides(), BATCH, "run.retry.attempts=2", status=3)
+    assert ran.report["assumed_usd"] > 0
+    server.intercept = lambda request, respond: respond()
+    cli("resume", ran.folder, status=0)
+    assert (server.sizes, ran.report["spent_usd"]) == ([3], pytest.approx(1.5 * server.cost))
+
+
+@both
+def test_a_batch_that_shows_up_late_is_not_submitted_again(run, provider, option):
+    server, late = provider(option), []
+
+    def slow_backend(request, respond):
+        if is_creation(request):
+            late.append(respond)
+            return Answer("Gateway timeout", 504)
+        if sum(seen.method == "GET" for seen in server.requests) == 4:
+            late[0]()
+        return respond()
+
+    server.intercept = slow_backend
+    assert (run(*questions(3), *server.overrides(), BATCH).arm()["answered"], len(late)) == (3, 1)
+
+
+def test_an_upload_that_a_gateway_finds_too_large_is_split(run, provider):
+    server = provider("anthropic")
+    server.intercept = lambda request, respond: Answer("", 413) if len(request.body) > 1500 else respond()
+    ran = run(*questions(12), *server.overrides(), BATCH, "model.query.team=red")
+    assert (sum(server.sizes), ran.report["spent_usd"]) == (12, pytest.approx(6 * server.cost))
+    assert all(request.query == {"team": "red"} for request in server.requests)
+
+
+@pytest.mark.parametrize(("reply", "sizes", "status"), [("A", [1], 0), ("expired", [1, 1, 1], 3)])
+def test_equal_requests_share_their_batches(run, provider, reply, sizes, status):
+    server, arguments = provider("anthropic"), questions(1)
+    write_lines("questions.jsonl", ({"id": f"q{n}", "question": "Why?", "answer": "A"} for n in range(4)))
+    server.reply = lambda asked: reply
+    ran = run(*arguments, *server.overrides(), BATCH, "run.reuse=false", status=status)
+    assert (server.sizes, ran.arm()["answered"] + ran.arm()["failed"]) == (sizes, 4)
+
+
+def test_a_systems_own_model_is_batched_and_collected(cli, provider):
+    server = provider("anthropic")
+    write(
+        "own_model.py",
+        """
+from evalkit.models import Anthropic, ModelRequest
+from evalkit.records import Reply
+from evalkit.systems import System
+
+class Own(System):
+    helper: Anthropic
+
+    def models(self):
+        return [(self.helper, set())]
+
+    async def answer(self, question, turn):
+        return Reply((await self.helper.complete(ModelRequest(question.text), turn.caller)).text, latency_s=9)
+""",
+    )
+    system = ["scenario=single", "system._target_=own_model.Own", f"system.helper.name={server.model}"]
+    leave_submitted(cli, server, *questions(3), *system, "run.reuse=false")
+    arm = cli("resume", "r", folder="r", status=0).arm()
+    assert (server.sizes, arm["batched"], arm["latency_s"], len(arm["price_sources"])) == ([3], 3, None, 1)
+    assert arm["spent_usd"] == pytest.approx(1.5 * server.cost)
+
+
+@both
+def test_under_random_faults_and_stops_the_bill_is_the_servers(cli, provider, option, whole):
+    server = provider(option)
+    for seed in range(25 if whole else 2):
+        rng, billed, folder = random.Random(f"{option}{seed}"), [], f"r{seed}"
+
+        def reply(asked, rng=rng, billed=billed):
+            result = rng.choices(
+                [scripted(asked), "", "expired", error("api_error", "Oh.", 500)], [12, 1, 1, 1]
+            )[0]
+            if result == "" or result == scripted(asked):
+                billed.append((asked.text, result))
+            return result
+
+        def intercept(request, respond, rng=rng):
+            fault = rng.choices(
+                [None, DROP, Answer("Bad gateway", 502), Answer("Go away.", 401)], [12, 1, 1, 1]
+            )[0]
+            if fault is None:
+                return respond()
+            if (fault is DROP or fault.status == 502) and rng.random() < 0.5:
+                respond()
+            return fault
+
+        server.reply, server.intercept, server.batches = reply, intercept, {}
+        limits = [f"{section}.max_tokens={2000 + seed}" for section in ("model", "judge_model")]
+        arguments = [
+            *questions(8),
+            *server.overrides("model", "judge_model"),
+            "judge=correctness",
+            *limits,
+            BATCH,
+        ]
+        arguments += [f"run.reuse={rng.random() < 0.7}", f"run.budget_usd={rng.choice([0.2, 5])}"]
+        ran = cli(*arguments, "run.retry.backoff_s=0.001", f"hydra.run.dir={folder}", folder=folder)
+        for _ in range(30):
+            if ran.status == 3:
+                ran = cli("resume", folder, folder=folder)
+        assert ran.status == 0, (seed, ran.err)
+        assert ran.report["spent_usd"] == pytest.approx(len(billed) * server.cost / 2), seed
+        usable = [text for text, result in billed if result]
+        assert len(usable) == len(set(usable)) and not ran.report.get("assumed_usd"), seed
+        assert all(batch.results is not None for batch in server.batches.values()), seed

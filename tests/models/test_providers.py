@@ -212,6 +212,15 @@ def test_a_setting_that_an_unknown_model_refuses_is_left_out_and_named(run, prov
         assert (ran.value(), ran.arm()["reused"], ran.arm()["generation"]["temperature"]) == (1, reused, None)
         assert "prod does not take temperature, so it is not sent." in ran.report["warnings"]
     assert 12 < len(server.asked) <= 20
+    insisted = run(
+        *questions(1),
+        *server.overrides(name="prod"),
+        "model.extra_body.additionalModelRequestFields.temperature=1"
+        if option == "bedrock"
+        else "model.extra_body.temperature=1",
+        status=3,
+    )
+    assert "refused the run" in insisted.err and "is not sent" not in insisted.err
 
 
 def test_an_effort_that_a_model_lacks_is_refused(run, provider):
@@ -294,6 +303,7 @@ def test_bedrock_signs_with_an_access_key(run, provider, monkeypatch, name):
     [
         ("", [], "/openai/v1"),
         ("/openai/v1/", [], "/openai/v1"),
+        ("/openai/responses?api-version=2025-04-01-preview", [], "/openai/deployments/prod"),
         ("", ["model.query.api-version=2025-04-01-preview"], "/openai/deployments/prod"),
         ("/openai/deployments/x?api-version=2025-04-01-preview", [], "/openai/deployments/x"),
         (
@@ -307,9 +317,19 @@ def test_azure_takes_each_address_that_its_portal_shows(run, provider, address, 
     server = provider("azure")
     ran = run(*questions(1), *server.overrides(name="prod"), f"model.base_url={server.url}{address}", *more)
     (request,) = server.requests
+    assert ("the deployment in its base_url, x" in ran.out) == path.endswith("/x")
     assert request.path == f"{path}/chat/completions"
     assert request.query == ({"api-version": "2025-04-01-preview"} if "deployments" in path else {})
     assert ran.arm()["cost_usd"] == pytest.approx(server.cost)
+
+
+def test_a_deployment_in_azures_variable_does_not_answer_for_every_model(run, provider, monkeypatch):
+    server = provider("azure")
+    monkeypatch.setenv(
+        "AZURE_OPENAI_ENDPOINT", f"{server.url}/openai/deployments/x/chat/completions?api-version=2025-04-01"
+    )
+    run(*questions(1), *server.overrides(name="prod"))
+    assert server.requests[0].path == "/openai/deployments/prod/chat/completions"
 
 
 def test_a_deployment_is_priced_as_the_model_that_answers(run, provider):

@@ -72,8 +72,8 @@ class AnthropicBatches(ProviderBatches):
                 return BatchState("running", status.replace("_", " "), done)
             url = batch.get("results_url") or ""
             if urlsplit(url)[:2] != urlsplit(self.server)[:2]:  # the key goes only where the user sent it
-                url = self._model.address(f"{route}/results")
-            return BatchState("ended", status, done, [url])
+                url = f"{self.server}{route}/results"
+            return BatchState("ended", status, done, [self._model.with_query(url)])
 
         return await self._get(http, self._model.address(route), read)
 

@@ -177,7 +177,12 @@ class DirectModel(ChatModel):
         if not re.search(_REFUSES, words, re.IGNORECASE):
             return None
         named = (name for name, pattern in _SETTINGS.items() if re.search(pattern, words, re.IGNORECASE))
-        return next((name for name in named if getattr(self, name) is not None and name not in unsent), None)
+        ours = (name for name in named if getattr(self, name) is not None and name not in unsent)
+        # What is in extra_body would be sent all the same.
+        return next(
+            (name for name in ours if not re.search(_SETTINGS[name], str(self.extra_body), re.IGNORECASE)),
+            None,
+        )
 
     def _leave_out(self, setting: str) -> None:
         learned = self._learned

@@ -4,9 +4,12 @@ import os
 import re
 from functools import cached_property
 from typing import Any, ClassVar, Literal
+from urllib.parse import unquote
 
+from evalkit.calls import HttpClient, Session
 from evalkit.calls.batch_api import BatchApi
 from evalkit.errors import ConfigError
+from evalkit.models.base import Modality
 from evalkit.models.limits import Limits
 from evalkit.models.price_list import listed_names
 from evalkit.models.providers.direct import ALL_INPUTS, Abilities, DirectModel
@@ -15,6 +18,7 @@ from evalkit.models.providers.openai import OpenAICompatible, chat_messages
 from evalkit.models.providers.openai_batches import OpenAIBatches
 from evalkit.models.request import ModelRequest
 from evalkit.models.services import AZURE, OPENAI, Service
+from evalkit.records import Reply
 from evalkit.settings import RunningOnly
 from evalkit.store.files import digest
 
@@ -59,6 +63,10 @@ class _OpenAIModel(DirectModel, OpenAICompatible):
     def _takes_cache_marks(self) -> bool:
         return (_gpt_version(self.model_name) or (0, 0)) >= (5, 6)
 
+    async def reviewed(self, request: ModelRequest, reply: Reply, http: HttpClient) -> Reply:
+        cuts_no_prompt = self.service is AZURE or self.url == OPENAI.url
+        return reply if cuts_no_prompt else await super().reviewed(request, reply, http)
+
     def _request_fields(self, request: ModelRequest) -> dict[str, Any]:
         if not (self.prompt_cache and self._takes_cache_marks):
             return super()._request_fields(request)
@@ -101,6 +109,12 @@ class Azure(_OpenAIModel):
                 f"{self.name} needs {AZURE.url_variable}, or a base_url, such as https://RESOURCE.openai.azure.com."
             )
         super().preflight()
+
+    async def connect(self, session: Session, sends: set[Modality]) -> list[str]:
+        warnings = await super().connect(session, sends)
+        if (deployment := self.url.partition("/deployments/")[2]) and unquote(deployment) != self.name:
+            warnings.append(f"{self.name} is answered by the deployment in its base_url, {deployment}.")
+        return warnings
 
     @property
     def _takes_cache_marks(self) -> bool:

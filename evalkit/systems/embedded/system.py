@@ -305,5 +305,4 @@ class Embedded(System):
         reply = await answer_from(found.passages or [], question, self.role.model, turn)
         if isinstance(reply, Failure):
             return reply
-        latency = None if reply.batched else (reply.latency_s or 0) + (found.latency_s or 0)
-        return replace(reply, fields=found.fields, latency_s=latency)
+        return replace(reply, fields=found.fields, latency_s=(reply.latency_s or 0) + (found.latency_s or 0))
