@@ -18,7 +18,7 @@ from evalkit.store.tickets import Ticket, Tickets
 
 _RESULTS_KEPT_S = 29 * 24 * 3600
 _LONGEST_POLL_S = 60
-_LOOKS = 8
+_LOOKS = 8  # for a batch with no id: half a minute, at the default backoff
 _FAILED_POLLS = 10  # in a row, each with all its retries
 
 
@@ -150,7 +150,8 @@ class BatchTracker:
                     return None
                 failed_polls, status = 0, f"{state.label}, {state.done:,} of {len(ticket.attempts):,} done"
                 if status != shown:
-                    progress.say(f"Batch {batch_id} ({self.api.name}): {(shown := status)}.")
+                    progress.say(f"Batch {batch_id} ({self.api.name}): {status}.")
+                    shown = status
                 if state.phase != "running":
                     return state
             wait = max(4 * sender.policy.backoff_s, (time.monotonic() - began) / 4)

@@ -28,13 +28,15 @@ from evalkit.store.state import Generation
 
 _LOWEST_CAP = 64
 _PLANNED_FIELDS = {
-    *("model", "messages", "max_tokens", "max_completion_tokens", "n"),
-    *(
-        "contents",
-        "generationConfig.maxOutputTokens",
-        "generationConfig.candidateCount",
-        "inferenceConfig.maxTokens",
-    ),
+    "model",
+    "messages",
+    "contents",
+    "max_tokens",
+    "max_completion_tokens",
+    "n",
+    "generationConfig.maxOutputTokens",
+    "generationConfig.candidateCount",
+    "inferenceConfig.maxTokens",
 }
 _NEVER_BILLED = (401, 402, 404, 429)
 

@@ -32,8 +32,8 @@ class Embedder(Encoder):
 
     @model_validator(mode="after")
     def _is_named(self) -> Self:
-        if self.provider not in (None, "tei") and "name" not in self.model_fields_set:
-            raise ValueError(f"provider={self.provider} needs the name of one of its embedding models")
+        if self.provider and "name" not in self.model_fields_set:
+            raise ValueError(f"provider={self.provider} needs the name of the model that it serves")
         return self
 
     @property

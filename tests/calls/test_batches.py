@@ -471,13 +471,15 @@ def test_under_random_faults_and_stops_the_bill_is_the_servers(cli, provider, op
                 billed.append((asked.text, result))
             return result
 
-        def intercept(request, respond, rng=rng):
-            fault = rng.choices(
-                [None, DROP, Answer("Bad gateway", 502), Answer("Go away.", 401)], [12, 1, 1, 1]
-            )[0]
+        stops = [Answer("Go away.", 401) for _ in range(6)]
+
+        def intercept(request, respond, rng=rng, stops=stops):
+            if stops and rng.random() < 0.1:
+                return stops.pop()
+            fault = rng.choices([None, DROP, Answer("Bad gateway", 502)], [12, 1, 1])[0]
             if fault is None:
                 return respond()
-            if (fault is DROP or fault.status == 502) and rng.random() < 0.5:
+            if rng.random() < 0.5:  # it was carried out all the same
                 respond()
             return fault
 

@@ -7,12 +7,11 @@ from urllib.parse import quote, urlsplit
 
 from evalkit.calls import HttpClient, Response
 from evalkit.calls.batch_api import BatchState, Line, Result
-from evalkit.models.providers.batches import CLOCK_SKEW_S, ProviderBatches, as_response
+from evalkit.models.providers.batches import CLOCK_SKEW_S, Listed, ProviderBatches, as_response
 from evalkit.models.request import ModelRequest
 from evalkit.models.request_body import JsonBody
 from evalkit.store.tickets import Ticket
 
-_ROUTE = "/messages/batches"
 _NOT_RUN: dict[str, Result] = {"expired": "expired", "canceled": "cancelled"}
 _STATUSES = {
     "invalid_request_error": 400,
@@ -26,14 +25,10 @@ _STATUSES = {
 _LONGEST_UPLOAD_S = 3600
 
 
-def _age(batch: dict[str, Any], ticket: Ticket) -> float:
-    """The seconds from the ticket's making to the batch's."""
-    return datetime.fromisoformat(batch["created_at"]).timestamp() - ticket.created_at
-
-
 class AnthropicBatches(ProviderBatches):
     """One model's batches at Anthropic."""
 
+    route, cursor = "/messages/batches", "after_id"
     most_requests = 100_000
     most_bytes = 255_000_000
 
@@ -42,40 +37,29 @@ class AnthropicBatches(ProviderBatches):
 
     async def submit(self, http: HttpClient, ticket: Ticket, lines: Sequence[Line]) -> str:
         return await self._post_lines(
-            http, _ROUTE, "application/json", (b'{"requests":[', b",", b"]}"), lines
+            http, self.route, "application/json", (b'{"requests":[', b",", b"]}"), lines
         )
 
-    async def find(self, http: HttpClient, ticket: Ticket) -> list[str] | None:
-        """A batch carries no label, so these are the ones of the ticket's size and time, the nearest first."""
-        batches: list[dict[str, Any]] = []
-        after = ""
-        while page := await self._get(http, self._model.address(f"{_ROUTE}?limit=100{after}"), Response.json):
-            batches += page["data"]
-            if not page.get("has_more") or _age(batches[-1], ticket) < -CLOCK_SKEW_S:
-                return [
-                    batch["id"]
-                    for batch in sorted(batches, key=lambda batch: abs(_age(batch, ticket)))
-                    if sum(batch["request_counts"].values()) == len(ticket.attempts)
-                    and -CLOCK_SKEW_S <= _age(batch, ticket) <= _LONGEST_UPLOAD_S
-                ]
-            after = f"&after_id={quote(batches[-1]['id'], safe='')}"
-        return None
+    def _listed(self, batch: dict[str, Any], ticket: Ticket) -> Listed:
+        """A batch carries no label, so any of the ticket's size and time may be its own."""
+        created_at = datetime.fromisoformat(batch["created_at"]).timestamp()
+        is_timely = -CLOCK_SKEW_S <= created_at - ticket.created_at <= _LONGEST_UPLOAD_S
+        return Listed(
+            batch["id"],
+            created_at,
+            is_timely and sum(batch["request_counts"].values()) == len(ticket.attempts),
+        )
 
-    async def state(self, http: HttpClient, batch_id: str) -> BatchState | None:
-        route = f"{_ROUTE}/{quote(batch_id, safe='')}"
-
-        def read(response: Response) -> BatchState:
-            batch = response.json()
-            counts, status = batch.get("request_counts") or {}, batch["processing_status"]
-            done = sum(counts.values()) - counts.get("processing", 0)
-            if status != "ended":
-                return BatchState("running", status.replace("_", " "), done)
-            url = batch.get("results_url") or ""
-            if urlsplit(url)[:2] != urlsplit(self.server)[:2]:  # the key goes only where the user sent it
-                url = f"{self.server}{route}/results"
-            return BatchState("ended", status, done, [self._model.with_query(url)])
-
-        return await self._get(http, self._model.address(route), read)
+    def _state(self, response: Response) -> BatchState:
+        batch = response.json()
+        counts, status = batch.get("request_counts") or {}, batch["processing_status"]
+        done = sum(counts.values()) - counts.get("processing", 0)
+        if status != "ended":
+            return BatchState("running", status.replace("_", " "), done)
+        url = batch.get("results_url") or ""
+        if urlsplit(url)[:2] != urlsplit(self.server)[:2]:  # the key goes only where the user sent it
+            url = f"{self.server}{self.route}/{quote(batch['id'], safe='')}/results"
+        return BatchState("ended", status, done, [self._model.with_query(url)])
 
     def _result(self, row: dict[str, Any]) -> Result:
         result = row["result"]

@@ -59,9 +59,7 @@ class Bedrock(DirectModel):
         in_url = _REGION_IN_URL.search(self.base_url or "")
         region = self.region or (in_url and in_url[1]) or os.environ.get("AWS_REGION")
         if not (region := region or os.environ.get("AWS_DEFAULT_REGION")):
-            raise ConfigError(
-                f"{self.name} needs a region. Set AWS_REGION, or its region, as in region=us-east-1."
-            )
+            raise ConfigError("Bedrock needs a region. Set AWS_REGION, or add, say, model.region=us-east-1.")
         return region
 
     @cached_property

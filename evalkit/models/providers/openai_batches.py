@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from evalkit.calls import CallError, HttpClient, Response
 from evalkit.calls.batch_api import BatchState, Line, Result
-from evalkit.models.providers.batches import CLOCK_SKEW_S, ProviderBatches, as_response
+from evalkit.models.providers.batches import Listed, ProviderBatches, as_response
 from evalkit.models.request import ModelRequest
 from evalkit.models.request_body import JsonBody
 from evalkit.store.tickets import Ticket
@@ -25,6 +25,7 @@ _NOT_RUN: dict[str, Result] = {"batch_expired": "expired", "batch_cancelled": "c
 class OpenAIBatches(ProviderBatches):
     """One model's batches at OpenAI."""
 
+    route, cursor = "/batches", "after"
     most_requests = 50_000
     most_bytes = 199_000_000
 
@@ -39,7 +40,7 @@ class OpenAIBatches(ProviderBatches):
             "completion_window": "24h",
             "metadata": {"evalkit": ticket.name},
         }
-        url, headers = self._model.address("/batches"), self._model.request_headers
+        url, headers = self._model.address(self.route), self._model.request_headers
         return self._id_in(await http.request("POST", url, headers=headers, json=body))
 
     async def _upload(self, http: HttpClient, ticket: Ticket, lines: Sequence[Line]) -> str:
@@ -59,19 +60,9 @@ class OpenAIBatches(ProviderBatches):
             error.maybe_billed = False  # a file alone costs nothing
             raise
 
-    async def find(self, http: HttpClient, ticket: Ticket) -> list[str] | None:
-        after = ""
-        while page := await self._get(http, self._model.address(f"/batches?limit=100{after}"), Response.json):
-            batches = page["data"]
-            if found := [b["id"] for b in batches if (b.get("metadata") or {}).get("evalkit") == ticket.name]:
-                return found
-            if not page.get("has_more") or batches[-1]["created_at"] < ticket.created_at - CLOCK_SKEW_S:
-                return []
-            after = f"&after={quote(batches[-1]['id'], safe='')}"
-        return None
-
-    async def state(self, http: HttpClient, batch_id: str) -> BatchState | None:
-        return await self._get(http, self._model.address(f"/batches/{quote(batch_id, safe='')}"), self._state)
+    def _listed(self, batch: dict[str, Any], ticket: Ticket) -> Listed:
+        is_ours = (batch.get("metadata") or {}).get("evalkit") == ticket.name
+        return Listed(batch["id"], batch["created_at"], is_ours)
 
     def _state(self, response: Response) -> BatchState:
         batch = response.json()

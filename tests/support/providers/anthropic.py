@@ -63,12 +63,9 @@ class AnthropicServer(ProviderServer):
             case "POST", ["v1", "messages", "batches"]:
                 return self._create(request.json)
             case "GET", ["v1", "messages", "batches"]:
-                return {
-                    "data": list(map(self._described, reversed(self.batches.values()))),
-                    "has_more": False,
-                }
+                return self.page(request.query.get("after_id"))
             case "GET", ["v1", "messages", "batches", name] if batch := self.polled(name):
-                return self._described(batch)
+                return self.described(batch)
             case "GET", ["v1", "messages", "batches", name, "results"]:
                 return self._results(self.batches[name])
         return Answer({"type": "error", "error": {"type": "not_found_error", "message": "Not found"}}, 404)
@@ -82,7 +79,7 @@ class AnthropicServer(ProviderServer):
         assert all(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name) for name in requests)
         batch = Batch(f"msgbatch_{len(self.batches)}", requests, time.time())
         self.batches[batch.id] = batch
-        return self._described(batch)
+        return self.described(batch)
 
     def _results(self, batch):
         from anthropic.types.messages import MessageBatchIndividualResponse
@@ -92,7 +89,7 @@ class AnthropicServer(ProviderServer):
             MessageBatchIndividualResponse.model_validate(row)
         return "".join(json.dumps(row) + "\n" for row in rows)
 
-    def _described(self, batch):
+    def described(self, batch):
         from anthropic.types.messages import MessageBatch
 
         has_ended, when = batch.results is not None, datetime.fromtimestamp(batch.created_at, UTC).isoformat()

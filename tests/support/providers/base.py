@@ -86,6 +86,12 @@ class ProviderServer(Server):
             batch.results = {name: self.answer(body) for name, body in reversed(batch.requests.items())}
         return batch
 
+    def page(self, after):
+        """The list of batches, newest first, and one to a page so that paging is needed."""
+        names = list(reversed(self.batches))
+        rest = names[names.index(after) + 1 :] if after else names
+        return {"data": [self.described(self.batches[name]) for name in rest[:1]], "has_more": len(rest) > 1}
+
     @property
     def sizes(self):
         return [len(batch.requests) for batch in self.batches.values()]

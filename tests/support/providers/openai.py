@@ -58,12 +58,9 @@ class OpenAIServer(ProviderServer):
             case "POST", ["v1", "batches"]:
                 return self._create(request.json)
             case "GET", ["v1", "batches"]:
-                return {
-                    "data": list(map(self._described, reversed(self.batches.values()))),
-                    "has_more": False,
-                }
+                return self.page(request.query.get("after"))
             case "GET", ["v1", "batches", name] if batch := self.polled(name):
-                return self._described(batch)
+                return self.described(batch)
             case "GET", ["v1", "files", name, "content"]:
                 return self.files[name]
         return Answer({"error": {"message": "Not found"}}, 404)
@@ -93,9 +90,9 @@ class OpenAIServer(ProviderServer):
             error = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached."}
             batch.results, batch.extra = {}, body | {"status": "failed", "errors": {"data": [error]}}
         self.batches[batch.id] = batch
-        return self._described(batch)
+        return self.described(batch)
 
-    def _described(self, batch):
+    def described(self, batch):
         from openai.types import Batch as SdkBatch
 
         rows = {"output_file_id": [], "error_file_id": []}
