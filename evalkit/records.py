@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 NOT_ANSWERABLE = "Not answerable"
 MIN_CLUSTERS = 5  # with fewer, cases are treated as independent
@@ -48,6 +49,11 @@ class Gold(Record, frozen=True):
     documents: dict[str, int] | None = None  # relevance grades; empty when no evidence should be found
     pages: tuple[int, ...] = ()  # where the evidence is, from 1
     fields: dict[str, Any] | None = None  # further expected values, by column
+    quotes: tuple[str, ...] = ()  # the evidence, in the documents' own words
+
+    def without_quotes(self) -> "Gold":
+        """What fingerprints cover, so that adding quotes leaves a run comparable with earlier ones."""
+        return replace(self, quotes=()) if self.quotes else self
 
 
 class Case(Record, frozen=True):

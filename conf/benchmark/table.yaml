@@ -11,3 +11,4 @@ benchmark:
     answer: {_target_: evalkit.scoring.ExactMatch}
     ranking: {_target_: evalkit.scoring.Ranking, measures: [hit@3, mrr@10, recall@10]}
     pages: {_target_: evalkit.scoring.Pages}
+    evidence: {_target_: evalkit.scoring.Evidence}

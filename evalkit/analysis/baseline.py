@@ -10,6 +10,7 @@ import polars as pl
 from evalkit.analysis.samples import Sample, Samples
 from evalkit.errors import ConfigError
 from evalkit.records import Case, Metric
+from evalkit.scoring.evidence import EVIDENCE_METRICS
 from evalkit.store.files import digest, write_file
 from evalkit.store.run_folder import Run
 from evalkit.store.state import FORMAT, Grading, check_format
@@ -60,8 +61,9 @@ class Baseline(msgspec.Struct):
         return Sample(ids, *views, None, None, metric, coverage=applies * cells[:, 2]), failed
 
 
-def _fingerprint(case: Case) -> str:
-    return digest(case.question.text, case.question.options, case.gold)[:8]
+def _fingerprint(case: Case, metric: str) -> str:
+    gold = case.gold if metric in EVIDENCE_METRICS else case.gold.without_quotes()
+    return digest(case.question.text, case.question.options, gold)[:8]
 
 
 def baseline_of(run: Run) -> Baseline:
@@ -85,7 +87,8 @@ def baseline_of(run: Run) -> Baseline:
         )
         columns.append([Result(score, share, coverage or 1.0) for score, share, coverage in cells])
     cases = {
-        case.id: (_fingerprint(case), [column[n] for column in columns]) for n, case in enumerate(run.cases)
+        case.id: (_fingerprint(case, state.primary), [column[n] for column in columns])
+        for n, case in enumerate(run.cases)
     }
     return Baseline(
         FORMAT, state.benchmark, state.primary, list(state.arms), cases, state.grading, state.corpus

@@ -18,6 +18,7 @@ from evalkit.analysis.sweep_summary import JobStatus, Leaderboard, Row, SweepSum
 from evalkit.analysis.tradeoffs import break_evens, pareto_front, standings
 from evalkit.errors import some
 from evalkit.settings import relative_path
+from evalkit.scoring.evidence import EVIDENCE_METRICS
 from evalkit.store.attempts import Spending, total
 from evalkit.store.files import digest
 from evalkit.store.run_folder import Run
@@ -57,7 +58,10 @@ def _comparable_groups(runs: dict[str, Run]) -> list[dict[str, Run]]:
     by_cases: dict[tuple[str, ...], dict[str, Run]] = {}
     for job, run in runs.items():
         state = run.state
-        by_cases.setdefault((state.benchmark, state.fingerprints["cases"], state.primary), {})[job] = run
+        quotes = state.fingerprints.get("quotes", "") if state.primary in EVIDENCE_METRICS else ""
+        by_cases.setdefault((state.benchmark, state.fingerprints["cases"] + quotes, state.primary), {})[
+            job
+        ] = run
     groups: list[dict[str, Run]] = []
     for group in by_cases.values():
         by_judge: dict[Grading | None, dict[str, Run]] = {}

@@ -55,6 +55,7 @@ class Loading:
     document_names: DocumentNames | None = None  # the user's own documents, if the benchmark has them
 
     read_only: bool = False  # only see whether all is there
+    cautions: list[str] = field(default_factory=list)  # notes that stand beside the verdict
 
     def dropped(self, kind: str, count: int, reason: str) -> None:
         """Report that `count` cases were left out."""
@@ -127,12 +128,16 @@ class Benchmark(Component):
         raise NotImplementedError
 
     def corpus(self, cases: list[Case], loading: Loading) -> Corpus:
-        """The documents for the selected cases. It is called only if an arm needs them."""
+        """The documents for the selected cases. It is called only if an arm or the gold's quotes need them."""
         return corpus_of([])
 
     def sources(self) -> list[Path]:
         """The user's own files or folders that the cases come from."""
         return [self.path] if self.path else []
+
+    def usual_retrieval_metric(self) -> str | None:
+        """The primary metric of arms that only rank, unless one is set. By default, the first scorer's first."""
+        return None
 
     def template(self) -> str:
         """The Jinja template that turns a question into its prompt."""

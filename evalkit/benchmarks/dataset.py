@@ -35,15 +35,23 @@ class Dataset:
     all_questions: Mapping[str, str] = field(default_factory=dict)  # texts by id, before any was filtered out
     gold_columns: Sequence[tuple[Path, str]] = ()  # a table's files, and the headers of their answers
     document_names: DocumentNames | None = None  # the user's own documents, if the benchmark has them
+    cautions: Sequence[str] = ()  # notes that change what the figures mean
+    # Where the gold's quotes are checked: the documents, even if no arm needs them.
+    quoted_corpus: Corpus = field(default_factory=lambda: corpus_of([]))
+
+    @property
+    def has_quotes(self) -> bool:
+        return any(case.gold.quotes for case in self.cases)
 
     def fingerprints(self) -> dict[str, str]:
-        """Digests of what systems see (`questions`, `corpus`), and of the questions with their gold (`cases`)."""
+        """Digests of what systems see (`questions`, `corpus`), and of the gold (`cases`, and any `quotes`)."""
         by_id = sorted(self.cases, key=lambda case: case.id)
+        quotes = [(case.id, case.gold.quotes) for case in by_id if case.gold.quotes]
         return {
             "questions": digest([case.question for case in by_id]),
-            "cases": digest([(case.id, case.question.text, case.gold) for case in by_id]),
+            "cases": digest([(case.id, case.question.text, case.gold.without_quotes()) for case in by_id]),
             "corpus": self.corpus.fingerprint,
-        }
+        } | ({"quotes": digest(quotes)} if quotes else {})
 
     def clusters(self, seed: int, independent: bool = False) -> list[Cluster]:
         """The cases by cluster, in a seeded order, so that any prefix is a fair sample.
@@ -84,14 +92,17 @@ class Dataset:
 
 
 def load_dataset(benchmark: Benchmark, loading: Loading, needs_corpus: bool) -> Dataset:
-    """Read, filter and sample a benchmark's cases. Its documents are fetched only if an arm needs them."""
+    """Read, filter and sample a benchmark's cases. Its documents are fetched only if an arm or a quote needs them."""
     cases = benchmark.select(loading, needs_corpus)
-    corpus = benchmark.corpus(cases, loading) if needs_corpus else corpus_of([])
+    is_wanted = needs_corpus or any(case.gold.quotes for case in cases)
+    corpus = benchmark.corpus(cases, loading) if is_wanted else corpus_of([])
     return Dataset(
         cases=tuple(cases),
-        corpus=corpus,
+        corpus=corpus if needs_corpus else corpus_of([]),
+        quoted_corpus=corpus,
         facts=loading.facts | {"cases": len(cases), "seed": benchmark.seed},
         notes=loading.notes,
+        cautions=loading.cautions,
         omitted=loading.omitted,
         all_questions=loading.questions,
         gold_columns=loading.gold_columns,

@@ -1,6 +1,7 @@
 """A user's own golden set."""
 
 import glob
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,13 @@ from evalkit.benchmarks.document_names import DocumentNames
 from evalkit.benchmarks.folders import HIDDEN, Listing, is_hidden, list_folder
 from evalkit.benchmarks.tables.ambiguities import ambiguous_answers
 from evalkit.benchmarks.tables.columns import CellRules, Columns, to_case
-from evalkit.benchmarks.tables.layouts import GOLD_LAYOUTS
+from evalkit.benchmarks.tables.layouts import (
+    GENERATED_COLUMNS,
+    GOLD_LAYOUTS,
+    MODEL_WRITTEN,
+    QUOTE_COLUMN,
+    WRITER_COLUMN,
+)
 from evalkit.benchmarks.tables.rows import Row, Sheet, reading
 from evalkit.benchmarks.tables.sheets import SUFFIXES, SheetReader
 from evalkit.documents import formats
@@ -22,6 +29,7 @@ from evalkit.errors import ConfigError, some, suggest
 from evalkit.records import Case, Corpus
 from evalkit.settings import ScoringOnly, UserPath, as_list
 from evalkit.store.files import readable_name
+from evalkit.text.cells import as_text
 
 _OPTIONS = "{% if options %}\n\n\n{% for letter, text in options.items() %}\n{{ letter }}. {{ text }}\n{% endfor %}\n{% endif %}"
 _SHORT = '\n\nEnd your reply with "Answer: " and the shortest complete answer.'
@@ -39,6 +47,19 @@ def _tables(paths: Iterable[Path]) -> list[Path]:
     return sorted(p for p in paths if p.suffix.lower() in SUFFIXES and p.is_file() and not is_hidden(p.name))
 
 
+def _note_writers(cases: list[Case], loading: Loading) -> None:
+    """Say how many of the questions `evalkit generate` wrote."""
+    cells = (as_text(case.row.get(WRITER_COLUMN)) for case in cases if case.row)
+    if writers := Counter(
+        cell.removeprefix(MODEL_WRITTEN) for cell in cells if cell.startswith(MODEL_WRITTEN)
+    ):
+        loading.facts["model_written"] = writers.total()
+        loading.cautions.append(
+            f"{writers.total():,} of the sheet's {len(cases):,} questions are model-written, by {some(writers)}. "
+            "They may be easier than real users' questions, above all for keyword search."
+        )
+
+
 class Table(Benchmark):
     """Reads cases from CSV, Excel, JSON or Parquet, and documents from a folder. docs/tables.md explains each key."""
 
@@ -51,6 +72,9 @@ class Table(Benchmark):
     page_offset: ScoringOnly[int] = 0  # added to the sheet's pages; 1 if it counts from 0
     # Whether the prompt asks for a closing "Answer: " line. A record states it, so a check added later changes no prompt.
     short_answers: bool = Field(default_factory=lambda given: not given.get("checks"))
+
+    def usual_retrieval_metric(self) -> str | None:
+        return "evidence_recall" if self.columns.evidence else None
 
     def sources(self) -> list[Path]:
         files = []
@@ -76,7 +100,7 @@ class Table(Benchmark):
 
     def _missing_column(self, sheet: Sheet, columns: Columns) -> tuple[str, str] | None:
         """The first needed column that the sheet lacks, with the key that names it. `id` and `answer` may be optional."""
-        optional = {"id"} | ({"answer"} if self.checks or columns.documents else set())
+        optional = {"id"} | ({"answer"} if self.checks or columns.documents or columns.evidence else set())
         wanted = {
             column: f"columns.{role}" for column, role in columns.named().items() if column not in optional
         }
@@ -84,9 +108,22 @@ class Table(Benchmark):
             wanted[columns.header_for(name)] = key
         return next(((column, key) for column, key in wanted.items() if not sheet.has(column)), None)
 
+    def _with_evident_columns(self, sheet: Sheet, loading: Loading) -> Columns:
+        """The named columns, with the evidence of a sheet that `evalkit generate` or Ragas wrote."""
+        own = self.columns
+        found: dict[str, Any] = {}
+        if all(map(sheet.has, (*GENERATED_COLUMNS, WRITER_COLUMN))):
+            found = {"evidence": "evidence", "slices": {"kind": "kind"}}
+            if self.documents:  # with no folder to match them to, a system's ids are unlikely to be these
+                found |= {"documents": "documents", "pages": "pages"}
+        elif not own.evidence and QUOTE_COLUMN not in own.named() and sheet.fills(QUOTE_COLUMN):
+            found = {"evidence": QUOTE_COLUMN}
+            loading.notes.append(f"{sheet.name} was read with benchmark.columns.evidence={QUOTE_COLUMN}.")
+        return own.model_copy(update={role: name for role, name in found.items() if not getattr(own, role)})
+
     def _columns_of(self, sheet: Sheet, loading: Loading) -> Columns:
         """The columns that were named or, if the sheet lacks the default ones, those of the tool that wrote it."""
-        own, default = self.columns, Columns()
+        own, default = self._with_evident_columns(sheet, loading), Columns()
         if (missing := self._missing_column(sheet, own)) is None:
             return own
         for layout in GOLD_LAYOUTS:
@@ -101,7 +138,7 @@ class Table(Benchmark):
             if self.documents:  # those are ids of chunks, and not of the folder's files
                 found.pop("documents", None)
             columns = own.model_copy(update=found)
-            has_gold = sheet.has(layout.answer) or "documents" in found
+            has_gold = sheet.has(layout.answer) or "documents" in found or own.evidence
             if has_gold and columns.question == layout.question and not self._missing_column(sheet, columns):
                 keys = " ".join(f"benchmark.columns.{role}={getattr(layout, role)}" for role in found)
                 loading.notes.append(
@@ -145,6 +182,7 @@ class Table(Benchmark):
             raise ConfigError("\n".join(lines))
         loading.notes += reader.notes
         self._note_gaps_in_gold(list(found.values()), loading)
+        _note_writers(cases, loading)
         return cases
 
     def _note_gaps_in_gold(self, found: list[_Loaded], loading: Loading) -> None:

@@ -199,7 +199,8 @@ def _primary_metric(
     if not metrics:
         raise ConfigError(f"Benchmark {benchmark.name} has no scorer for scenario {scenario.name}.")
     key = "metric" if has_answers else "retrieval_metric"
-    name = getattr(benchmark, key) or next(iter(metrics))
+    usual = None if has_answers else benchmark.usual_retrieval_metric()
+    name = getattr(benchmark, key) or (usual if usual in metrics else next(iter(metrics)))
     if name not in metrics:
         raise ConfigError(f"benchmark.{key}: no scorer gives '{name}'. {suggest(name, metrics)}")
     if metrics[name].ratio or not metrics[name].higher_is_better:

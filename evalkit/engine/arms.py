@@ -51,7 +51,9 @@ def start_arms(
     An optional arm that cannot run is left out with a warning. Any other raises `ConfigError`.
     """
     asked = [case.id for case in dataset.cases]
-    questions = QuestionList(dataset.all_questions, asked, experiment.run.repeats, dataset.gold_columns)
+    questions = QuestionList(
+        dataset.all_questions, asked, experiment.run.repeats, dataset.gold_columns, dataset.has_quotes
+    )
     is_scoped = all(case.question.scope for case in dataset.cases)
     started: dict[str, RunningArm] = {}
     for arm in experiment.arms:
@@ -85,7 +87,7 @@ def _obstacle(
     if settings.parent:
         has_passages = parent and parent.system.shows_passages()
         return None if has_passages else f"it is given the passages of {settings.parent}, which shows none"
-    if settings.context == "none":
+    if settings.context == "none" or (settings.context == "evidence" and dataset.has_quotes):
         return None
     documents = sum(1 for _ in islice(dataset.corpus.documents(), _MOST_UNSCOPED_DOCUMENTS + 1))
     if not documents:

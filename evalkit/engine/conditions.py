@@ -6,7 +6,12 @@ from evalkit.secrets.masking import MARK, value_of
 from evalkit.store.state import NO_CORPUS, State
 
 _SCENARIO_FOR = {"reranker": "rerank", "baseline_system": "versus", "native_model": "cost-arbitrage"}
-_DATA = {"cases": "questions or gold answers", "questions": "prompts", "corpus": "documents"}
+_DATA = {
+    "cases": "questions or gold answers",
+    "questions": "prompts",
+    "corpus": "documents",
+    "quotes": "quotes",
+}
 
 
 def _used_sections(experiment: Experiment) -> set[str]:
@@ -63,7 +68,7 @@ def warn_of_changed_data(job: Job) -> None:
             job.notes.caution(
                 f"The recording or address behind {arm} is not the one that the record's run had."
             )
-    changed = [part for part in _DATA if part in recorded and recorded[part] != now[part]]
+    changed = [part for part in _DATA if part in recorded and recorded[part] != now.get(part)]
     if NO_CORPUS in (recorded.get("corpus"), now["corpus"]):  # one of the two read none
         changed = [part for part in changed if part != "corpus"]
     if "cases" in changed:

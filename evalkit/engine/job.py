@@ -145,9 +145,12 @@ async def open_job(
     notes = Notes(state, shown_notes)
     for note in (*_scenario_warnings(experiment), *dataset.notes):
         notes.warn_while_true(note)
+    for note in dataset.cautions:
+        notes.caution(note)
     state.dataset, state.omitted = dict(dataset.facts), dict(dataset.omitted)
     state.fingerprints = dataset.fingerprints()
-    reader = Reader(dataset.corpus.files, session, experiment.run.rebuild, notes.warn)
+    files = dataset.quoted_corpus.files | dataset.corpus.files
+    reader = Reader(files, session, experiment.run.rebuild, notes.warn)
     arms = start_arms(experiment, dataset, session, reader, notes.warn, fixed_arms)
     state.arms = {arm.name: arm.state for arm in arms}
     state.pairs = [pair for pair in experiment.pairs if state.arms.keys() >= set(pair)]
@@ -167,6 +170,7 @@ async def open_job(
             {model.name for model, sends in experiment.models() if sends and model.generates}
         ),
         benchmark=experiment.benchmark,
+        quoted_corpus=dataset.quoted_corpus,
     )
     scorers = [scorer.with_setup(setup) for scorer in experiment.scorers]
     alignment = Alignment(dataset.cases, experiment.benchmark.match_documents, dataset.document_names)

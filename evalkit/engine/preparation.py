@@ -24,7 +24,7 @@ async def _find_evidence(job: Job, oracles: list[RunningArm]) -> None:
     job.evidence.update(await gold_evidence(cases, corpus, job.reader))
     has_documents = next(iter(corpus.documents()), None) is not None
     for arm in oracles:
-        if has_documents:  # otherwise they are gone, and the saved list stands
+        if has_documents or job.dataset.has_quotes:  # otherwise they are gone, and the saved list stands
             arm.state.inapplicable = [case.id for case in cases if not job.evidence[case.id]]
         arm.skipped.update(arm.state.inapplicable)
         if skipped := arm.state.inapplicable:

@@ -48,8 +48,9 @@ def carry_over(job: Job, earlier: State, folder: RunFolder) -> None:
             )
     superseded = {*state.notes, *earlier.renewed_notes}
     state.notes[:0] = [note for note in earlier.notes if note not in superseded]
-    state.cautions[:0] = earlier.cautions
-    if earlier.fingerprints["cases"] != state.fingerprints["cases"]:
+    state.cautions[:0] = [note for note in earlier.cautions if note not in state.cautions]
+    gold = earlier.fingerprints.keys() & {"cases", "quotes"}
+    if any(earlier.fingerprints[part] != state.fingerprints.get(part) for part in gold):
         job.notes.warn(
             "The gold changed after this run was started. Its replies are scored against the new gold."
         )

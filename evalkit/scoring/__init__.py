@@ -4,6 +4,7 @@ from evalkit.scoring.base import Scorer
 from evalkit.scoring.candidates import SameCandidates
 from evalkit.scoring.choices import MirageOfficial, MultipleChoice
 from evalkit.scoring.diagnosis import Diagnosis
+from evalkit.scoring.evidence import Evidence
 from evalkit.scoring.exact import ExactMatch
 from evalkit.scoring.judge import Correctness, Faithfulness, Judge, Rubric, ShortAnswer
 from evalkit.scoring.mmlongbench import MMLongBenchRules
@@ -15,6 +16,7 @@ from evalkit.scoring.squad import SquadRules
 __all__ = [
     "Correctness",
     "Diagnosis",
+    "Evidence",
     "ExactMatch",
     "Faithfulness",
     "Judge",

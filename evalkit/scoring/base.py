@@ -1,13 +1,13 @@
 """The interface of a scorer, and what the engine gives it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 from pydantic import PrivateAttr
 
-from evalkit.benchmarks import Benchmark
+from evalkit.benchmarks import Benchmark, corpus_of
 from evalkit.calls import Caller, Estimate
 from evalkit.documents import Ingest, Reader
 from evalkit.models import Model
@@ -41,6 +41,7 @@ class ScorerSetup:
     evidence: dict[str, list[Passage]]  # by case; filled only if an arm is given gold evidence
     seeing_models: list[str]  # the names of those that are sent PDFs or pictures
     benchmark: Benchmark
+    quoted_corpus: Corpus = field(default_factory=lambda: corpus_of([]))  # where the gold's quotes should be
 
 
 class Scorer(Component):

@@ -8,10 +8,11 @@ from evalkit.scoring.base import Scorer, Scores
 from evalkit.store.scores import Outcome
 from evalkit.text.cells import as_items
 from evalkit.text.matching import normalise
+from evalkit.text.quotes import letters, share_found
 
 NEEDED_NO_RETRIEVAL = "right without retrieval"
 NOT_RETRIEVED, CANNOT_TELL = "not retrieved", "cannot tell"
-_CUT_OFF = "cut off by the token cap"
+_CUT_OFF, _LOST = "cut off by the token cap", "lost at ingest"
 
 
 def _holds_answer(text: str, case: Case) -> bool:
@@ -22,6 +23,24 @@ def _holds_answer(text: str, case: Case) -> bool:
 
 def _joined(passages: list[Passage]) -> str:
     return "\n".join(passage.text for passage in passages)
+
+
+def _holds_most(texts: list[str], quote: str) -> bool:
+    return share_found(letters(quote), texts) >= 0.5
+
+
+def _were_quotes_retrieved(case: Case, passages: list[Passage] | None) -> bool | None:
+    """Whether the passages hold most of each quote. Of one that has the answer, they must hold that part."""
+    if passages is None or (passages and not any(passage.text for passage in passages)):
+        return None
+
+    def was_retrieved(quote: str) -> bool:
+        holding = [p.text for p in passages if share_found(letters(quote), [p.text])]
+        if _holds_answer(quote, case) and share_found(letters(quote), holding) < 1:
+            return _holds_answer("\n".join(holding), case)
+        return _holds_most(holding, quote)
+
+    return all(map(was_retrieved, case.gold.quotes))
 
 
 class Diagnosis(Scorer):
@@ -58,11 +77,24 @@ class Diagnosis(Scorer):
         if case.gold.unanswerable:
             return _CUT_OFF if self.arm in cut_off else "answered the unanswerable"
         evidence = self.setup.evidence.get(case.id, [])
-        held = [await self.setup.systems[self.arm].ingested(p.document, p.page) for p in evidence]
+        held = [
+            await self.setup.systems[self.arm].ingested(p.document, p.page) if p.document else None
+            for p in evidence
+        ]
         ingested = None if not held or None in held else "\n".join(filter(None, held))
-        if ingested is not None and self._was_lost(case, evidence, held, oracle_is_right):
-            return "lost at ingest"
-        retrieved = self._was_retrieved(case, evidence, reply.passages, ingested)
+        if case.gold.quotes:
+            if any(
+                text is not None and not _holds_most([text], p.text)
+                for p, text in zip(evidence, held, strict=True)
+            ):
+                return _LOST
+            retrieved = _were_quotes_retrieved(case, reply.passages)
+            if not retrieved and ingested is None and self._quotes_are_gone(evidence):
+                return CANNOT_TELL
+        else:
+            if ingested is not None and self._was_lost(case, evidence, held, oracle_is_right):
+                return _LOST
+            retrieved = self._was_retrieved(case, evidence, reply.passages, ingested)
         if retrieved is False:
             return NOT_RETRIEVED
         if self.arm in cut_off:
@@ -70,6 +102,11 @@ class Diagnosis(Scorer):
         if oracle_is_right is False:
             return "wrong even with gold evidence"
         return "retrieved but misread" if retrieved else CANNOT_TELL
+
+    def _quotes_are_gone(self, evidence: list[Passage]) -> bool:
+        """True if there are documents, and a quote is in none of them, so that nobody could retrieve it."""
+        has_documents = next(iter(self.setup.quoted_corpus.documents()), None) is not None
+        return has_documents and not all(passage.document for passage in evidence)
 
     def _was_lost(
         self, case: Case, evidence: list[Passage], held: list[str | None], oracle_is_right: bool | None

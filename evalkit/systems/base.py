@@ -42,6 +42,7 @@ class QuestionList:
     asked: Sequence[str] = ()  # the ids of those that this run selected
     repeats: int = 1
     gold_columns: Sequence[tuple[Path, str]] = ()  # a table's files, and the headers of their answers
+    scores_text: bool = False  # passages are scored by their text, so a ranking may list a page twice
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,15 @@ from evalkit.records import NOT_ANSWERABLE, Case, Gold, Question
 from evalkit.settings import Names, Settings, as_list
 from evalkit.text.cells import as_answers, as_items, as_text, flattened, header_key, is_blank, structured
 from evalkit.text.matching import normalise
+from evalkit.text.quotes import letters
 from evalkit.text.values import plain_number
 from evalkit.text.words import fold
 
 LIST = "|;,\n"
 _LETTERED = re.compile(r"\(?([A-Za-z])[.):]\s*(.*)", re.DOTALL)
 _PAGES = re.compile(r"(?:(?:pp?\.?|pages?)\s*)?(\d{1,5})(?:\.0*)?(?:\s*[-–]\s*(\d{1,5}))?", re.IGNORECASE)
+_QUOTE_KEYS = ("quote", "text", "content", "page_content", "evidence_text")
+_RAGAS_MARK = re.compile(r"\A<\d+-hop>\s*")
 _UNANSWERABLE = (NOT_ANSWERABLE.lower(), "unanswerable")
 # promptfoo writes an assertion where the answer would stand.
 _ASSERTION = re.compile(
@@ -46,6 +49,7 @@ class Columns(Settings):
     options: Names = []  # one column with a list, or a column for each
     documents: str | None = None  # where the evidence is
     pages: str | None = None
+    evidence: str | None = None  # quotes from the documents
     scope: str | None = None  # what the question is about, which systems are told
     conversation: str | None = None
     turn: str | None = None
@@ -159,6 +163,20 @@ def _grades(cell: Any, known: DocumentNames | None) -> dict[str, int]:
     return grades
 
 
+def quotes_in(cell: Any) -> tuple[str, ...]:
+    """The quotes in a cell: one text, or a list of texts or of objects that have one."""
+    items = []
+    for item in flattened(structured(cell)):
+        if isinstance(item, dict):
+            if (key := next((key for key in _QUOTE_KEYS if key in item), None)) is None:
+                raise ValueError(
+                    "there are objects with no text. Add their key to the column, as in COLUMN[].KEY"
+                )
+            item = item[key]
+        items.append(_RAGAS_MARK.sub("", as_text(item)))
+    return tuple(dict.fromkeys(filter(letters, items)))
+
+
 @dataclass(frozen=True)
 class CellRules:
     """How a table's cells are read, besides which column plays which role."""
@@ -182,6 +200,8 @@ def to_case(row: Row, name: str, columns: Columns, rules: CellRules) -> Case:
         documents = _grades(row[columns.documents], rules.known) if columns.documents else {}
     with reading(columns.pages):
         pages = _pages(row[columns.pages], rules.page_offset) if columns.pages else ()
+    with reading(columns.evidence):
+        quotes = quotes_in(row[columns.evidence]) if columns.evidence else ()
     with reading(columns.scope):
         scope = tuple(filter(None, _names(row[columns.scope], rules.known))) if columns.scope else ()
     inputs = {key: "" if row[column] is None else row[column] for key, column in columns.inputs.items()}
@@ -201,6 +221,7 @@ def to_case(row: Row, name: str, columns: Columns, rules: CellRules) -> Case:
         pages=pages,
         fields={name: cell for name in rules.expected if not is_blank(cell := row[columns.header_for(name)])}
         or None,
+        quotes=quotes,
     )
     slices: dict[str, str | list[str]] = {
         key: as_items(value, "") if isinstance(value, list) else as_text(value)

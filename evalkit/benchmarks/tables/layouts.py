@@ -43,6 +43,12 @@ GOLD_LAYOUTS = (
     GoldLayout("Bedrock", "inputRecord.prompt", "inputRecord.referenceResponse"),
 )
 
+QUOTE_COLUMN = "reference_contexts"  # as Ragas and LlamaIndex write it
+# The sheet of `evalkit generate`.
+GENERATED_COLUMNS = ("id", "question", "answer", "evidence", "documents", "pages", "kind")
+WRITER_COLUMN, MODEL_WRITTEN = "written_by", "model-written: "  # the model's name follows
+HISTORY_SUFFIX = ".history"  # of the file beside it, which says what was written
+
 # A recording's columns, by role. The first that the file has is taken.
 RECORDING_COLUMNS = {
     "question": ("question", *(layout.question for layout in GOLD_LAYOUTS)),

@@ -130,7 +130,7 @@ class Embedded(System):
             self.retriever,
             self._embedder,
             self.depth,
-            self.role.task == "search",
+            self.role.task == "search" and not self.setup.questions.scores_text,
             self.language,
         )
         self.setup.state.facts |= {"index": found.index.directory.name, "chunks": len(found.index)}
@@ -190,7 +190,7 @@ class Embedded(System):
             return None
         index = self._built.retriever.index
         chunks = (index[row] for row in index.rows((document,)))
-        return "\n".join(chunk.text for chunk in chunks if page in (None, chunk.page))
+        return "\n\n".join(chunk.text for chunk in chunks if page in (None, chunk.page))
 
     async def status(self) -> list[Readiness]:
         setup, parts = self.setup, []

@@ -83,7 +83,11 @@ def grid_data(run: Run) -> dict[str, Any]:
                 "question": _cut(case.question.text, 600),
                 "prompt": _cut(case.question.prompt, 6000),
                 "gold": gold.answers,
-                "evidence": [*case.evidence_documents[:20], *(f"page {page}" for page in gold.pages)],
+                "evidence": [
+                    *case.evidence_documents[:20],
+                    *(f"page {page}" for page in gold.pages),
+                    *(f"“{_cut(quote, 800)}”" for quote in gold.quotes[:20]),
+                ],
                 "slices": case.slices or {},
                 "arms": [
                     [_cell(row, answers.get((arm, name, row["repeat"])), run) for row in rows[name, arm]]
