@@ -1,6 +1,6 @@
 """Is this RAG system better than that alternative, by how much, and at what price?"""
 
-from evalkit.api import load, run
+from evalkit.api import generate, load, run
 from evalkit.errors import ConfigError
 
-__all__ = ["ConfigError", "load", "run"]
+__all__ = ["ConfigError", "generate", "load", "run"]

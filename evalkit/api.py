@@ -39,6 +39,30 @@ def run(overrides: Sequence[str]) -> Result:
     return load(result.directory)
 
 
+def generate(
+    documents: str | PathLike[str],
+    out: str | PathLike[str],
+    n: int | None = None,
+    overrides: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Do what `evalkit generate` does, print its report, and return it as in `generation.json`.
+
+    Bad input raises `ConfigError`. A sheet that is short of `n` returns, with `missing` above 0.
+
+        evalkit.generate("documents", "golden.xlsx", 20, ["model=extractive"])["questions"]
+    """
+    from evalkit.errors import Stopped
+    from evalkit.store.files import read_json
+    from evalkit.workflows.generate import generate as generate_workflow
+    from evalkit.workflows.generation_job import REPORT
+
+    result = generate_workflow(Path(documents), Path(out), n, list(overrides))
+    result.show()
+    if not result.report:
+        raise Stopped(result.problem)
+    return read_json(result.directory / REPORT)
+
+
 def load(directory: str | PathLike[str]) -> Result:
     """Open the folder of a run or a sweep."""
     import polars as pl

@@ -198,6 +198,11 @@ class Reply(Record, frozen=True):
     stored_at: float | None = None  # if it is from the data store: when it was put there, in Unix time
     masked: tuple[str, ...] = ()  # once saved: the environment variable behind each "[redacted]" in it
 
+    @property
+    def shows_passage_texts(self) -> bool:
+        """False if what it retrieved cannot be observed, or is known only by ids."""
+        return self.passages is not None and (not self.passages or any(p.text for p in self.passages))
+
 
 class Failure(Record, frozen=True):
     """Returned in place of a `Reply` when there is none to score. It is counted apart from wrong answers.
@@ -245,6 +250,9 @@ class Metric(Record, frozen=True):
     judges_correctness: bool = False  # a model's yes or no, which rules and labels can be held against
     required: bool = False  # anything under 1 fails the run's checks
     descriptive: bool = False  # it describes the replies, so reports show it beside the primary metric
+    judged: bool = False  # a model gives it, so labels can check it; the engine sets this
+    top_grade: int | None = None  # its values are whole grades, from 0 to this
+    outcome: str | None = None  # in an audit, which gives each reply one outcome: the one that it counts
 
 
 class Entry(Record, frozen=True):

@@ -91,11 +91,11 @@ def test_a_provider_need_not_handle_odd_replies(run, acme, body, status, calls):
 
 
 def test_a_document_format_is_one_class(run, project, monkeypatch):
-    strip_tags = "import re\ndef html_to_text(data): return re.sub('<.*?>', '', data.decode())"
-    write_docstring_example(formats.Format, "html_format", strip_tags)
+    strip_tags = "import re\ndef rtf_to_text(data): return re.sub('<.*?>', '', data.decode())"
+    write_docstring_example(formats.Format, "rtf_format", strip_tags)
     monkeypatch.syspath_prepend(project)
-    monkeypatch.setitem(formats.SUFFIXES, ".html", importlib.import_module("html_format").Html())
-    write("docs/lease.html", "<p>The notice period is <b>90</b> days.</p>")
+    monkeypatch.setitem(formats.SUFFIXES, ".rtf", importlib.import_module("rtf_format").RichText())
+    write("docs/lease.rtf", "<p>The notice period is <b>90</b> days.</p>")
     write("gold.csv", "question,answer\nHow many days is the notice period?,90\n")
     table = ["+benchmark=table", "benchmark.path=gold.csv", "benchmark.documents=docs"]
     ran = run(*table, "scenario=single", "model=extractive")

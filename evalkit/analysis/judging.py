@@ -40,12 +40,12 @@ def judge_and_rule(state: State) -> tuple[str | None, str | None]:
     return judge, rule
 
 
-def judge_check(run: Run, arm: str, table: pl.DataFrame) -> JudgeCheck | None:
+def judge_check(run: Run, table: pl.DataFrame, labels: dict[str, LabelCheck]) -> JudgeCheck | None:
     """Check the judge on one arm's rows of the score table. None if the run has no judge of correctness."""
     judge, rule = judge_and_rule(run.state)
     if judge is None:
         return None
-    check = JudgeCheck(rule, labels=_label_check(run, arm, table, judge))
+    check = JudgeCheck(rule, labels=labels.get(judge))
     if rule:
         both = table.drop_nulls([judge, rule])
         by_rule, by_judge = pl.col(rule) >= 1, pl.col(judge) >= 1
@@ -55,20 +55,45 @@ def judge_check(run: Run, arm: str, table: pl.DataFrame) -> JudgeCheck | None:
     return check
 
 
-def _label_check(run: Run, arm: str, table: pl.DataFrame, judge: str) -> LabelCheck | None:
-    labels = RunFolder(run.path).read_labels().get(arm, {})
-    first_repeat = table.filter(pl.col("repeat") == 0)
-    verdicts = first_repeat[judge].to_numpy()
+def judged_metrics(state: State) -> list[str]:
+    """The metrics that a model gave. A run of the first release marks only that of correctness."""
+    return [name for name, metric in state.metrics.items() if metric.judged or metric.judges_correctness]
+
+
+def label_checks(run: Run, arm: str, table: pl.DataFrame) -> dict[str, LabelCheck]:
+    """Hold each judged metric that has enough labels against them, on one arm's rows of the score table."""
+    if not (metrics := judged_metrics(run.state)):
+        return {}
+    labels, first_repeat = (
+        RunFolder(run.path).read_metric_labels(run.state),
+        table.filter(pl.col("repeat") == 0),
+    )
+    checks = {
+        name: _label_check(run, labels.get(name, {}).get(arm, {}), first_repeat, name) for name in metrics
+    }
+    return {name: check for name, check in checks.items() if check}
+
+
+def _label_check(run: Run, labels: dict[str, float], table: pl.DataFrame, metric: str) -> LabelCheck | None:
+    verdicts, top = table[metric].to_numpy(), run.state.metrics[metric].top_grade
     is_judged = ~np.isnan(verdicts)
-    verdicts, names = verdicts[is_judged], first_repeat["case"].filter(is_judged).to_list()
+    verdicts, names = verdicts[is_judged], table["case"].filter(is_judged).to_list()
     labelled = np.array([position for position, name in enumerate(names) if name in labels], dtype=int)
     if len(labelled) < FEWEST_LABELS:
         return None
+    if top is None and run.state.metrics[metric].share:  # a yes or no can only say whether it has full marks
+        verdicts = (verdicts >= 1).astype(float)
     truth = np.array([labels[names[position]] for position in labelled], dtype=float)
+    lowest = min(0.0, verdicts.min(), truth.min())
+    span = max(top or 1.0, verdicts.max(), truth.max()) - lowest
     clusters = cluster_codes(run.cases)
-    value, (low, high) = corrected_mean(
-        verdicts, labelled, truth, None if clusters is None else clusters[is_judged]
+    value, interval = corrected_mean(
+        (verdicts - lowest) / span,
+        labelled,
+        (truth - lowest) / span,
+        None if clusters is None else clusters[is_judged],
     )
+    value, low, high = (float(lowest + span * figure) for figure in (value, *interval))
     return LabelCheck(
         n=len(labelled),
         agreement=float((truth == verdicts[labelled]).mean()),

@@ -17,8 +17,8 @@ from evalkit.analysis.summary import ArmSummary, Summary
 from evalkit.analysis.sweep_summary import JobStatus, Leaderboard, Row, SweepSummary
 from evalkit.analysis.tradeoffs import break_evens, pareto_front, standings
 from evalkit.errors import some
-from evalkit.settings import relative_path
 from evalkit.scoring.evidence import EVIDENCE_METRICS
+from evalkit.settings import relative_path
 from evalkit.store.attempts import Spending, total
 from evalkit.store.files import digest
 from evalkit.store.run_folder import Run

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import polars as pl
 from msgspec import structs
 
+from evalkit.analysis.audit import audit
 from evalkit.analysis.causes import diagnosis
 from evalkit.analysis.fairness import compare_fairly, contenders, withhold_unfair
-from evalkit.analysis.judging import judge_check
+from evalkit.analysis.judging import judge_check, label_checks
 from evalkit.analysis.limits import absolute_rules
 from evalkit.analysis.notes import cautions, warnings
 from evalkit.analysis.retrieval import retrieval_figures
@@ -87,6 +88,7 @@ def _arm(run: Run, samples: Samples, name: str, answers: list[Entry]) -> ArmSumm
     usage = arm_usage(
         [entry for entry in run.entries if entry.arm == name], replies, spending, arm.ingest_metered
     )
+    audited, labels = audit(run, table), label_checks(run, name, table)
     return ArmSummary(
         description=arm.description,
         cases=len(run.cases),
@@ -102,8 +104,10 @@ def _arm(run: Run, samples: Samples, name: str, answers: list[Entry]) -> ArmSumm
         retryable=sum(not entry.failure.permanent for entry in answers if entry.failure) + arm.unjudged,
         unjudged=arm.unjudged,
         context_cut=sum(reply.context_cut for reply in replies),
-        diagnosis=diagnosis(table, state.primary),
-        judge=judge_check(run, name, table),
+        diagnosis=None if audited else diagnosis(table, state.primary),
+        audit=audited,
+        judge=judge_check(run, table, labels),
+        labels=labels,
         failures=dict(Counter(table["failure"].drop_nulls().to_list()).most_common(5)),
         metrics={
             metric: figure

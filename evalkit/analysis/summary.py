@@ -4,9 +4,10 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from evalkit.analysis.audit import Audit
 from evalkit.analysis.causes import Diagnosis
 from evalkit.analysis.comparisons import Comparison
-from evalkit.analysis.judging import JudgeCheck
+from evalkit.analysis.judging import JudgeCheck, LabelCheck
 from evalkit.analysis.retrieval import Retrieval
 from evalkit.analysis.samples import Figure
 from evalkit.analysis.tradeoffs import BreakEven, Candidate
@@ -35,7 +36,9 @@ class ArmSummary(ArmUsage):
     unjudged: int
     context_cut: int
     diagnosis: Diagnosis | None
+    audit: Audit | None
     judge: JudgeCheck | None
+    labels: dict[str, LabelCheck]  # by judged metric, for those with enough labels
     failures: dict[str, int]  # the commonest reasons
     metrics: dict[str, Figure]
     limited_to: str | None  # such as "these 4 documents", if the primary figure holds only for them

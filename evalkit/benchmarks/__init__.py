@@ -4,6 +4,7 @@ from evalkit.benchmarks.base import Benchmark, corpus_of
 from evalkit.benchmarks.beir import Beir
 from evalkit.benchmarks.cure import Cure
 from evalkit.benchmarks.demo import Demo
+from evalkit.benchmarks.logs import Logs
 from evalkit.benchmarks.medxpertqa import MedXpertQA
 from evalkit.benchmarks.mirage import Mirage
 from evalkit.benchmarks.mmlongbench import MMLongBench
@@ -15,6 +16,7 @@ __all__ = [
     "Benchmark",
     "Cure",
     "Demo",
+    "Logs",
     "MMLongBench",
     "MedXpertQA",
     "Mirage",

@@ -22,6 +22,10 @@ class Listing:
     files: dict[str, Path] = field(default_factory=dict)
     omitted: dict[str, str] = field(default_factory=dict)  # with the reason
 
+    def leave_out(self, name: str, reason: str) -> None:
+        del self.files[name]
+        self.omitted[name] = reason
+
 
 def list_folder(root: Path, suffixes: Collection[str]) -> Listing:
     """The files under `root` that have one of `suffixes`. Linked folders are followed, each once."""
@@ -50,12 +54,25 @@ def _obstacle(path: Path, suffixes: Collection[str], top: Path, visited: set[Pat
         return "it is a broken link"
     if not os.access(path, os.R_OK):
         return "there is no permission to read it"
+    if path.is_dir() and _holds_results(path):
+        return "it holds evalkit's own results"
     if path.is_dir():
         is_repeat = path.resolve() in visited or (path.is_symlink() and _is_read_under(path.resolve(), top))
         return "it links to a folder that is read already, or that holds this one" if is_repeat else None
     if not path.is_file() or path.suffix.lower() not in suffixes:
         return "evalkit cannot read its format"
     return None
+
+
+def _holds_results(folder: Path) -> bool:
+    """True for a run's folder, a sweep's, or the data store. Their reports and sheets hold the gold."""
+    marks = (
+        ("state.json", "experiment.yaml"),
+        ("report.json", "report.html"),
+        ("locks", "extracted"),
+        ("locks", "indexes"),
+    )
+    return any(all((folder / name).exists() for name in names) for names in marks)
 
 
 def _is_read_under(folder: Path, top: Path) -> bool:

@@ -18,6 +18,7 @@ from evalkit.benchmarks.tables.columns import CellRules, Columns, to_case
 from evalkit.benchmarks.tables.layouts import (
     GENERATED_COLUMNS,
     GOLD_LAYOUTS,
+    HISTORY_SUFFIX,
     MODEL_WRITTEN,
     QUOTE_COLUMN,
     WRITER_COLUMN,
@@ -27,7 +28,7 @@ from evalkit.benchmarks.tables.sheets import SUFFIXES, SheetReader
 from evalkit.documents import formats
 from evalkit.errors import ConfigError, some, suggest
 from evalkit.records import Case, Corpus
-from evalkit.settings import ScoringOnly, UserPath, as_list
+from evalkit.settings import Names, ScoringOnly, UserPath, as_list
 from evalkit.store.files import readable_name
 from evalkit.text.cells import as_text
 
@@ -66,6 +67,7 @@ class Table(Benchmark):
     path: Annotated[list[UserPath], BeforeValidator(as_list)] = Field(min_length=1)  # type: ignore[assignment]
     columns: Columns = Field(default_factory=Columns)
     documents: UserPath | None = None
+    suffixes: Names = []  # of the documents to read; by default, all that can be
     encoding: str = "utf-8"
     sheet: str | None = None
     answer_separator: str = "|"
@@ -159,7 +161,7 @@ class Table(Benchmark):
             self.sheet,
             alternatives=[layout.question for layout in GOLD_LAYOUTS if self.columns.question == "question"],
         )
-        self._note_documents(loading)
+        self.note_documents(loading)
         rules = CellRules(expected, self.answer_separator, self.page_offset, loading.document_names)
         found: dict[str, _Loaded] = {}
         problems: list[str] = []
@@ -251,13 +253,21 @@ class Table(Benchmark):
         if folder.is_file():
             return Listing({readable_name(folder.name): folder})
         listing = list_folder(folder, formats.SUFFIXES) if folder.is_dir() else Listing()
+        wanted = {f".{suffix.lower().lstrip('.')}" for suffix in self.suffixes}
+        tables = {path.resolve() for path in self.sources()}
+        for name, path in list(listing.files.items()):
+            if path.resolve() in tables or path.with_name(path.name + HISTORY_SUFFIX).exists():
+                listing.leave_out(name, "it is a golden set, whose answers no system may see")
+            elif wanted and path.suffix.lower() not in wanted:
+                listing.leave_out(name, "it has none of benchmark.suffixes")
         if not listing.files:
             others = f" It has {some(listing.omitted)}." if listing.omitted else ""
             kinds = ", ".join(found.name for found in formats.FORMATS)
             raise ConfigError(f"benchmark.documents: {folder} holds no {kinds} file.{others}")
         return listing
 
-    def _note_documents(self, loading: Loading) -> None:
+    def note_documents(self, loading: Loading) -> None:
+        """Tell `loading` the names of the documents, and of the files that are not read."""
         loading.document_names = DocumentNames(self._listing.files) if self.documents else None
         loading.omitted |= self._listing.omitted
         by_reason: dict[str, list[str]] = {}

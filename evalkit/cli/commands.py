@@ -60,6 +60,8 @@ def evalkit() -> None:
     \b
     Start here:
       evalkit +benchmark=demo                                  no key and no network
+      evalkit generate documents golden.xlsx model=extractive  questions from your own documents
+      evalkit audit logs.jsonl                                 what went wrong in your service's logs?
       evalkit plan +benchmark=mmlongbench benchmark.limit=20   what would it cost?
       evalkit +benchmark=mmlongbench benchmark.limit=20        needs OPENROUTER_API_KEY
       evalkit -m +benchmark=demo ingest=text,ocr               a sweep, with one report
@@ -98,6 +100,16 @@ def _run_or_print(arguments: list[str], record: Path | None, cfg: bool) -> int:
     return result.status
 
 
+def _print_plan(arguments: list[str]) -> int:
+    from evalkit.views.plan import plan_blocks
+    from evalkit.views.text import terminal
+    from evalkit.workflows import prepare
+
+    lines, sizes = prepare.plan(arguments)
+    print(terminal(plan_blocks(lines, f"Plan for {' or '.join(f'{size:,}' for size in sizes)} cases")))
+    return DONE
+
+
 @evalkit.command(DEFAULT_COMMAND)
 @_overrides
 @_sweep
@@ -105,6 +117,75 @@ def _run_or_print(arguments: list[str], record: Path | None, cfg: bool) -> int:
 def start(overrides: tuple[str, ...], sweep: bool, cfg: bool) -> int:
     """Run an experiment; with -m, a sweep."""
     return _run_or_print(_arguments(overrides, sweep), None, cfg)
+
+
+_plan = click.option("--plan", "only_plan", is_flag=True, help="Estimate the cost, and spend nothing.")
+
+
+@evalkit.command()
+@_path("documents", "DOCUMENTS")
+@_path("out", "OUT")
+@_overrides
+@click.option(
+    "--n", type=click.IntRange(1), metavar="N", help="How many questions. Default: 50, or as before."
+)
+@_plan
+def generate(documents: Path, out: Path, overrides: tuple[str, ...], n: int | None, only_plan: bool) -> int:
+    """Write a golden set from a folder of documents.
+
+    OUT ends in .xlsx, .csv or .jsonl. Running it again keeps your edits and deletions. Steer it with
+    generate.kinds, generate.audience and generate.examples.
+
+    \b
+      evalkit generate documents golden.xlsx model=extractive    fill-the-gap questions, with no key
+      evalkit generate documents golden.xlsx --n 100 run.budget_usd=3
+    """
+    from evalkit.workflows import generate as workflow
+
+    if only_plan:
+        from evalkit.views.plan import plan_blocks
+        from evalkit.views.text import terminal
+
+        lines, sentence = workflow.plan_generation(documents, out, n, overrides)
+        print(f"{terminal(plan_blocks(lines, 'Plan'))}\n{sentence}")
+        return DONE
+    result = workflow.generate(documents, out, n, overrides)
+    result.show()
+    return result.status
+
+
+@evalkit.command()
+@_path("logs", "LOGS")
+@_overrides
+@click.option("--export", type=Path, metavar="FILE", help="Write the failures as the start of a golden set.")
+@_plan
+def audit(logs: Path, overrides: tuple[str, ...], export: Path | None, only_plan: bool) -> int:
+    """Sort logged answers by what went wrong, with no gold.
+
+    LOGS is a table of questions, answers and contexts or, to export again, an audit's folder. Name unusual
+    columns with benchmark.columns.question, .answer and .contexts. With no judge_model, only rules are used.
+
+    \b
+      evalkit audit logs.jsonl
+      evalkit audit logs.jsonl judge_model=openai/gpt-5.4-mini --export failures.xlsx
+    """
+    from evalkit.workflows import audit as workflow
+    from evalkit.workflows.opening import open_run
+    from evalkit.workflows.run import run as run_workflow
+
+    if export:
+        workflow.check_export(export)
+    if export and logs.is_dir() and not (overrides or only_plan):
+        print(workflow.export_failures(open_run(logs), export))
+        return DONE
+    arguments = workflow.audit_arguments(logs, overrides)
+    if only_plan:
+        return _print_plan(arguments)
+    result = run_workflow(arguments)
+    result.show()
+    if export and result.report:
+        print(workflow.export_failures(open_run(result.directory), export))
+    return result.status
 
 
 @evalkit.command()
@@ -135,13 +216,7 @@ def plan(overrides: tuple[str, ...], sweep: bool) -> int:
     \b
       evalkit plan +benchmark=mmlongbench benchmark.limit=20
     """
-    from evalkit.views.plan import plan_blocks
-    from evalkit.views.text import terminal
-    from evalkit.workflows import prepare
-
-    lines, sizes = prepare.plan(_arguments(overrides, sweep))
-    print(terminal(plan_blocks(lines, f"Plan for {' or '.join(f'{size:,}' for size in sizes)} cases")))
-    return DONE
+    return _print_plan(_arguments(overrides, sweep))
 
 
 @evalkit.command()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from os import PathLike, fspath
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -49,6 +50,15 @@ def quoted(text: str) -> str:
     """Text as a quoted value in Hydra's grammar, in which backslashes are doubled only before a quote."""
     escaped = re.sub(r"(\\*)('|$)", lambda match: match[1] + match[1] + ("\\'" if match[2] else ""), text)
     return f"'{escaped}'"
+
+
+def path_value(path: PathLike[str]) -> str:
+    """A path as an override's value. It is quoted only if it would otherwise be read as something else."""
+    text = fspath(path)
+    is_plain = re.fullmatch(r"[\w./-]+", text, re.ASCII) and not re.fullmatch(
+        r"[\d_.e-]+|null|true|false|nan|inf", text, re.I
+    )
+    return text if is_plain else quoted(text.replace("${", "\\${"))
 
 
 def _parses(value: str) -> bool:

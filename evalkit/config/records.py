@@ -19,6 +19,7 @@ from evalkit.store.files import write_file
 from evalkit.store.run_folder import RunFolder
 from evalkit.store.state import FORMAT, check_format
 
+FIRST_SUFFIXES = [".pdf", ".md", ".markdown", ".txt"]  # the documents that the first release read
 _SECRET_VARIABLE = re.compile(r"\$\{oc\.env:\s*(\w*(?:KEY|TOKEN|SECRET|PASSWORD|JWT)\w*)", re.IGNORECASE)
 
 
@@ -98,7 +99,10 @@ def _upgraded(record: dict[str, Any], path: Path) -> dict[str, Any]:
     """Fill in what an earlier release left unsaid, so that its record means what it meant then."""
     benchmark, folder = record["benchmark"], RunFolder(path.parent)
     earlier_behaviour: dict[str, dict[str, Any]] = {
-        "evalkit.benchmarks.Table": {"short_answers": not benchmark.get("checks")},
+        "evalkit.benchmarks.Table": {
+            "short_answers": not benchmark.get("checks"),
+            "suffixes": FIRST_SUFFIXES,
+        },
         "evalkit.benchmarks.MMLongBench": {"keep_wrong_pdf": True},
         "evalkit.benchmarks.MedXpertQA": {"layout": 1},
     }

@@ -4,11 +4,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from msgspec.structs import replace
+
 from evalkit.benchmarks import Benchmark
 from evalkit.documents import Ingest
 from evalkit.engine.experiment import MODEL_SECTIONS, SYSTEM_SECTIONS, Arm, Experiment, Section
 from evalkit.engine.settings import ArmSettings, Gate, RunSettings, Scenario, Suite
 from evalkit.errors import ConfigError, suggest
+from evalkit.generation.settings import GenerateSettings
 from evalkit.models import Model
 from evalkit.records import Metric
 from evalkit.scoring import Scorer
@@ -29,6 +32,7 @@ SECTIONS = (
     *MODEL_SECTIONS,
     *SYSTEM_SECTIONS,
     "judge",
+    "generate",
     "run",
     "gate",
 )
@@ -82,6 +86,7 @@ def validate_experiment(
         judge=config.get("judge") or {},
         chosen=frozenset(chosen),
         recorded_fingerprints=config.get(FINGERPRINTS) or {},
+        generate=sections.generate,
     )
 
 
@@ -96,6 +101,7 @@ class _Sections:
         self.ingest = self._plain("ingest", Ingest)
         self.run = self._plain("run", RunSettings)
         self.gate = self._plain("gate", Gate)
+        self.generate = self._plain("generate", GenerateSettings) if config.get("generate") else None
         self.benchmark = self.component("benchmark", Benchmark)
 
     def _plain(self, name: str, cls: type[S]) -> S:
@@ -181,7 +187,7 @@ def _metrics(scorers: Sequence[Scorer]) -> dict[str, Metric]:
                 raise ConfigError(
                     f"The name '{name}' is taken by another metric or column. Rename the check or scorer."
                 )
-            metrics[name] = metric
+            metrics[name] = replace(metric, judged=True) if scorer.uses_judge_model else metric
     return metrics
 
 
@@ -200,7 +206,7 @@ def _primary_metric(
         raise ConfigError(f"Benchmark {benchmark.name} has no scorer for scenario {scenario.name}.")
     key = "metric" if has_answers else "retrieval_metric"
     usual = None if has_answers else benchmark.usual_retrieval_metric()
-    name = getattr(benchmark, key) or (usual if usual in metrics else next(iter(metrics)))
+    name = getattr(benchmark, key) or (usual if usual and usual in metrics else next(iter(metrics)))
     if name not in metrics:
         raise ConfigError(f"benchmark.{key}: no scorer gives '{name}'. {suggest(name, metrics)}")
     if metrics[name].ratio or not metrics[name].higher_is_better:

@@ -25,6 +25,7 @@ class Page(Record, frozen=True):
     text: str
     pictures: list[Picture] = []
     illustrated: bool = False  # it shows a picture, whether or not that was read
+    left_out: tuple[str, ...] = ()  # each part of it that could not be read, such as "an embedded object"
 
 
 class Extracted(Struct):

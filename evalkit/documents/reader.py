@@ -63,6 +63,9 @@ class Reader:
         found = {name: self._extracted[name, path] for name, path in caches.items()}
         self.unreadable |= {name: document.error for name, document in found.items() if document.error}
         for name in wanted:
+            if parts := Counter(part for page in found[name].pages for part in page.left_out):
+                listed = "; ".join(f"{part} ({count:,}×)" for part, count in parts.items())
+                self._warn(f"{name} was read without these parts: {listed}.")
             if found[name].repaired:
                 self._warn(
                     f"{name} is damaged, as a broken download is, and was repaired to be read. Pages may be missing: "

@@ -10,6 +10,7 @@ from evalkit.benchmarks import Benchmark
 from evalkit.documents import Ingest
 from evalkit.engine.settings import ArmSettings, Gate, RunSettings, Scenario, Suite
 from evalkit.errors import ConfigError
+from evalkit.generation.settings import GenerateSettings
 from evalkit.models import Model
 from evalkit.records import Metric
 from evalkit.scoring import Scorer
@@ -65,6 +66,7 @@ class Experiment:
     judge: Mapping[str, Any]  # the `judge` section, whose scorers are among `scorers`
     chosen: frozenset[str]  # the sections that the command line set
     recorded_fingerprints: Mapping[str, str]  # for a replay: those of the data that the record's run had
+    generate: GenerateSettings | None = None  # only `evalkit generate` has it
 
     @property
     def primary_scorer(self) -> Scorer:

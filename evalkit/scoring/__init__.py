@@ -1,5 +1,6 @@
 """Reading answers out of replies, and scoring them."""
 
+from evalkit.scoring.audit import JudgedAudit, RuleAudit
 from evalkit.scoring.base import Scorer
 from evalkit.scoring.candidates import SameCandidates
 from evalkit.scoring.choices import MirageOfficial, MultipleChoice
@@ -20,12 +21,14 @@ __all__ = [
     "ExactMatch",
     "Faithfulness",
     "Judge",
+    "JudgedAudit",
     "MMLongBenchRules",
     "MirageOfficial",
     "MultipleChoice",
     "Pages",
     "Ranking",
     "Rubric",
+    "RuleAudit",
     "SameCandidates",
     "Scorer",
     "ShortAnswer",

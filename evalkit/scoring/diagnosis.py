@@ -29,13 +29,13 @@ def _holds_most(texts: list[str], quote: str) -> bool:
     return share_found(letters(quote), texts) >= 0.5
 
 
-def _were_quotes_retrieved(case: Case, passages: list[Passage] | None) -> bool | None:
+def _were_quotes_retrieved(case: Case, reply: Reply) -> bool | None:
     """Whether the passages hold most of each quote. Of one that has the answer, they must hold that part."""
-    if passages is None or (passages and not any(passage.text for passage in passages)):
+    if not reply.shows_passage_texts:
         return None
 
     def was_retrieved(quote: str) -> bool:
-        holding = [p.text for p in passages if share_found(letters(quote), [p.text])]
+        holding = [p.text for p in reply.passages or () if share_found(letters(quote), [p.text])]
         if _holds_answer(quote, case) and share_found(letters(quote), holding) < 1:
             return _holds_answer("\n".join(holding), case)
         return _holds_most(holding, quote)
@@ -88,7 +88,7 @@ class Diagnosis(Scorer):
                 for p, text in zip(evidence, held, strict=True)
             ):
                 return _LOST
-            retrieved = _were_quotes_retrieved(case, reply.passages)
+            retrieved = _were_quotes_retrieved(case, reply)
             if not retrieved and ingested is None and self._quotes_are_gone(evidence):
                 return CANNOT_TELL
         else:

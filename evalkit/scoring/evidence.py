@@ -14,10 +14,6 @@ from evalkit.text.quotes import count_covered, distinct_quotes, parts_in, search
 RECALL, PRECISION, MRR = EVIDENCE_METRICS = ("evidence_recall", "evidence_precision", "evidence_mrr")
 
 
-def _lacks_text(reply: Reply) -> bool:
-    return reply.passages is None or (bool(reply.passages) and not any(p.text for p in reply.passages))
-
-
 class Evidence(Scorer):
     """Recall and precision in letters and digits, and the rank of the first passage that holds part of a quote."""
 
@@ -45,7 +41,7 @@ class Evidence(Scorer):
 
     def score(self, case: Case, reply: Reply) -> Scores:
         quotes = distinct_quotes(case.gold.quotes) if case.gold.quotes else []
-        if not quotes or _lacks_text(reply):
+        if not quotes or not reply.shows_passage_texts:
             return {}
         passages = [searchable(passage.text) for passage in reply.passages or ()]
         found, ranks = 0, []
@@ -70,7 +66,7 @@ class Evidence(Scorer):
 
     async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
         for arm, reply in replies.items() if case.gold.quotes else ():
-            if _lacks_text(reply):
+            if not reply.shows_passage_texts:
                 self._without_text.setdefault(arm, set()).add(case.id)
 
     def finish(self) -> dict[str, Check]:

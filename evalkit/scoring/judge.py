@@ -1,12 +1,14 @@
 """A model as a scorer. It is never told the arm, and what it judges is fenced as data."""
 
+from collections import Counter
+from functools import cached_property
 from typing import ClassVar
 
 import msgspec
 from pydantic import Field
 
 from evalkit.calls import Caller, Estimate
-from evalkit.errors import ConfigError, Stopped
+from evalkit.errors import ConfigError, Stopped, some
 from evalkit.models import ModelRequest
 from evalkit.models.base import RAISE_THE_CAP
 from evalkit.records import Case, Failure, Metric, Reply, Score
@@ -15,10 +17,17 @@ from evalkit.scoring.base import Scorer, Scores, unparsed_score
 from evalkit.scoring.mmlongbench import marks
 from evalkit.scoring.verdicts import read_correctness, read_grade, verdict_object
 from evalkit.store.files import digest
+from evalkit.store.scores import Outcome
+from evalkit.store.state import Check
 from evalkit.text.cells import as_flag, as_text
 from evalkit.text.replies import content
 
 _UNSEEN_REPLY_CHARS = 16_000
+
+
+def passage_texts(reply: Reply) -> str | None:
+    """A reply's passages, as a judge or a labeller is shown them. None if their text cannot be seen."""
+    return "\n\n".join(p.text for p in reply.passages or ()) if reply.shows_passage_texts else None
 
 
 class Judge(Scorer):
@@ -55,6 +64,10 @@ class Judge(Scorer):
     def read(self, verdict: str, case: Case) -> Scores | None:
         """The scores in the judge's reply. None if it holds no verdict, which makes the call a failure."""
         raise NotImplementedError
+
+    def read_about(self, verdict: str, case: Case, reply: Reply) -> Scores | None:
+        """`read`, for a judge whose scores also depend on the reply that it judged."""
+        return self.read(verdict, case)
 
     async def prepare(self) -> None:
         if not self.setup.judge_model.generates:
@@ -114,7 +127,7 @@ class Judge(Scorer):
         except Stopped as stop:
             caller.session.stop(str(stop))
             verdict = Failure(str(stop))
-        scores = None if isinstance(verdict, Failure) else self.read(verdict.text, case)
+        scores = None if isinstance(verdict, Failure) else self.read_about(verdict.text, case, reply)
         if scores is None:
             failure = verdict if isinstance(verdict, Failure) else Failure("It cannot be read.")
             reason = failure.reason.replace(RAISE_THE_CAP, "Rescore with a higher judge_model.max_tokens.")
@@ -159,9 +172,7 @@ class Faithfulness(Judge):
         return {"faithfulness": Metric()}
 
     def shown(self, case: Case, reply: Reply) -> dict[str, str] | None:
-        if reply.passages is None or (reply.passages and not any(passage.text for passage in reply.passages)):
-            return None
-        return {"passages": "\n\n".join(passage.text for passage in reply.passages)}
+        return None if (texts := passage_texts(reply)) is None else {"passages": texts}
 
     def task(self) -> str:
         return (
@@ -179,18 +190,52 @@ class Faithfulness(Judge):
         reason = f"{len(claims)} claims. Unsupported: {'; '.join(unsupported)[:500] or 'none'}."
         return {"faithfulness": Score(1 - len(unsupported) / len(claims), reason)} if claims else {}
 
+    @cached_property
+    def _without_claims(self) -> Counter[str]:
+        """By arm, the replies that have passages and no score."""
+        return Counter()
+
+    async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
+        for arm, reply in replies.items():
+            is_left_out = reply.text and "faithfulness" not in outcomes[arm].scores
+            self._without_claims[arm] += bool(is_left_out and passage_texts(reply) is not None)
+
+    def finish(self) -> dict[str, Check]:
+        for arm, count in (+self._without_claims).items():
+            self.setup.warn(
+                f"{arm}: faithfulness leaves out {count:,} replies that make no claim, such as refusals."
+            )
+        if not any(case.gold.answers for case in self.setup.cases):
+            self.setup.warn(
+                "A reply can be faithful to passages that are beside the question. `evalkit audit` counts those."
+            )
+        return {}
+
 
 class Rubric(Judge):
     """Grades a reply on each of the user's criteria, from 0 to `scale`."""
 
     criteria: dict[str, str] = Field(min_length=1)  # a metric for each, and what its grades mean
     scale: int = Field(2, ge=1)
+    passages: bool = False  # the judge is shown the reply's passages too
 
     def metrics(self) -> dict[str, Metric]:
-        return dict.fromkeys(self.criteria, Metric(share=self.scale == 1))
+        return dict.fromkeys(self.criteria, Metric(share=self.scale == 1, top_grade=self.scale))
 
     def shown(self, case: Case, reply: Reply) -> dict[str, str] | None:
-        return {"reference_answers": "\n".join(case.gold.answers)} if case.gold.answers else {}
+        shown = {"reference_answers": "\n".join(case.gold.answers)} if case.gold.answers else {}
+        if not self.passages:
+            return shown
+        return None if (texts := passage_texts(reply)) is None else shown | {"passages": texts}
+
+    async def prepare(self) -> None:
+        await super().prepare()
+        if self.passages and (
+            blind := [arm for arm, system in self.setup.systems.items() if not system.shows_passages()]
+        ):
+            self.setup.warn(
+                f"The rubric reads passages, so it does not grade {some(blind)}, which shows none."
+            )
 
     def task(self) -> str:
         criteria = "\n".join(f"- {name}: {meaning}" for name, meaning in self.criteria.items())

@@ -7,8 +7,8 @@ from evalkit.stats.intervals import ALPHA, Interval, spread, wilson
 
 
 def kappa(a: np.ndarray, b: np.ndarray) -> float | None:
-    """Cohen's kappa for two raters' zeros and ones. None where both gave a single answer throughout."""
-    by_chance = float(a.mean() * b.mean() + (1 - a.mean()) * (1 - b.mean()))
+    """Cohen's kappa for two raters' grades. None where both gave a single answer throughout."""
+    by_chance = float(sum((a == grade).mean() * (b == grade).mean() for grade in np.unique(a)))
     return None if by_chance == 1 else (float((a == b).mean()) - by_chance) / (1 - by_chance)
 
 

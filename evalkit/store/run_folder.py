@@ -20,6 +20,15 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+MetricLabels = dict[str, dict[str, dict[str, float]]]
+"""Labels by metric, arm and case."""
+
+
+def _correctness(state: State) -> list[str]:
+    """The judge's metric of correctness, if there is one."""
+    return [name for name, metric in state.metrics.items() if metric.judges_correctness][:1]
+
+
 class Run(Struct):
     """A run folder, opened: its state, cases, journal entries, score table and spending."""
 
@@ -41,6 +50,7 @@ class RunFolder:
         self.journal = path / "replies.jsonl"
         self.cases = path / "cases.jsonl"
         self.labels = path / "labels.json"
+        self.metric_labels = path / "metric_labels.json"  # those of judged metrics other than correctness
         self.scores = path / "scores.parquet"
 
     @property
@@ -79,8 +89,25 @@ class RunFolder:
         write_json(self.state, state)
 
     def read_labels(self) -> dict[str, dict[str, bool]]:
-        """A person's labels, by arm and case."""
+        """A person's labels of correctness, by arm and case."""
         return read_json(self.labels) if self.labels.exists() else {}
+
+    def read_metric_labels(self, state: State) -> MetricLabels:
+        """A person's labels on every judged metric."""
+        labels = read_json(self.metric_labels) if self.metric_labels.exists() else {}
+        for name in _correctness(state):
+            labels[name] = self.read_labels()
+        return labels
+
+    def write_metric_labels(self, state: State, labels: MetricLabels) -> None:
+        others = dict(labels)
+        for name in _correctness(state):
+            by_arm = others.pop(name, {}).items()
+            write_json(
+                self.labels, {arm: {case: bool(label) for case, label in own.items()} for arm, own in by_arm}
+            )
+        if others:
+            write_json(self.metric_labels, others)
 
     def read_cases(self, scores: "pl.DataFrame | None" = None) -> list[Case]:
         """The saved cases. Raises `DamagedFile` unless they are all those that were scored.

@@ -9,6 +9,7 @@ from evalkit.calls import Estimate
 from evalkit.documents import Ingest
 from evalkit.documents.formats import PDF, format_of
 from evalkit.documents.pages import Page, scan_warnings
+from evalkit.errors import some
 from evalkit.models import ModelRequest
 from evalkit.models.base import Modality
 from evalkit.models.request import Attachment, Source
@@ -68,7 +69,25 @@ class Direct(System):
         if self.context == "text" or (self.context == "file" and not self.role.model.generates):
             for warning in scan_warnings(self._pages, ()):
                 self.setup.warn(f"{warning} An arm that is sent the text layer cannot read those.")
+        self._check_formats()
         return Estimate()
+
+    def _check_formats(self) -> None:
+        """Before anything is spent, name the files that the arm cannot send."""
+        names = [
+            name for name in self.setup.corpus.files if self.context in _SENDS and self._unsendable(name)
+        ]
+        if not names:
+            return
+        arm = self.setup.caller.arm
+        problem = (
+            f"{arm} sends {self.role.model.label} the documents themselves (context={self.context}), which evalkit "
+            f"can do only with PDFs. These are in another format: {some(names, 10)}."
+        )
+        self.setup.warn(
+            f"{problem} Each question that is sent one of them fails, as do all that name no document. "
+            f"Set scenario.arms.{arm}.context=text, or save them as PDFs."
+        )
 
     def _whole_document(self, name: str) -> list[Source | Attachment]:
         document = self._documents[name]
@@ -134,10 +153,9 @@ class Direct(System):
             return self._with_evidence(turn, plain)
         if turn.parent is None:  # for an estimate
             return replace(plain, unseen_chars=self.depth * _USUAL_PASSAGE_CHARS)
-        passages = turn.parent.passages
-        if passages is None or (passages and not any(passage.text for passage in passages)):
+        if not turn.parent.shows_passage_texts:
             return Failure(f"{self.context} gave no text for its passages.", permanent=True)
-        return citing_request(question, passages, turn)
+        return citing_request(question, turn.parent.passages or [], turn)
 
     def _cut(self, request: ModelRequest) -> ModelRequest:
         """Cut the context to `cut_to_chars`. A request that is short enough is returned as it is."""

@@ -61,9 +61,14 @@ def passage_of(item: Any) -> Passage | None:
     )
 
 
+def names_a_file(value: str) -> bool:
+    """Whether a string is a file's name or a URL."""
+    return bool(_FILE_OR_ADDRESS.search(value))
+
+
 def looks_like_text(value: str) -> bool:
     """Whether a string reads as a passage's text, and not as an id, a title or a file's name."""
-    if _FILE_OR_ADDRESS.search(value):
+    if names_a_file(value):
         return False
     spaced, unspaced = len(value.split()), sum(map(len, UNSPACED_RUN.findall(value)))
     is_sentence = value.endswith(tuple(FULL_STOPS)) and (spaced > 2 or unspaced > 0)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from evalkit.analysis.judging import FEWEST_LABELS
 from evalkit.analysis.summary import Summary
+from evalkit.errors import some
+from evalkit.records import Metric
 from evalkit.text.figures import count, score
 from evalkit.views.blocks import Block, Heading, Lines, Table
 from evalkit.views.verdicts import with_interval
@@ -31,7 +33,11 @@ def cause_blocks(summary: Summary) -> Iterator[Block]:
 def judge_blocks(summary: Summary) -> Iterator[Block]:
     """The judge against the rules, and against labels."""
     checks = {name: arm.judge for name, arm in summary.arms.items() if arm.judge}
-    if not checks:
+    judged = {
+        name: [m for m in arm.metrics if summary.metrics[m].judged or summary.metrics[m].judges_correctness]
+        for name, arm in summary.arms.items()
+    }
+    if not (checks or any(judged.values())):
         return
     yield Heading("The judge, checked")
     against_rules = [
@@ -49,23 +55,37 @@ def judge_blocks(summary: Summary) -> Iterator[Block]:
     against_labels = [
         [
             name,
+            _labelled_metric(metric, summary.metrics[metric]),
             count(found.n),
             score(found.agreement),
             score(found.kappa, share=False),
-            with_interval(found.corrected),
+            with_interval(found.corrected, summary.metrics[metric].share),
         ]
-        for name, check in checks.items()
-        if (found := check.labels)
+        for name, arm in summary.arms.items()
+        for metric, found in arm.labels.items()
     ]
     if against_labels:
-        header = ["arm", "your labels", "judge agrees", "kappa", "score, corrected for the judge's bias"]
+        header = [
+            "arm",
+            "metric",
+            "your labels",
+            "judge agrees",
+            "kappa",
+            "score, corrected for the judge's bias",
+        ]
         yield Table(header, against_labels)
-    if unchecked := ", ".join(name for name, check in checks.items() if not check.labels):
-        yield Lines(
-            [
-                f"For {unchecked}, there are under {FEWEST_LABELS} labels to check it by. See `evalkit label DIR`."
-            ]
-        )
+    unchecked = []
+    for name, arm in summary.arms.items():
+        if lacking := [metric for metric in judged[name] if metric not in arm.labels]:
+            unchecked.append(f"{name}'s {some(lacking)}" if arm.labels else name)
+    if unchecked:
+        advice = f"there are under {FEWEST_LABELS} labels to check it by. See `evalkit label DIR`."
+        yield Lines([f"For {', '.join(unchecked)}, {advice}"])
+
+
+def _labelled_metric(name: str, metric: Metric) -> str:
+    is_partial = metric.share and not (metric.judges_correctness or metric.outcome or metric.top_grade)
+    return f"{name}: full marks" if is_partial else name
 
 
 def _some_cases(cases: list[str] | None) -> str:

@@ -8,6 +8,7 @@ from evalkit.analysis.samples import Figure
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.tradeoffs import BreakEven
 from evalkit.text.figures import count, duration, score
+from evalkit.views.audit import audit_blocks, audit_cautions
 from evalkit.views.blocks import Block, Chart, Heading, Lines, Table
 from evalkit.views.diagnosis import cause_blocks, judge_blocks
 from evalkit.views.usage import cost_table, model_settings_blocks
@@ -20,7 +21,7 @@ def title(summary: Summary) -> str:
 
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before trusting any figure."""
-    return summary.problems() + summary.cautions
+    return [*summary.problems(), *summary.cautions, *audit_cautions(summary)]
 
 
 def run_blocks(summary: Summary) -> Iterator[Block]:
@@ -35,6 +36,7 @@ def run_blocks(summary: Summary) -> Iterator[Block]:
 def detail_blocks(summary: Summary) -> Iterator[Block]:
     """The sections that follow the verdict. One with nothing to show is left out."""
     primary, share = summary.primary_metric, summary.primary_is_share
+    yield from audit_blocks(summary)
     yield Heading("Scores")
     yield Chart(
         primary,
@@ -94,6 +96,7 @@ def _other_metrics(summary: Summary, descriptive: bool) -> list[str]:
         for name, metric in summary.metrics.items()
         if name != summary.primary_metric
         and metric.descriptive == descriptive
+        and not metric.outcome  # an audit has its own table
         and any(name in arm.metrics for arm in summary.arms.values())
     ]
 

@@ -1,7 +1,7 @@
 """`results.xlsx`: the user's table with the results filled in. No cell of it is a formula."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,15 @@ _MOST_ROWS = 100_000
 _LONGEST_CELL = 32_767  # Excel's limit
 
 
-def write_workbook(path: Path, sheets: dict[str, tuple[Sequence[str], Iterable[Sequence[Any]]]]) -> None:
-    """Write sheets, each as its header and rows. Floats are numbers, and everything else is text."""
+def write_workbook(
+    path: Path,
+    sheets: dict[str, tuple[Sequence[str], Iterable[Sequence[Any]]]],
+    widths: Mapping[str, int] | None = None,
+) -> None:
+    """Write sheets, each as its header and rows. Floats are numbers, and everything else is text.
+
+    A sheet that is to be read through has `widths`, by header, and wraps its text.
+    """
     import xlsxwriter
 
     with (
@@ -28,11 +35,12 @@ def write_workbook(path: Path, sheets: dict[str, tuple[Sequence[str], Iterable[S
         xlsxwriter.Workbook(file, {"constant_memory": True}) as book,
     ):
         bold = book.add_format({"bold": True})
+        body = book.add_format({"text_wrap": True, "valign": "top", "num_format": "@"} if widths else {})
         for number, (name, (header, rows)) in enumerate(sheets.items(), 1):
             sheet = book.add_worksheet(name if re.fullmatch(r"[a-z0-9_ -]{1,31}", name) else f"Arm {number}")
             sheet.freeze_panes(1, 0)
-            sheet.set_column(0, len(header) - 1, 24)
             for column, title in enumerate(header):
+                sheet.set_column(column, column, (widths or {}).get(title, 24), body)
                 sheet.write_string(0, column, title, bold)
             for row, cells in enumerate(rows, 1):
                 for column, value in enumerate(cells):
@@ -54,8 +62,10 @@ def _result_columns(run: Run) -> dict[str, str]:
         "status": "run status",
     }
     for name, metric in state.metrics.items():
-        if name != state.primary and not metric.descriptive and run.scores[name].count():
+        if name != state.primary and not (metric.descriptive or metric.outcome) and run.scores[name].count():
             titles[name] = f"{name} score"
+    if state.metrics[state.primary].outcome:
+        titles["cause"] = "audit outcome"
     if state.repeats > 1:
         titles["repeat"] = "repeat"
     return titles | {

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from evalkit.calls.rejections import doubtful_failures
-from evalkit.config.records import read_experiment, write_record
+from evalkit.config.records import FIRST_SUFFIXES, read_experiment, write_record
 from evalkit.config.validation import FINGERPRINTS
 from evalkit.engine.conditions import record_fingerprints
 from evalkit.engine.experiment import Experiment
@@ -116,7 +116,9 @@ def _is_same(key: str, before: object, now: object) -> bool:
     # An earlier release wrote the default cap into the record, where it is now left unset.
     section, _, name = key.partition(".")
     is_cap = section.endswith("model") and name == "max_tokens"
-    return before == now or (is_cap and (before, now) == (USUAL_CAP, None))
+    # If a further format adds documents, the run is refused for its changed corpus.
+    reads_more = key == "benchmark.suffixes" and (before, now) == (FIRST_SUFFIXES, [])
+    return before == now or reads_more or (is_cap and (before, now) == (USUAL_CAP, None))
 
 
 def _refuse_stale_replies(folder: RunFolder, experiment: Experiment) -> None:

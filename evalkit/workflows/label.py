@@ -2,122 +2,148 @@
 
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from evalkit.analysis.judging import judge_and_rule
 from evalkit.benchmarks.tables.rows import Row
 from evalkit.benchmarks.tables.sheets import SheetReader
 from evalkit.errors import ConfigError, some
 from evalkit.records import Entry
 from evalkit.scoring.answers import visible_text
-from evalkit.store.files import digest, write_json
+from evalkit.scoring.judge import passage_texts
+from evalkit.store.files import digest
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run, RunFolder
-from evalkit.text.cells import YES_OR_NO, as_flag, as_text
+from evalkit.text.cells import as_text
 from evalkit.views.sheets import write_workbook
+from evalkit.workflows.label_columns import SHOWN, LabelColumn, label_columns
+
+_NO_VERDICT = "–"  # fills a cell that needs no label
+_WIDTHS = {"id": 14, "question": 40, "reply": 50, "passages": 80}
 
 
-def _judged_replies(run: Run) -> dict[str, Entry]:
+class _Judged(NamedTuple):
+    entry: Entry
+    columns: list[LabelColumn]  # those that it has a verdict for
+
+
+def _judged_replies(run: Run) -> dict[str, _Judged]:
     """The replies that have a verdict, in random order, each under an id that hides its arm."""
-    judge, _ = judge_and_rule(run.state)
-    if judge is None:
+    if not (columns := label_columns(run.state)):
         raise ConfigError(
-            f"Labels check a judge, and this run has none. Add it: evalkit rescore {run.path} judge=correctness"
+            f"Labels check a judge, and this run has none. Add it: evalkit rescore {run.path} judge=correctness\n"
+            "If an earlier release judged it, rescore it as it is, which is free."
         )
-    answers = latest_answers(run.entries)
-    entries = (
-        answers[key]
-        for key in run.scores.filter(pl.col("repeat") == 0)
-        .drop_nulls(judge)
-        .select("arm", "case", "repeat")
-        .rows()
-    )
-    return dict(
-        sorted((f"r-{digest(run.state.started, entry.arm, entry.case)[:10]}", entry) for entry in entries)
-    )
+    answers, replies = latest_answers(run.entries), {}
+    for row in run.scores.filter(pl.col("repeat") == 0).iter_rows(named=True):
+        if judged := [column for column in columns if all(row[name] is not None for name in column.metrics)]:
+            name = f"r-{digest(run.state.started, row['arm'], row['case'])[:10]}"
+            replies[name] = _Judged(answers[row["arm"], row["case"], 0], judged)
+    return dict(sorted(replies.items()))
 
 
 def _next_sheet(run: Run) -> Path:
     """`labels.xlsx` until some labels are in; after that, the first numbered name that is free."""
-    if not RunFolder(run.path).labels.exists():
+    folder = RunFolder(run.path)
+    if not (folder.labels.exists() or folder.metric_labels.exists()):
         return run.path / "labels.xlsx"
     return next(path for n in count(2) if not (path := run.path / f"labels-{n}.xlsx").exists())
 
 
+def _instructions(columns: list[LabelColumn]) -> str:
+    return "Write " + ", and ".join(f"{column.form} in its `{column.header}` column" for column in columns)
+
+
 def export_sheet(run: Run, per_arm: int) -> str:
     """Write a sheet of unlabelled replies, without their arm or the judge's verdict. Returns what to do next."""
-    path = _next_sheet(run)
-    advice = (
-        f"Write yes or no in its `correct` column, from the top, then run: evalkit label {run.path} {path}"
-    )
+    path, columns, judged = _next_sheet(run), label_columns(run.state), _judged_replies(run)
+    advice = f"{_instructions(columns)}, from the top, then run: evalkit label {run.path} {path}"
     if path.exists():
         raise ConfigError(f"{path} exists, and may hold your work. {advice}")
-    labels, cases = RunFolder(run.path).read_labels(), {case.id: case for case in run.cases}
-    replies = {name: e for name, e in _judged_replies(run).items() if e.case not in labels.get(e.arm, ())}
+    labels, cases = RunFolder(run.path).read_metric_labels(run.state), {case.id: case for case in run.cases}
+
+    def unlabelled(reply: _Judged) -> list[LabelColumn]:
+        entry = reply.entry
+        return [
+            c
+            for c in reply.columns
+            if entry.case not in labels.get(next(iter(c.metrics)), {}).get(entry.arm, ())
+        ]
+
+    replies = {name: reply for name, reply in judged.items() if unlabelled(reply)}
     if not replies:
         raise ConfigError(
             f"Every judged reply of {run.path} has a label. To change one, edit its sheet and import it."
         )
     chosen = sorted(
-        name for arm in run.state.arms for name in [n for n, e in replies.items() if e.arm == arm][:per_arm]
+        name
+        for arm in run.state.arms
+        for name in [n for n, r in replies.items() if r.entry.arm == arm][:per_arm]
     )
+    # Passages would give the arm away, so they are left out where only correctness is labelled.
+    shown = SHOWN[:-1] if [column.header for column in columns] == ["correct"] else SHOWN
     rows = []
     for name in chosen:
-        case, reply = cases[str(replies[name].case)], replies[name].reply
+        entry, wanted = replies[name].entry, unlabelled(replies[name])
+        case, reply = cases[str(entry.case)], entry.reply
         options = "".join(f"\n{letter}. {text}" for letter, text in (case.question.options or {}).items())
-        rows.append(
-            [
-                name,
-                case.question.text + options,
-                " | ".join(case.gold.answers),
-                reply and visible_text(reply, case.gold.answers),
-                "",
-            ]
-        )
-    write_workbook(path, {"labels": (["id", "question", "accepted answers", "reply", "correct"], rows)})
+        cells = [name, case.question.text + options, " | ".join(case.gold.answers)]
+        cells += [visible_text(reply, case.gold.answers), passage_texts(reply) or ""] if reply else ["", ""]
+        rows.append([*cells[: len(shown)], *("" if column in wanted else _NO_VERDICT for column in columns)])
+    write_workbook(path, {"labels": ([*shown, *(column.header for column in columns)], rows)}, _WIDTHS)
     return f"Wrote {len(rows)} replies to {path}. {advice}"
 
 
-def _read_sheet(path: Path, replies: dict[str, Entry]) -> dict[str, bool]:
-    """The labels, by the id of the reply."""
-    labels: dict[str, bool] = {}
-    rows: dict[str, int] = {}
-    for number, cells in SheetReader(["correct", "id"], None).rows(path):
+def _read_sheet(
+    path: Path, columns: list[LabelColumn], replies: dict[str, _Judged]
+) -> dict[tuple[str, str], dict[str, float]]:
+    """The values that the labels give, by the id of the reply and the header of the column."""
+    labels: dict[tuple[str, str], dict[str, float]] = {}
+    rows: dict[tuple[str, str], int] = {}
+    headers = [column.header for column in columns]
+    for number, cells in SheetReader([*headers, "id"], None, alternatives=headers).rows(path):
         row = Row(cells)
-        name, label = as_text(row.raw("id")), as_text(row.raw("correct"))
-        if not label:
-            continue
-        flag = {"correct": True, "incorrect": False}.get(label.lower(), as_flag(label))
-        if name not in replies:
-            raise ConfigError(f"{path}, row {number}: its id is not one of this run's.")
-        if flag is None:
-            raise ConfigError(f"{path}, row {number}: in column 'correct', '{label}' is not {YES_OR_NO}.")
-        if labels.setdefault(name, flag) != flag:
-            raise ConfigError(
-                f"{path}: rows {rows[name]} and {number} give {name} conflicting labels. Keep one."
-            )
-        rows[name] = number
+        name = as_text(row.raw("id"))
+        for column in columns:
+            if (label := as_text(row.raw(column.header))) in ("", _NO_VERDICT):
+                continue
+            if name not in replies:
+                raise ConfigError(f"{path}, row {number}: its id is not one of this run's.")
+            try:
+                values, key = column.read(label), (name, column.header)
+            except ValueError as problem:
+                raise ConfigError(f"{path}, row {number}: in column '{column.header}', {problem}.") from None
+            if labels.setdefault(key, values) != values:
+                raise ConfigError(
+                    f"{path}: rows {rows[key]} and {number} give {name} conflicting labels. Keep one."
+                )
+            rows[key] = number
     if not labels:
-        raise ConfigError(f"{path} has no labels. Write yes or no in its `correct` column.")
+        raise ConfigError(f"{path} has no labels. {_instructions(columns)}.")
     return labels
 
 
 def import_sheet(run: Run, path: Path) -> str:
     """Add a sheet's labels to the run's, and say what changed. In a conflict the sheet wins, and the report says so."""
-    folder, replies = RunFolder(run.path), _judged_replies(run)
-    labels, added, conflicts = folder.read_labels(), 0, []
-    for name, flag in _read_sheet(path, replies).items():
-        own, case = labels.setdefault(replies[name].arm, {}), str(replies[name].case)
-        added += case not in own
-        if own.get(case, flag) != flag:
-            conflicts.append(f"{name} (case {case}, now {'yes' if flag else 'no'})")
-        own[case] = flag
-    write_json(folder.labels, labels)
+    folder, replies, columns = RunFolder(run.path), _judged_replies(run), label_columns(run.state)
+    labels, added, conflicts = folder.read_metric_labels(run.state), 0, []
+    for (name, header), values in _read_sheet(path, columns, replies).items():
+        arm, case = replies[name].entry.arm, str(replies[name].entry.case)
+        own = {metric: labels.setdefault(metric, {}).setdefault(arm, {}) for metric in values}
+        added += all(case not in cases for cases in own.values())
+        if any(own[metric].get(case, value) != value for metric, value in values.items()):
+            now = f"now {'yes' if any(values.values()) else 'no'}" if header == "correct" else header
+            conflicts.append(f"{name} (case {case}, {now})")
+        for metric, value in values.items():
+            own[metric][case] = value
+    folder.write_metric_labels(run.state, labels)
     if conflicts:
         run.state.notes.append(
             f"{len(conflicts)} labels of {path.name} conflict with earlier ones, and replace them: {some(conflicts, 20)}."
         )
         folder.write_state(run.state)
-    total = sum(map(len, labels.values()))
+    total = sum(
+        len(cases) for column in columns for cases in labels.get(next(iter(column.metrics)), {}).values()
+    )
     return f"{path.name} added {added} labels and changed {len(conflicts)}. The run now has {total}."

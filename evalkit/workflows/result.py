@@ -30,12 +30,13 @@ class RunResult:
         if self.status != INCOMPLETE:
             return
         if self.resumable:
-            remedy = f"To finish it with the same config: {_resume_command(self.directory)}"
+            remedy = f"To finish it with the same config: {command_line('resume', str(self.directory))}"
         else:
             remedy = "An arm answered nothing, and a resume would not help. Fix that, and run it afresh."
         say(f"{self.problem or 'The run is incomplete.'}\n{remedy}")
 
 
-def _resume_command(directory: Path) -> str:
-    words = ["evalkit", "resume", str(directory)]
+def command_line(*arguments: str) -> str:
+    """An evalkit command, quoted for the user's shell."""
+    words = ["evalkit", *arguments]
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evalkit.engine.sweep import Sweep
+from evalkit.errors import ConfigError
 from evalkit.store.run_folder import RunFolder
 from evalkit.store.sweep_folder import is_sweep, job_folders, sweep_of
+from evalkit.workflows.generate import is_generation, resume_generation
 from evalkit.workflows.job import Mode, run_job
 from evalkit.workflows.opening import reopen_experiment
 from evalkit.workflows.result import RunResult
@@ -16,6 +18,8 @@ from evalkit.workflows.sweep_task import SweepTask
 
 def resume(directory: Path, overrides: Sequence[str] = ()) -> RunResult:
     """Ask what is left, and retry the failures. Overrides may change only how it runs, such as the budget."""
+    if is_generation(directory):
+        return resume_generation(directory, overrides)
     return _continue(directory, overrides, "resume")
 
 
@@ -29,6 +33,10 @@ def _continue(directory: Path, overrides: Sequence[str], mode: Mode) -> RunResul
         folder: reopen_experiment(RunFolder(folder), overrides) for folder in job_folders(directory)
     }
     for experiment in experiments.values():
+        if experiment.generate:
+            raise ConfigError(
+                f"{directory} is the folder of `evalkit generate`, and has no replies to score."
+            )
         experiment.preflight(asking=mode != "rescore")
     if is_sweep(directory):
 

@@ -20,7 +20,9 @@ def run(arguments: Sequence[str], record: Path | None = None) -> RunResult:
     """Run what the overrides describe, on top of a record if one is given. With `-m` among them, sweep."""
     invocation = _compose(arguments, record)
     for job in invocation.jobs:
-        _refuse_likely_secrets(job.experiment)
+        if job.experiment.generate:
+            raise ConfigError("The `generate` keys are for: evalkit generate DOCUMENTS OUT")
+        refuse_likely_secrets(job.experiment)
         job.experiment.preflight()
     if invocation.sweep_directory:
         return run_sweep(invocation, invocation.sweep_directory)
@@ -49,7 +51,7 @@ def _compose(arguments: Sequence[str], record: Path | None) -> Invocation:
     return compose_jobs(arguments, folder.experiment if record.is_dir() else record, bases)
 
 
-def _refuse_likely_secrets(experiment: Experiment) -> None:
+def refuse_likely_secrets(experiment: Experiment) -> None:
     """This is for new runs only, since a folder that holds such a value already must still open."""
     for name, section in experiment.record().items():
         for where, key in likely_secrets(section, name):

@@ -123,6 +123,11 @@ def _answers(cell: Any, column: str, separator: str) -> list[str]:
     return as_answers(cell, separator)
 
 
+def answer_cell(answer: str) -> str | list[str]:
+    """An answer as it is or, if its cell would be read as something else, in a list."""
+    return answer if re.fullmatch(r"[\w$€£][^|]*", answer) and not _ASSERTION.match(answer) else [answer]
+
+
 def _names(cell: Any, known: DocumentNames | None) -> list[str]:
     """The documents in a cell. A separator that is part of a known document's name does not split it."""
     listed = structured(cell)
@@ -177,6 +182,15 @@ def quotes_in(cell: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(letters, items)))
 
 
+def slices_of(row: Row, columns: dict[str, str]) -> dict[str, str | list[str]] | None:
+    """A row's value, or values, in each column that the report is broken down by."""
+    return {
+        key: as_items(value, "") if isinstance(value, list) else as_text(value)
+        for key, column in columns.items()
+        if not is_blank(value := structured(row[column]))
+    } or None
+
+
 @dataclass(frozen=True)
 class CellRules:
     """How a table's cells are read, besides which column plays which role."""
@@ -223,9 +237,4 @@ def to_case(row: Row, name: str, columns: Columns, rules: CellRules) -> Case:
         or None,
         quotes=quotes,
     )
-    slices: dict[str, str | list[str]] = {
-        key: as_items(value, "") if isinstance(value, list) else as_text(value)
-        for key, column in columns.slices.items()
-        if not is_blank(value := structured(row[column]))
-    }
-    return Case(question, gold, slices or None, row=row.cells)
+    return Case(question, gold, slices_of(row, columns.slices), row=row.cells)

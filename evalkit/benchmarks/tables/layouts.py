@@ -69,6 +69,51 @@ RECORDING_COLUMNS = {
     "passage_ids": ("passage_ids", "retrieved_context_ids"),
     "passage_texts": ("passage_texts", "retrieved_contexts", "retrieval_context", "contexts"),
 }
+# What services call these in their logs, besides.
+LOG_COLUMNS = {
+    "question": (
+        *RECORDING_COLUMNS["question"],
+        "user_query",
+        "user_question",
+        "user_message",
+        "q",
+        "request",
+    ),
+    "reply": (
+        *RECORDING_COLUMNS["reply"],
+        *(
+            "answer",
+            "bot_answer",
+            "bot_reply",
+            "bot_response",
+            "assistant",
+            "assistant_message",
+            "generated_answer",
+        ),
+        *("model_answer", "completion", "outputs.answer", "output", "result"),
+    ),
+    "passages": (
+        *("passages", "passage_texts", "retrieved_contexts", "retrieval_context", "contexts", "context"),
+        *(
+            "retrieved_chunks",
+            "chunks",
+            "retrieved_passages",
+            "retrieved_documents",
+            "retrieved_docs",
+            "retrieved",
+        ),
+        *(
+            "source_documents",
+            "source_nodes",
+            "documents",
+            "docs",
+            "sources",
+            "outputs.context",
+            "inputs.context",
+        ),
+        *RECORDING_COLUMNS["passages"],
+    ),
+}
 # Beside a `response`, this is what was retrieved. In DeepEval, it is part of the gold.
 AZURE_CONTEXTS = ("outputs.context", "inputs.context", "context")
 # These hold the gold in a golden set. They hold the reply only beside one of the reference columns.

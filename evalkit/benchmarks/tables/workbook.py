@@ -2,44 +2,18 @@
 
 import warnings
 from collections.abc import Collection
-from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
 import openpyxl
-from openpyxl.styles.numbers import BUILTIN_FORMATS
 
-from evalkit.benchmarks.tables.number_formats import format_moment, format_number, format_text, general
 from evalkit.errors import ConfigError
 from evalkit.text.cells import header_key
+from evalkit.text.number_formats import general
+from evalkit.text.workbook_cells import shown
 
-_BUILT_IN = {
-    # Excel shows these two in the reader's own locale, which the file does not record.
-    BUILTIN_FORMATS[14]: "yyyy-mm-dd",
-    BUILTIN_FORMATS[22]: "yyyy-mm-dd hh:mm",
-    # openpyxl spells these two without their separators.
-    BUILTIN_FORMATS[44]: '"$"#,##0.00;"$"(#,##0.00);"$"-',
-    BUILTIN_FORMATS[47]: "mm:ss.0",
-}
-# What pandas and openpyxl give to every date, whether or not it has a time.
-_LIBRARY_DATES = ("yyyy-mm-dd h:mm:ss", "yyyy-mm-dd hh:mm:ss")
 _MOST_CELLS = 5_000_000
-
-
-def _shown(cell: Any) -> str:
-    value, number_format = cell.value, _BUILT_IN.get(cell.number_format, cell.number_format or "General")
-    if isinstance(value, bool) or value is None:
-        return "" if value is None else str(value).lower()
-    if isinstance(value, int | float):
-        return format_number(value, number_format)
-    if isinstance(value, datetime) and value.time() == time() and number_format.lower() in _LIBRARY_DATES:
-        return value.date().isoformat()
-    if isinstance(value, date | time | timedelta):
-        if number_format == "General":
-            return str(value).removesuffix(" 00:00:00")
-        return format_moment(value, number_format)
-    return format_text(str(value).replace("_x000D_", "").replace("\r\n", "\n"), number_format)
 
 
 def read_workbook(
@@ -69,7 +43,7 @@ def read_workbook(
 
 def _rows(path: Path, sheet: Any, formulas: Any, measurements: set[str]) -> list[tuple[int, list[str]]]:
     # Only cells that exist: formatting often makes a sheet claim a million rows.
-    filled = {place: text for place, cell in sheet._cells.items() if (text := _shown(cell))}
+    filled = {place: text for place, cell in sheet._cells.items() if (text := shown(cell))}
     exact = {
         column for (_, column), text in filled.items() if measurements and header_key(text) in measurements
     }

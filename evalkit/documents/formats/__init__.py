@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from evalkit.documents.formats.base import Format
+from evalkit.documents.formats.delimited import Delimited
+from evalkit.documents.formats.html import Html
+from evalkit.documents.formats.office import Excel, PowerPoint, Word
 from evalkit.documents.formats.pdf import Pdf
 from evalkit.documents.formats.plain_text import PlainText
 
 PDF = Pdf()
-FORMATS: tuple[Format, ...] = (PDF, PlainText())
+FORMATS: tuple[Format, ...] = (PDF, Word(), PowerPoint(), Excel(), Html(), Delimited(), PlainText())
 SUFFIXES = {suffix: found for found in FORMATS for suffix in found.suffixes}
 
 

@@ -34,7 +34,7 @@ class _TermNumbers(dict[str, int]):
         return number
 
 
-def _bm25(texts: Iterable[str], language: str) -> Any:
+def bm25_model(texts: Iterable[str], language: str) -> Any:
     """Build a BM25 model of some texts. None if they have no word to index."""
     import bm25s
 
@@ -81,7 +81,7 @@ def build_index(directory: Path, chunks: Iterable[Passage], language: str = "en"
                     offsets.append(offsets[-1] + file.write(encode(chunk) + b"\n"))
                     yield chunk.text
 
-            model = _bm25(written(), language)
+            model = bm25_model(written(), language)
             file.write(b"\n")  # an empty file cannot be mapped
         _save_bm25(model, _bm25_path(draft, language))
         np.save(draft / "offsets.npy", np.array(offsets))
@@ -131,14 +131,14 @@ class Index:
 
     def _load_bm25(self, scope: tuple[str, ...]) -> Any:
         if scope:  # how rare a word is then depends on these documents alone
-            return _bm25((self[row].text for row in self.rows(scope)), self._language)
+            return bm25_model((self[row].text for row in self.rows(scope)), self._language)
         saved = _bm25_path(self.directory, self._language)
         with suppress(*_DAMAGE):
             return _saved_bm25(saved)
         with file_lock(saved.with_suffix(".lock")):
             with suppress(*_DAMAGE):  # another process may just have made it
                 return _saved_bm25(saved)
-            _save_bm25(_bm25((self[row].text for row in self.rows(())), self._language), saved)
+            _save_bm25(bm25_model((self[row].text for row in self.rows(())), self._language), saved)
             return _saved_bm25(saved)
 
     def sample(self, count: int) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -81,18 +82,33 @@ def _is_plainly_english(text: str) -> bool:
     )
 
 
-def better_language(texts: Iterable[str]) -> str | None:
-    """The language that most of a sample of texts are in, if that is not English and has a stemmer."""
+@cache
+def _identifier() -> Any:
+    """Loaded only for text that is not plainly English, since it takes most of a second."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def foreign_language(texts: Iterable[str]) -> str | None:
+    """The language that most of a sample of texts are clearly in, if that is not English."""
     sample = [text[:_SAMPLED_CHARS] for text in texts if text.strip()]
     foreign = [text for text in sample if not _is_plainly_english(text)]
     if 2 * len(foreign) <= len(sample) or sum(map(len, foreign)) < _FEWEST_CHARS:
         return None
-    # Only now, since its model takes most of a second to load.
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    votes = Counter(_SAME_STEMMER.get(code, code) for code, _ in map(identifier.classify, foreign))
+    votes = Counter(_SAME_STEMMER.get(code, code) for code, _ in map(_identifier().classify, foreign))
     ((code, count),) = votes.most_common(1)
-    _, confidence = identifier.classify(" ".join(foreign))
+    _, confidence = _identifier().classify(" ".join(foreign))
     is_clear = 2 * count > len(sample) and confidence > 0.5
-    return code if is_clear and code != "en" and stemmer(code) else None
+    return code if is_clear and code != "en" else None
+
+
+def better_language(texts: Iterable[str]) -> str | None:
+    """The `foreign_language` of some texts, if it has a stemmer."""
+    code = foreign_language(texts)
+    return code if code and stemmer(code) else None
+
+
+def is_english(text: str) -> bool:
+    """True if a sentence is English beyond doubt."""
+    return _is_plainly_english(text) and _identifier().classify(text)[0] == "en"

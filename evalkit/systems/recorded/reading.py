@@ -28,7 +28,7 @@ from evalkit.text.json_in_text import message_text
 from evalkit.text.matching import canonical, normalise
 
 _MEASUREMENTS = ("input_tokens", "output_tokens", "cost_usd", "latency_s")
-_RANKINGS = ("passages", "passage_ids", "passage_texts")
+RANKINGS = ("passages", "passage_ids", "passage_texts")
 _SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx")
 
 
@@ -83,24 +83,31 @@ class RecordingReader:
             *(column for _, column in named if column),
             "id",
         ]
-        alternatives = [
-            *(name for role in ("reply", *_RANKINGS) for name in RECORDING_COLUMNS[role]),
-            *REPLY_OR_GOLD,
-            *filter(None, (getattr(named, role) for role in _RANKINGS)),
-        ]
         reader = SheetReader(
             leading,
             section,
             encoding,
             sheet,
-            role=self._needed,
-            alternatives=[] if getattr(named, self._needed) else alternatives,
+            role=self._key_of(self._needed).rpartition(".")[2],
+            alternatives=[] if getattr(named, self._needed) else self._leading_names(),
             measurements=[getattr(named, role) or role for role in _MEASUREMENTS],
         )
         self._sheet = Sheet(path, list(reader.rows(path)))
         self.notes = reader.notes
         self._columns: dict[str, str] = {}
         self._passages_are_text = False
+
+    def _leading_names(self) -> list[str]:
+        """The other columns by which the header row can be told."""
+        return [
+            *(name for role in ("reply", *RANKINGS) for name in RECORDING_COLUMNS[role]),
+            *REPLY_OR_GOLD,
+            *filter(None, (getattr(self._named, role) for role in RANKINGS)),
+        ]
+
+    def _key_of(self, role: str) -> str:
+        """The config key that names a role's column."""
+        return f"{self._section}.columns.{role}"
 
     def rows(self, gold_columns: Collection[str], questions: Collection[str]) -> list[RecordedRow]:
         """Read the rows. `gold_columns` are those of this file that hold gold, and `questions` are the benchmark's."""
@@ -124,8 +131,8 @@ class RecordingReader:
             names += REPLY_OR_GOLD if reference_column(self._sheet) else ()
             return [name for name in names if name == role or header_key(name) not in gold_keys]
         # A ranking that is named, or found under `passages`, is the whole of it.
-        has_ranking = "passages" in self._columns or any(getattr(self._named, other) for other in _RANKINGS)
-        return [] if role in _RANKINGS and has_ranking else names
+        has_ranking = "passages" in self._columns or any(getattr(self._named, other) for other in RANKINGS)
+        return [] if role in RANKINGS and has_ranking else names
 
     def _find_columns(self, gold_keys: set[str], questions: Collection[str]) -> None:
         sheet, columns = self._sheet, self._columns
@@ -134,15 +141,15 @@ class RecordingReader:
                 raise self._no_column(role, named)
             if found := named or next(filter(sheet.has, self._usual_names(role, gold_keys)), None):
                 columns[role] = found
-        is_azure = columns.get("reply", "").endswith("response") and columns.keys().isdisjoint(_RANKINGS)
+        is_azure = columns.get("reply", "").endswith("response") and columns.keys().isdisjoint(RANKINGS)
         if is_azure and (found := next(filter(sheet.has, AZURE_CONTEXTS), None)):
             columns["passage_texts"] = found
-        if "reply" not in columns and (self._answering or columns.keys().isdisjoint(_RANKINGS)):
+        if "reply" not in columns and (self._answering or columns.keys().isdisjoint(RANKINGS)):
             raise self._no_column(self._needed, self._needed, gold_keys)
         if columns.keys().isdisjoint(("id", "question")) and (found := self._column_of(questions)):
             columns["question"] = found
         assumed = [
-            f"{self._section}.columns.{role}={column}"
+            f"{self._key_of(role)}={column}"
             for role, column in columns.items()
             if column not in (role, getattr(self._named, role))
         ]
@@ -168,16 +175,19 @@ class RecordingReader:
         ):
             advice = f"If the replies are in the column that is read as gold, set benchmark.columns.answer={reference}."
         return ConfigError(
-            f"{self._sheet.path} has no column '{column}'. Name yours with {self._section}.columns.{role}=HEADER. {advice}"
+            f"{self._sheet.path} has no column '{column}'. Name yours with {self._key_of(role)}=HEADER. {advice}"
         )
+
+    def _sampled_strings(self) -> list[str]:
+        """The plain strings under `passages`, in the first rows."""
+        cells = (
+            structured(Row(cells).raw(self._columns.get("passages"))) for _, cells in self._sheet.rows[:200]
+        )
+        return [item for cell in cells for item in flattened(cell) if isinstance(item, str) and item.strip()]
 
     def _decide_what_passages_are(self) -> None:
         """Plain strings under `passages` are all ids or all texts, as most of them look."""
-        column = self._columns.get("passages")
-        cells = (structured(Row(cells).raw(column)) for _, cells in self._sheet.rows[:200])
-        strings = [
-            item for cell in cells for item in flattened(cell) if isinstance(item, str) and item.strip()
-        ]
+        column, strings = self._columns.get("passages"), self._sampled_strings()
         self._passages_are_text = 2 * sum(map(is_passage_text, strings)) > len(strings)
         if self._passages_are_text:
             self.notes.append(
@@ -219,7 +229,7 @@ class RecordingReader:
     @cached_property
     def _field_names(self) -> dict[str, str]:
         """By header, the name that checks know a column by. The reply and its sources are not among them."""
-        taken = {header_key(self._columns.get(role, "")) for role in ("id", "reply", "citations", *_RANKINGS)}
+        taken = {header_key(self._columns.get(role, "")) for role in ("id", "reply", "citations", *RANKINGS)}
         keys = {name: header_key(name) for name in self._sheet.headers}
         return {name: _ROLES.get(key, name) for name, key in keys.items() if key not in taken}
 
@@ -242,7 +252,7 @@ class RecordingReader:
 
     def _ranking(self, row: Row) -> list[Passage] | None:
         found = {}
-        for role in (role for role in _RANKINGS if role in self._columns):
+        for role in (role for role in RANKINGS if role in self._columns):
             column = self._columns[role]
             cell = row[column]
             if (

@@ -28,6 +28,7 @@ class Pdf(Format):
     name = "PDF"
     suffixes = (".pdf",)
     media_type = "application/pdf"
+    has_pages = True
     renders_pages = True
 
     def settings_key(self, ingest: Ingest) -> str:

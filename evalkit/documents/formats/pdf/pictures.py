@@ -1,7 +1,5 @@
 """Finding a page's pictures: scans, embedded images and vector charts."""
 
-import hashlib
-import io
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
@@ -10,8 +8,9 @@ from typing import Any, NamedTuple
 import pymupdf
 from PIL import Image
 
+from evalkit.documents.formats.picture_files import save_picture
 from evalkit.documents.ingest import Ingest
-from evalkit.store.files import readable_name, write_file
+from evalkit.store.files import readable_name
 
 _LITTLE_TEXT = 100  # characters; a page with fewer is read as one picture
 _MANY_PIECES = 12  # images on one page; more than this are tiles of something larger
@@ -19,7 +18,6 @@ _SMALLEST_SHOWN = 20  # points
 _SEAM = 2  # points; images that are closer are pieces of one picture
 _SMALLEST_CHART = 60  # points
 _ZOOM = 2  # 144 dots an inch
-_LARGEST_PNG = 2**20
 
 
 class Found(NamedTuple):
@@ -61,7 +59,7 @@ def find_pictures(page: Any, ingest: Ingest, folder: Path) -> Iterator[Found]:
 
     def rendered(area: Any) -> str:
         zoom = min(_ZOOM, ingest.max_picture_px / max(area.width, area.height))
-        return _save(
+        return save_picture(
             page.get_pixmap(matrix=pymupdf.Matrix(zoom, zoom), clip=area).pil_image(), ingest, folder
         )
 
@@ -78,7 +76,7 @@ def find_pictures(page: Any, ingest: Ingest, folder: Path) -> Iterator[Found]:
     for image in images:
         area = pymupdf.Rect(image["bbox"]) & page.rect
         stored = _stored_image(page.parent, image)
-        yield Found("Picture", area, _save(stored, ingest, folder) if stored else rendered(area))
+        yield Found("Picture", area, save_picture(stored, ingest, folder) if stored else rendered(area))
     for area in page.cluster_drawings(drawings=drawings, x_tolerance=20, y_tolerance=20):
         inside = [word for word in words if area.contains(pymupdf.Rect(word[:4]))]
         if _is_chart(area, [path for path in drawings if area.contains(path["rect"])], inside):
@@ -115,21 +113,6 @@ def _is_chart(area: Any, paths: list[dict[str, Any]], words: list[Any]) -> bool:
     ]
     bars = {(round(box.width), round(box.height)) for box in boxes if min(box.width, box.height) > 3}
     return curves > 8 or slants >= 3 or len(bars) >= 3
-
-
-def _save(image: Image.Image, ingest: Ingest, folder: Path) -> str:
-    image.thumbnail((ingest.max_picture_px, ingest.max_picture_px))
-    name = hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()[:32]
-    for suffix in ("png", "jpeg"):
-        if (folder / f"{name}.{suffix}").exists():
-            return f"{name}.{suffix}"
-    for suffix in ("png", "jpeg"):
-        encoded = io.BytesIO()
-        image.save(encoded, suffix, quality=88, compress_level=3)
-        if encoded.tell() <= _LARGEST_PNG:
-            break
-    write_file(folder / f"{name}.{suffix}", encoded.getvalue())
-    return f"{name}.{suffix}"
 
 
 def render_page(path: Path, number: int, longest_px: int, suffix: str) -> bytes:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl.styles.numbers import BUILTIN_FORMATS
 
-from evalkit.benchmarks.tables.number_formats import format_moment, format_number
+from evalkit.text.number_formats import format_moment, format_number
 from tests.benchmarks.test_table import read
 
 MARCH = datetime(2024, 3, 1, 21, 5, 9)
