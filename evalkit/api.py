@@ -54,7 +54,7 @@ def generate(
     from evalkit.errors import Stopped
     from evalkit.store.files import read_json
     from evalkit.workflows.generate import generate as generate_workflow
-    from evalkit.workflows.generation_job import REPORT
+    from evalkit.workflows.generate.report import REPORT
 
     result = generate_workflow(Path(documents), Path(out), n, list(overrides))
     result.show()

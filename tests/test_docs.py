@@ -1,5 +1,6 @@
 """Every `evalkit` command that the README and docs show is composed or run."""
 
+import json
 import os
 import re
 import shlex
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from evalkit.cli.commands import evalkit as program
-from tests.support.product import ROOT, needs, write_lines
+from tests.support.product import ROOT, needs, write, write_lines
 from tests.support.recordings import single
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,13 +35,24 @@ def commands(page):
 def test_commands(run, cli, router, page):
     from tests.test_extending import write_examples
 
-    router.reply = lambda body: "VERDICT: CORRECT"
+    verdict = {"context_answers": True, "declines": False, "unsupported": [], "addresses_question": True}
+    router.reply = lambda body: f"{json.dumps(verdict)}\nVERDICT: CORRECT"
+    log = {
+        "question": "Why?",
+        "answer": "So.",
+        "contexts": [],
+        "request": {"text": "Why?"},
+        "reply": {"text": "So."},
+    }
+    write_lines("logs.jsonl", [log | {"hits": [{"body": "So it is."}]}])
     for name in ("first", "second"):
         run(*single(["A", "B"]), folder=f"outputs/{name}")
     write_lines("raw.jsonl", [{"qid": "q", "arm": "a", "raw_text": "x", "graded": {"correct": True}}])
     write_examples()
     if ["init"] not in commands(page):
         cli("init", status=0)
+    else:  # the page may use documents before it writes the starter's
+        write("documents/kiln.md", "The kiln is fired to 1200 degrees for stoneware.")
     for words in commands(page):
         if words[0] in ("plan", "warm", "status", "teardown") or words[0] not in VERBS:
             cli(*(word for word in words if word not in (*VERBS, "--all")), "--cfg", status=0)

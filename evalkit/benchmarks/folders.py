@@ -5,6 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evalkit.benchmarks.tables.layouts import HISTORY_SUFFIX
+from evalkit.documents import formats
+from evalkit.errors import ConfigError, some
 from evalkit.store.files import readable_name
 
 HIDDEN = "it is hidden"
@@ -25,6 +28,25 @@ class Listing:
     def leave_out(self, name: str, reason: str) -> None:
         del self.files[name]
         self.omitted[name] = reason
+
+
+def list_documents(source: Path, suffixes: Collection[str], golden_sets: Collection[Path]) -> Listing:
+    """The documents of `benchmark.documents`: those with one of `suffixes`, if any are given."""
+    if source.is_file():
+        return Listing({readable_name(source.name): source})
+    listing = list_folder(source, formats.SUFFIXES) if source.is_dir() else Listing()
+    wanted = {f".{suffix.lower().lstrip('.')}" for suffix in suffixes}
+    tables = {path.resolve() for path in golden_sets}
+    for name, path in list(listing.files.items()):
+        if path.resolve() in tables or path.with_name(path.name + HISTORY_SUFFIX).exists():
+            listing.leave_out(name, "it is a golden set, whose answers no system may see")
+        elif wanted and path.suffix.lower() not in wanted:
+            listing.leave_out(name, "it has none of benchmark.suffixes")
+    if not listing.files:
+        others = f" It has {some(listing.omitted)}." if listing.omitted else ""
+        kinds = ", ".join(found.name for found in formats.FORMATS)
+        raise ConfigError(f"benchmark.documents: {source} holds no {kinds} file.{others}")
+    return listing
 
 
 def list_folder(root: Path, suffixes: Collection[str]) -> Listing:

@@ -12,13 +12,12 @@ from pydantic import BeforeValidator, Field
 
 from evalkit.benchmarks.base import Benchmark, Loading, corpus_of
 from evalkit.benchmarks.document_names import DocumentNames
-from evalkit.benchmarks.folders import HIDDEN, Listing, is_hidden, list_folder
+from evalkit.benchmarks.folders import HIDDEN, Listing, is_hidden, list_documents
 from evalkit.benchmarks.tables.ambiguities import ambiguous_answers
 from evalkit.benchmarks.tables.columns import CellRules, Columns, to_case
 from evalkit.benchmarks.tables.layouts import (
     GENERATED_COLUMNS,
     GOLD_LAYOUTS,
-    HISTORY_SUFFIX,
     MODEL_WRITTEN,
     QUOTE_COLUMN,
     WRITER_COLUMN,
@@ -247,24 +246,7 @@ class Table(Benchmark):
 
     @cached_property
     def _listing(self) -> Listing:
-        folder = self.documents
-        if folder is None:
-            return Listing()
-        if folder.is_file():
-            return Listing({readable_name(folder.name): folder})
-        listing = list_folder(folder, formats.SUFFIXES) if folder.is_dir() else Listing()
-        wanted = {f".{suffix.lower().lstrip('.')}" for suffix in self.suffixes}
-        tables = {path.resolve() for path in self.sources()}
-        for name, path in list(listing.files.items()):
-            if path.resolve() in tables or path.with_name(path.name + HISTORY_SUFFIX).exists():
-                listing.leave_out(name, "it is a golden set, whose answers no system may see")
-            elif wanted and path.suffix.lower() not in wanted:
-                listing.leave_out(name, "it has none of benchmark.suffixes")
-        if not listing.files:
-            others = f" It has {some(listing.omitted)}." if listing.omitted else ""
-            kinds = ", ".join(found.name for found in formats.FORMATS)
-            raise ConfigError(f"benchmark.documents: {folder} holds no {kinds} file.{others}")
-        return listing
+        return list_documents(self.documents, self.suffixes, self.sources()) if self.documents else Listing()
 
     def note_documents(self, loading: Loading) -> None:
         """Tell `loading` the names of the documents, and of the files that are not read."""

@@ -8,7 +8,6 @@ from evalkit.generation.excerpts import Excerpt, Library
 from evalkit.generation.records import Task
 from evalkit.generation.settings import Kind
 
-_MOST_VISITS = 6  # to one excerpt
 _GOLDEN_RATIO = 0.6180339887  # its multiples fall evenly between 0 and 1, however few are taken
 _TRIES_WORTH_A_QUESTION = 3  # so that a document which gives none does not get every further try
 _NEAREST = 6
@@ -37,8 +36,10 @@ class Coverage:
     a question has an empty one.
     """
 
-    def __init__(self, library: Library, asked: dict[str, list[str]], kept: Iterable[str], seed: int) -> None:
-        self._library, self._asked = library, asked
+    def __init__(
+        self, library: Library, asked: dict[str, list[str]], kept: Iterable[str], seed: int, most_visits: int
+    ) -> None:
+        self._library, self._asked, self._most_visits = library, asked, most_visits
         self._load = Counter({name: count * _TRIES_WORTH_A_QUESTION for name, count in Counter(kept).items()})
         names = sorted(library.by_document, key=lambda name: seeded_order(seed, name))
         self._any = {name: [(e.key, e) for e in _spread(library.by_document[name], seed)] for name in names}
@@ -60,7 +61,7 @@ class Coverage:
         if kind == "two_passages" and len(self._library.excerpts) < 2:
             return []
         found = (self._least_used(name, kind == "table") for name in self._any)
-        return [pair for pair in found if pair and pair[0] < _MOST_VISITS]
+        return [pair for pair in found if pair and pair[0] < self._most_visits]
 
     def can_give(self, kind: Kind) -> bool:
         return bool(self._choices(kind))
@@ -88,6 +89,12 @@ class Coverage:
     def count(self, task: Task) -> None:
         """Count a task as a question of its document, until `settle` says otherwise."""
         self._load[task.excerpts[0].document] += _TRIES_WORTH_A_QUESTION
+
+    def retire(self, excerpt: Excerpt) -> None:
+        """Give out no more tasks on an excerpt."""
+        for pools in (self._any, self._tables):
+            pools[excerpt.document] = [pair for pair in pools[excerpt.document] if pair[1] != excerpt]
+        self._next.pop(excerpt.document, None)
 
     def settle(self, task: Task, question: str, is_kept: bool) -> None:
         """Note what a task gave, so that a later one on the same excerpt asks something else."""

@@ -6,18 +6,18 @@ from collections import Counter
 from tqdm import tqdm
 
 from evalkit import progress
-from evalkit.benchmarks.tables.columns import quotes_in
 from evalkit.generation.author import Author
 from evalkit.generation.coverage import Coverage, quotas
 from evalkit.generation.filters import Seen
 from evalkit.generation.records import Draft, Dropped, Task
 from evalkit.generation.settings import Kind
 from evalkit.generation.sheet import GoldenSheet
-from evalkit.text.cells import as_text
 
 _BY_RULES: tuple[Kind, ...] = ("fact", "table")
 _FEWEST_TRIES = 8  # for a kind, however small its share
 _FREE_TRIES = 20  # for each question, where no model is paid
+_MOST_VISITS, _MOST_FREE_VISITS = 6, 100  # to one excerpt
+_FEWEST_FOR_AN_OUTAGE = 3  # failed calls; fewer may be their own prompts' fault
 _LOWEST_PASS_RATE = 0.25  # that a batch allows for
 _SPENT = "too few of its tries passed"
 _NO_TABLES = "the documents have too few tables or figures"
@@ -34,18 +34,12 @@ class Generator:
         self.given_up: dict[Kind, str] = {}  # with the reason
         is_free = not (author.writer.generates or author.checker.generates)
         self._tries_each = max(settings.tries, _FREE_TRIES) if is_free else settings.tries
-        self._coverage = Coverage(
-            author.library, history.asked, (w.source for w in history.rows.values()), seed
-        )
+        sources = (written.source for written in history.rows.values())
+        visits = _MOST_VISITS if author.writer.generates else _MOST_FREE_VISITS
+        self._coverage = Coverage(author.library, history.asked, sources, seed, visits)
         self._seen = Seen()
-        for written in history.rows.values():
-            self._seen.add(Draft(written.question, written.answer, written.quotes))
-        for row in sheet.rows:
-            self._seen.add(
-                Draft(
-                    as_text(row.get("question")), as_text(row.get("answer")), quotes_in(row.get("evidence"))
-                )
-            )
+        for draft in sheet.drafts():
+            self._seen.add(draft)
         known = set(author.library.excerpts)
         history.pending = [t for t in history.pending if t.kind in self._mix and known.issuperset(t.excerpts)]
         for task in history.pending:
@@ -119,7 +113,7 @@ class Generator:
         questions: dict[Task, str] = {}
         outcomes: dict[Task, Draft | Dropped] = {}
 
-        async def write(task: Task) -> None:
+        async def try_one(task: Task) -> None:
             found = await author.write(task)
             if isinstance(found, Draft):
                 questions[task], found = found.question, author.check_by_code(found, task)
@@ -130,15 +124,16 @@ class Generator:
             bar.set_postfix_str(
                 f"tried {len(outcomes)} of {len(tasks)} more, ${session.spent_usd:.2f}", False
             )
-            bar.update(0)
+            bar.update(isinstance(outcomes[task], Draft) and bar.n < self._n)
 
         failed_before = len(author.failures)
         try:
-            await session.run_all(tasks, write)
-            passing = [failure for failure in author.failures[failed_before:] if not failure.permanent]
-            if 2 * len(passing) > len(tasks):  # the server's fault, so these should not use up the tries
+            await session.run_all(tasks, try_one)
+            transient = [failure for failure in author.failures[failed_before:] if not failure.permanent]
+            # That is the server's fault, and should not use up the tries.
+            if len(transient) >= _FEWEST_FOR_AN_OUTAGE and 2 * len(transient) > len(tasks):
                 session.stop(
-                    f"{len(passing):,} of {len(tasks):,} tries ended in a failed call. {passing[0].reason}"
+                    f"{len(transient):,} of {len(tasks):,} tries ended in a failed call. {transient[0].reason}"
                 )
         finally:
             lacking = self._lacking()
@@ -154,6 +149,8 @@ class Generator:
         history.tried[task.kind] = history.tried.get(task.kind, 0) + 1
         if reason:
             history.dropped[reason] = history.dropped.get(reason, 0) + 1
+        if reason is Dropped.NOTHING_TO_ASK:
+            self._coverage.retire(task.excerpts[0])
         self._coverage.settle(task, question, is_kept=not reason)
 
     def _keep(self, draft: Draft, task: Task, lacking: Counter[Kind]) -> Dropped | None:

@@ -8,7 +8,8 @@ from msgspec import Struct
 from evalkit.benchmarks.tables.layouts import HISTORY_SUFFIX
 from evalkit.errors import ConfigError
 from evalkit.generation.records import Task
-from evalkit.store.files import write_json
+from evalkit.secrets import redact
+from evalkit.store.files import write_file
 from evalkit.store.state import FORMAT, check_format
 
 
@@ -31,10 +32,21 @@ class History(Struct):
     last_number: int = 0  # ids are never used twice
     asked: dict[str, list[str]] = {}  # see `Coverage`
     pending: list[Task] = []  # those that a stop left undecided, whose calls may be paid for
-    # These start again when the models or the documents change.
-    conditions: str = ""
-    tried: dict[str, int] = {}  # by kind
-    dropped: dict[str, int] = {}  # by reason
+    used_ocr: bool = False
+    method: str = ""  # a digest of the models and the settings
+    corpus: str = ""  # its fingerprint
+    tried: dict[str, int] = {}  # by kind, since either of those changed
+    dropped: dict[str, int] = {}  # by reason, likewise
+
+    def start_pass(self, method: str, corpus: str) -> None:
+        """New documents or a new method get new tries, and a new method may use the excerpts that gave nothing."""
+        if (method, corpus) != (self.method, self.corpus):
+            self.tried, self.dropped = {}, {}
+        if method != self.method:
+            kept = {written.question for written in self.rows.values()}
+            self.asked = {key: [text for text in own if text in kept] for key, own in self.asked.items()}
+            self.pending = []
+        self.method, self.corpus = method, corpus
 
 
 def history_path(sheet: Path) -> Path:
@@ -57,4 +69,4 @@ def read_history(sheet: Path) -> History:
 
 
 def write_history(sheet: Path, history: History) -> None:
-    write_json(history_path(sheet), history)
+    write_file(history_path(sheet), redact(msgspec.json.encode(history).decode()))

@@ -45,6 +45,18 @@ def read_rows(path: Path, encoding: str, sheet_name: str | None) -> list[Cells]:
     ]
 
 
+def _documents_of(row: Cells) -> list[str]:
+    return as_items(row.get("documents"), "")
+
+
+def _pages_of(row: Cells) -> list[int]:
+    return [int(item) for item in as_items(row.get("pages"), ",;") if item.isdecimal()]
+
+
+def _draft_of(row: Cells) -> Draft:
+    return Draft(as_text(row.get("question")), as_text(row.get("answer")), quotes_in(row.get("evidence")))
+
+
 @dataclass
 class GoldenSheet:
     """The rows of the sheet, with their history. `paged` are the documents whose page numbers mean something."""
@@ -103,43 +115,29 @@ class GoldenSheet:
             and as_text(row.get("id")) not in ("", *self.history.rows)
         ]
         for row in unknown:
-            question, answer, kind = (as_text(row.get(name)) for name in ("question", "answer", "kind"))
-            source = next(iter(self._named_documents(row)), "")
-            self.history.rows[as_text(row["id"])] = Written(
-                question, answer, quotes_in(row.get("evidence")), kind, source
-            )
+            draft, source = _draft_of(row), next(iter(_documents_of(row)), "")
+            written = Written(draft.question, draft.answer, draft.quotes, as_text(row.get("kind")), source)
+            self.history.rows[as_text(row["id"])] = written
         return len(unknown)
-
-    def _named_documents(self, row: Cells) -> list[str]:
-        return list(quotes_in(row.get("documents")))
 
     def remove_stale_rows(self, unreadable: Collection[str]) -> None:
         """Remove each written row whose quotes have left the documents, and follow those that only moved."""
         kept = []
         for row in self.rows:
-            name, quotes, named = (
-                as_text(row.get("id")),
-                quotes_in(row.get("evidence")),
-                self._named_documents(row),
-            )
-            written, pages = (
-                self.history.rows.get(name),
-                [int(n) for n in as_items(row.get("pages"), ",;") if n.isdecimal()],
-            )
-            if (places := self._places(quotes, named, pages)) is not None:
-                if written and quotes:
-                    self._follow(row, places, named, pages)
-            elif (
-                written
-                and not set(named) & set(unreadable)
-                and self._places(written.quotes, named, []) is None
-            ):
+            name, named, pages = as_text(row.get("id")), _documents_of(row), _pages_of(row)
+            written = self.history.rows.get(name)
+            places = self._places(quotes_in(row.get("evidence")), named, pages)
+            may_be_gone = places is None and not any(document in unreadable for document in named)
+            # If the quotes as they were written are still there, the user's edit is at fault, and not the documents.
+            if written and may_be_gone and self._places(written.quotes, named, []) is None:
                 del self.history.rows[name]
                 self.replaced.append(name)
                 self.is_changed = True
                 continue
-            else:
+            if places is None:
                 self.unverified.append(name or as_text(row.get("question"))[:40])
+            elif written and places:
+                self._follow(row, places, named, pages)
             kept.append(row)
         self.rows = kept
 
@@ -156,6 +154,11 @@ class GoldenSheet:
         """The ids of the written rows that the user has removed."""
         present = {as_text(row.get("id")) for row in self.rows if not is_blank(row.get("question"))}
         return [name for name in self.history.rows if name not in present]
+
+    def drafts(self) -> list[Draft]:
+        """Every question that the sheet has or had: as it was written, and as it now stands."""
+        written = (Draft(row.question, row.answer, row.quotes) for row in self.history.rows.values())
+        return [*written, *map(_draft_of, self.rows)]
 
     def counts(self) -> Counter[str]:
         """The written rows of each kind, deleted ones too: those are not made up for."""

@@ -80,13 +80,10 @@ class Direct(System):
         if not names:
             return
         arm = self.setup.caller.arm
-        problem = (
-            f"{arm} sends {self.role.model.label} the documents themselves (context={self.context}), which evalkit "
-            f"can do only with PDFs. These are in another format: {some(names, 10)}."
-        )
         self.setup.warn(
-            f"{problem} Each question that is sent one of them fails, as do all that name no document. "
-            f"Set scenario.arms.{arm}.context=text, or save them as PDFs."
+            f"{arm} sends {self.role.model.label} the documents themselves (context={self.context}), which evalkit "
+            f"can do only with PDFs. These are in another format: {some(names, 10)}. A question about one of them "
+            f"fails, as does one that names no document. Set scenario.arms.{arm}.context=text, or save them as PDFs."
         )
 
     def _whole_document(self, name: str) -> list[Source | Attachment]:

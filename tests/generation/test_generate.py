@@ -100,6 +100,16 @@ def test_gaps_in_any_language(generate, language):
     assert (f"system.language={language}" in ran.out) == (language in ("de", "hi", "ru"))
 
 
+def test_gaps_use_every_row_of_a_small_table(generate):
+    write("docs/fees.csv", "craft,fee\n" + "".join(f"{craft},{100 + n}\n" for n, craft in enumerate(CRAFTS)))
+    ran = generate("--n", 10, "model=extractive")
+    assert [(row["question"], row["answer"]) for row in read_lines("gold.jsonl")][::7] == [
+        ("craft: baker; fee: ____", "100"),
+        ("craft: mason; fee: ____", "107"),
+    ]
+    assert ran.found["missing"] == 2 and "the documents have no more to give" in ran.out
+
+
 def test_a_chosen_mix_covers_the_documents_evenly(generate, router):
     router.reply = honest
     mix = "generate.kinds={fact:2,two_passages:1,unanswerable:1}"

@@ -53,7 +53,7 @@ def _compose(documents: Path, out: Path, n: int | None, overrides: Sequence[str]
 
 def plan_generation(documents: Path, out: Path, n: int | None, overrides: Sequence[str]) -> tuple[Plan, str]:
     """What the first try at each question would cost, and a sentence on further tries. It spends nothing."""
-    from evalkit.workflows.generation_job import plan
+    from evalkit.workflows.generate.job import plan
 
     return run_async(plan(_compose(documents, out, n, overrides)[0]))
 
@@ -90,7 +90,7 @@ def resume_generation(directory: Path, overrides: Sequence[str]) -> RunResult:
 
 def _run(experiment: Experiment, folder: RunFolder) -> RunResult:
     # It needs heavy packages, which a config error should not wait for.
-    from evalkit.workflows.generation_job import run
+    from evalkit.workflows.generate.job import run
 
     if experiment.run.release_assumed:
         release_assumed(folder.path)
