@@ -182,9 +182,10 @@ def audit(logs: Path, overrides: tuple[str, ...], export: Path | None, only_plan
     if only_plan:
         return _print_plan(arguments)
     result = run_workflow(arguments)
+    exported = export and result.report and workflow.export_failures(open_run(result.directory), export)
     result.show()
-    if export and result.report:
-        print(workflow.export_failures(open_run(result.directory), export))
+    if exported:
+        print(exported)
     return result.status
 
 

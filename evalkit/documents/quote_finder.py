@@ -1,14 +1,21 @@
 """Where in a corpus a quote stands."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from evalkit.text.matching import plain_typography
 from evalkit.text.quotes import letters, parts_in, searchable, share_found, shortest_part
 
 _NEARLY_ALL = 0.9  # of a quote that a page break, with its header and footer, interrupts
+_NUMBER = re.compile(r"(?:(?<![\w-])-)?\d+(?:[.,]\d+)*")
 
 PagedText = Sequence[tuple[int | None, str]]
 """A document's text, by page number. A text file has one page, with no number."""
+
+
+def _numbers(text: str) -> str:
+    return " " + "".join(f"{number} " for number in _NUMBER.findall(plain_typography(text)))
 
 
 class Place(NamedTuple):
@@ -35,6 +42,11 @@ class QuoteFinder:
             if place := next(filter(None, found), None) or next(filter(None, spread), None):
                 return place
         return None
+
+    def has_numbers_of(self, quote: str, place: Place) -> bool:
+        """True if a place has a quote's numbers as they are. By letters and digits alone, 1.5 is the same as 15."""
+        texts = (text for number, text in self._documents[place.document] if number in (None, *place.pages))
+        return _numbers(quote) in _numbers("\n".join(texts))
 
     def _on_one_page(self, quote: str, name: str, likely: Sequence[int]) -> Place | None:
         pages = zip(self._documents[name], self._letters[name], strict=True)

@@ -35,7 +35,10 @@ _POINTS_AT_PASSAGE = re.compile(
 )
 _ELLIPSIS = re.compile(r"\[?(?:\.{3}|…)\]?")
 _NUMBER = re.compile(r"\d+")
-_QUANTITY = re.compile(r"\d+(?:\.\d+)?")
+_QUANTITY = re.compile(r"(?:(?<![\w-])-)?\d+(?:\.\d+)?")
+_QUALIFIER = re.compile(
+    r"\b(?:not|no|never|nicht|pas|не|thousand|million|billion)\b"
+)  # each changes an answer
 _LONG_NUMBER = re.compile(r"\d{3,}")  # a short one may stand for a word, as in "Q3"
 _LONGEST_ANSWER = 12  # words
 _NEARLY_EQUAL, _ALIKE = 90, 50  # out of 100
@@ -102,23 +105,31 @@ def wording_fault(draft: Draft, task: Task, language: str | None) -> Dropped | N
     return None
 
 
+def _has_numbers(text: str, answer: str) -> bool:
+    return set(_QUANTITY.findall(canonical(answer))) <= set(_QUANTITY.findall(canonical(text)))
+
+
 def _has_answer(text: str, answer: str, asked: set[str]) -> bool:
     """True if a text has the answer, or all of those of its words and numbers that the question lacks."""
     wanted = set(terms(canonical(answer))) - asked
-    has_numbers = all(holds(normalise(text), number) for number in _QUANTITY.findall(canonical(answer)))
-    return bool(wanted and has_numbers and wanted <= set(terms(canonical(text)))) or holds(
-        normalise(text), answer
-    )
+    has_words = bool(wanted) and wanted <= set(terms(canonical(text)))
+    return (has_words and _has_numbers(text, answer)) or holds(normalise(text), answer)
 
 
 def agrees(reply: str, draft: Draft) -> bool:
     """True if a reply gives the draft's answer, or a shorter form of it."""
     asked, reading = set(terms(draft.question)), read_reply(Reply(reply))
-    if reading.refuses:
+    said, written, in_question = (
+        set(_QUALIFIER.findall(text.lower())) for text in (reading.text, draft.answer, draft.question)
+    )
+    if reading.refuses or said - in_question != written - in_question:
         return False
     adds_something = bool(set(terms(reading.text)) - asked)
-    keeps_numbers = set(_NUMBER.findall(draft.answer)) <= set(_NUMBER.findall(reading.text))
-    is_shorter_form = adds_something and keeps_numbers and _has_answer(draft.answer, reading.text, asked)
+    is_shorter_form = (
+        adds_something
+        and _has_numbers(reading.text, draft.answer)
+        and _has_answer(draft.answer, reading.text, asked)
+    )
     return is_shorter_form or _has_answer(reading.text, draft.answer, asked)
 
 

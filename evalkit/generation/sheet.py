@@ -25,10 +25,15 @@ def read_rows(path: Path, encoding: str, sheet_name: str | None) -> list[Cells]:
     if not path.exists():
         return []
     advice = "Name a new file, so that this one is not overwritten."
-    try:
-        sheet = Sheet(
-            path, list(SheetReader(["question", *COLUMNS], "benchmark", encoding, sheet_name).rows(path))
+
+    def read(unrounded: Collection[str]) -> Sheet:
+        reader = SheetReader(
+            ["question", *COLUMNS], "benchmark", encoding, sheet_name, measurements=unrounded
         )
+        return Sheet(path, list(reader.rows(path)))
+
+    try:
+        sheet = read(read(()).headers.difference(COLUMNS))  # the user's own numbers keep all their digits
         for _, cells in sheet.rows:
             quotes_in(Row(cells).raw("evidence"))
     except (ConfigError, ValueError) as error:
@@ -79,9 +84,14 @@ class GoldenSheet:
         return {"documents": documents, "pages": pages}
 
     def _places(self, quotes: Iterable[str], likely: Iterable[str], pages: list[int]) -> list[Place] | None:
-        names = list(likely)
-        places = [self.finder.find(quote, names, pages) for quote in quotes]
-        return list(filter(None, places)) if all(places) else None
+        """Where each quote is. None unless all of them are there, with the same numbers."""
+        names, places = list(likely), []
+        for quote in quotes:
+            place = self.finder.find(quote, names, pages)
+            if place is None or not self.finder.has_numbers_of(quote, place):
+                return None
+            places.append(place)
+        return places
 
     def add(self, draft: Draft, task: Task, writer: str) -> bool:
         """Add a question under a new id. False, and nothing is added, if a quote is not in the documents."""
@@ -107,7 +117,7 @@ class GoldenSheet:
         return True
 
     def adopt_unknown_rows(self) -> int:
-        """Add to the history the model-written rows that it lacks, as it does once it is lost. Returns how many."""
+        """Add to the history the model-written rows that it lacks: renamed ones, or all once it is lost. Returns how many."""
         unknown = [
             row
             for row in self.rows
@@ -117,7 +127,14 @@ class GoldenSheet:
         for row in unknown:
             draft, source = _draft_of(row), next(iter(_documents_of(row)), "")
             written = Written(draft.question, draft.answer, draft.quotes, as_text(row.get("kind")), source)
-            self.history.rows[as_text(row["id"])] = written
+            gone = ((name, self.history.rows[name]) for name in self.deleted)
+            same = (
+                name
+                for name, old in gone
+                if old.question == draft.question or old.quotes == draft.quotes != ()
+            )
+            renamed = next(same, None)
+            self.history.rows[as_text(row["id"])] = self.history.rows.pop(renamed) if renamed else written
         return len(unknown)
 
     def remove_stale_rows(self, unreadable: Collection[str]) -> None:

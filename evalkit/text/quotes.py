@@ -17,13 +17,16 @@ Span = tuple[int, int]
 
 # A part of a quote that is shorter could stand at a passage's edge by chance.
 _SHORTEST_PART, _SHORTEST_UNSPACED_PART = 12, 5
+_LONGEST_HEADING = (
+    40  # a passage that has no more of a quote than this, and then goes on, may only share its title
+)
 _NOT_A_LETTER = regex.compile(r"[^\p{L}\p{M}\p{N}]+|\p{Default_Ignorable_Code_Point}+")
 _ASCII_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
 _TAGS = "a|b|i|u|p|br|em|strong|mark|code|span|div|sub|sup|img|li|ul|ol|h[1-6]|table|thead|tbody|tr|td|th"
-# A link's address, which the passage's end may cut; a tag of HTML; and the mark that Ragas puts on a context.
+# A link's address, which the passage's end may cut; a tag of HTML; Ragas' mark on a context; a footnote's mark.
 _MARKUP = re.compile(
     rf"""\]\((?:[^()\s]|\([^()\s]*\)){{0,2000}}+(?: "[^"\n]{{0,200}}")?(?:\)|\Z)"""
-    rf"|</?(?:{_TAGS})(?: [\w-]+=[^<>]{{0,500}})? ?/?>|<\d-hop>"
+    rf"|</?(?:{_TAGS})(?: [\w-]+=[^<>]{{0,500}})? ?/?>|<\d-hop>|\[\^?\d{{1,3}}\](?!\()"
 )
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _BLOCK_EDGE = re.compile(r"(\n[ \t\r]*\n|\n[ \t]*\d{1,3}[.)] )")  # a blank line, or a list's number
@@ -31,7 +34,7 @@ _DIGITS = re.compile(r"\d+")
 
 
 def _without_markup(text: str) -> str:
-    if "](" in text or "<" in text:
+    if "]" in text or "<" in text:
         text = _MARKUP.sub(" ", text)
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
@@ -114,18 +117,29 @@ def parts_in(quote: str, passage: Searchable) -> list[Span]:
     So a passage that opens like the quote, and then says something else, holds none of it.
     """
     shortest, text = shortest_part(quote), passage.letters
+    if len(quote) < _SHORTEST_PART and quote in text and not _stands_as_words(quote, passage.text):
+        return []
     starts = [(0, place) for place in _places(quote[:shortest], text) if not passage.splits_a_number(place)]
     for edge in passage.edges:
         if edge + shortest <= len(text):
             starts += [(start, edge) for start in _places(text[edge : edge + shortest], quote)]
-    parts = []
+    parts: list[Span] = []
+    doubtful: list[Span] = []
     for start, position in starts:
-        part = _part_from(quote, start, passage, position)
+        part = _, end = _part_from(quote, start, passage, position)
         if part == (0, len(quote)):
             return [part]
-        if part[1] - part[0] >= shortest:
-            parts.append(part)
-    return parts
+        goes_on = end < len(quote) and position + end - start < len(text)
+        if end - start >= shortest:
+            (doubtful if goes_on and end - start <= _LONGEST_HEADING else parts).append(part)
+    continued = {start for start, _ in parts + doubtful}
+    return parts + [part for part in doubtful if part[1] in continued]
+
+
+def _stands_as_words(quote: str, text: str) -> bool:
+    """For a very short quote: "Paris" is not in "comparison"."""
+    pattern = r"(?<![^\W_])" + r"[\W_]*".join(map(re.escape, quote)) + r"(?![^\W_])"
+    return bool(UNSPACED_RUN.search(quote) or re.search(pattern, fold(text)))
 
 
 def count_covered(quote: str, parts: Iterable[Span], passages: Sequence[Searchable]) -> int:

@@ -28,7 +28,7 @@ def audit_cautions(summary: Summary) -> Iterator[str]:
             why = "; ".join(f"{reason} ({rows:,})" for reason, rows in found.undecided.items())
             yield (
                 f"{sum(found.undecided.values()):,} of {found.rows:,} rows have no outcome: {why}. "
-                "The outcomes' shares are of all rows, so each may be higher."
+                f"The table of outcomes counts them, so its shares may be too low; {summary.primary_metric} leaves them out."
             )
 
 

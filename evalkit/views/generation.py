@@ -26,15 +26,15 @@ def generation_blocks(found: Generated) -> Iterator[Block]:
 def _summary_lines(found: Generated) -> Iterator[str]:
     if found.questions:
         kinds = ", ".join(f"{times:,} {kind}" for kind, times in found.kinds.items())
-        yield f"{kinds}; from {found.documents_covered:,} of {found.documents:,} documents."
+        yield f"{kinds}; from {found.documents_covered:,} of {found.documents:,} documents with text."
     if found.added:
-        yield f"{found.added:,} are new, and model-written, by {found.writer}. Read them, and edit or delete any."
+        yield f"New: {found.added:,}, model-written by {found.writer}. Read them, and edit or delete any."
     elif found.questions:
         yield "None is new."
     if found.replaced:
-        yield f"{len(found.replaced):,} rows were taken out, as their quotes have left the documents: {some(found.replaced, 10)}."
+        yield f"Taken out with any edits to them, as their quotes have left the documents: {some(found.replaced, 10)}."
     if found.deleted:
-        yield f"The {len(found.deleted):,} rows that you deleted stay out, and count towards --n. Raise it for more."
+        yield f"Rows that you deleted stay out, and count towards --n: {len(found.deleted):,}. Raise it for more."
     if found.copied_words is not None:
         yield (
             f"The questions copy {score(found.copied_words)} of their words from their quotes; people who wrote XQuAD's "

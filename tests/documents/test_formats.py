@@ -185,6 +185,79 @@ def test_a_page_loses_its_menus_and_keeps_its_content():
     assert text_of(write("b.html", "<p>Trà xanh 绿茶</p>")) == "Trà xanh 绿茶\n\n"
 
 
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("<!doctype html><title>T</title><main><h1>T</h1><p>Text</p></main>", "# T¶Text"),
+        ('<div role=main><section id="cookie-consent"><p>We ask first.</section></div>', "We ask first."),
+        (
+            "<blockquote>So.<footer>The CEO</footer></blockquote><div id=footer>Made by a wiki</div>",
+            "So.¶The CEO",
+        ),
+        (
+            '<div class="card-header"><a href="#a">May I?</a></div>Use <a class="menu-item" href=x>Save</a>.',
+            "May I?¶Use Save.",
+        ),
+        ("<aside>Never exceed 40.</aside><article>A comment</article>", "Never exceed 40.¶A comment"),
+        (
+            "<p><s>100</s>80, log<sub>2</sub>8, 1<sup>st</sup></p><pre>a<br>b</pre>",
+            "~~100~~80, log2 8, 1st¶a\nb",
+        ),
+        ("<math><msup><mn>10</mn><mn>3</mn></msup> <mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "10^3 1/2"),
+        (
+            '<table><tr><th><h2>Plan</h2><th>SSO<tr><form><td>Team<td><svg aria-label="Yes"></svg></form></tr><p>Note</table>',
+            "| Plan | SSO |\n|---|---|\n| Team | Yes |¶Note",
+        ),
+    ],
+)
+def test_pages_as_they_are_really_written(page, text):
+    assert text_of(write("a.html", page)).strip().replace("\n\n", "¶") == text
+
+
+def test_a_page_in_another_encoding_is_read_or_named():
+    Path("a.html").write_bytes('<meta charset="iso-8859-1"><p>5 €'.encode("cp1252"))
+    Path("b.html").write_bytes("<p>Café".encode("cp1252"))
+    assert text_of("a.html") == "5 €\n\n" and "save it as UTF-8" in read("b.html")[0].left_out[0]
+
+
+def test_words_powers_fractions_and_symbols_keep_their_value():
+    def run(text, style=""):
+        return f"<w:r><w:rPr>{style}</w:rPr><w:t>{text}</w:t></w:r>"
+
+    raised = '<w:vertAlign w:val="superscript"/>'
+    runs = [
+        *(run("10"), run("1", raised), run("2", raised), run("; "), run("30", "<w:strike/>"), run("45; 1")),
+        f"<w:f><w:num>{run('1')}</w:num><w:den>{run('2')}</w:den></w:f>",
+        '<w:r><w:t>; 5 </w:t><w:sym w:font="Symbol" w:char="F06D"/><w:t>g</w:t></w:r>',
+    ]
+    assert (
+        text_of(write_docx(Path("a.docx"), f"<w:p>{''.join(runs)}</w:p>"))
+        == "10^12; ~~30~~45; 1 1/2; 5 μg\n\n"
+    )
+
+
+def test_a_gap_starts_a_new_table_only_before_a_header():
+    book = openpyxl.Workbook()
+    for row in (
+        ["Area", "Q1", "Q2"],
+        ["North", 1, 2],
+        [],
+        ["South", 3, 4],
+        [],
+        ["Tea", 2023, 2024],
+        ["Assam", 5, 6],
+    ):
+        book.active.append(row)
+    book.save("a.xlsx")
+    assert "| North | 1 | 2 |\n| South | 3 | 4 |\n\n| Tea | 2023 | 2024 |\n|---|" in text_of("a.xlsx")
+
+
+def test_csv_that_is_no_plain_table():
+    assert "unbalanced" in read(write("a.csv", 'item,size\nRadio,small\nTV,"55 inch\nFridge,large\n')).error
+    assert text_of(write("a.csv", "note\nHello, world\nBye\n")) == "note\nHello, world\nBye\n\n"
+    assert text_of(write("a.csv", "Date,May\na,b,c,d\n1,2,3,4\n")).startswith("Date May\n\n| a | b | c | d |")
+
+
 def test_a_page_reads_only_pictures_that_are_its_own():
     picture = picture_of("A")
     write("site/img/a b.png", "").write_bytes(picture)

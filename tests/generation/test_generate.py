@@ -11,6 +11,8 @@ import pytest
 
 import evalkit
 from evalkit.generation.coverage import quotas
+from evalkit.generation.filters import agrees
+from evalkit.generation.records import Draft
 from evalkit.text.quotes import letters
 from tests.support.product import DEMO, ROOT, read_lines, shared, write, write_lines
 from tests.support.router import completion, text_of
@@ -263,6 +265,33 @@ def test_running_again_keeps_edits_and_deletions(generate, router):
     assert next(ran.folder.glob("before-*")).read_bytes() == before
     generate("--n", 32, *settings)
     assert deleted["question"] not in Path("gold.jsonl").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("now", ["15", "-1.5"])
+def test_a_changed_number_replaces_its_row_and_a_renamed_row_stays(generate, now):
+    write("docs/fee.md", "The yearly fee of the guild is 1.5 percent of sales.")
+    write("docs/term.md", "An apprentice serves the master for 7 whole years.")
+    generate("--n", 2, "model=extractive")
+    write_lines("gold.jsonl", [row | {"id": f"mine-{row['id']}"} for row in read_lines("gold.jsonl")])
+    write("docs/fee.md", f"The yearly fee of the guild is {now} percent of sales.")
+    found = generate("model=extractive").found
+    assert (len(found["replaced"]), found["deleted"], found["questions"]) == (1, [], 2)
+    assert f"is {now} percent" in read_lines("gold.jsonl")[-1]["evidence"][0]
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer", "expected"),
+    [
+        ("It is 1,200 acres.", "1200-acre", True),
+        ("Rhazes", "Muhammad al-Razi (Rhazes)", True),
+        ("not allowed", "allowed", False),
+        ("-5", "5", False),
+        ("5 million", "5", False),
+        ("the estate", "the estate's chapel", False),
+    ],
+)
+def test_when_the_checker_agrees(reply, answer, expected):
+    assert agrees(reply, Draft("What of the estate?", answer)) == expected
 
 
 def test_a_sheet_that_is_edited_meanwhile_is_not_overwritten(generate, router):

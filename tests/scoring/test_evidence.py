@@ -37,6 +37,7 @@ def size(text):
         ["| Either party may end the agreement | by giving ９０ days' written notice |"],
         [f"{OTHER} Either party may end the agr", "eement by giving 90 days' written notice. More."],
         ["ice. And so on.", f"{OTHER} Either party may end the agreement by giving 90 days' written not"],
+        ["Either party may end the agreement[12] by giving 90 days' written notice."],
         ["So. Ei", "ther party may end the agreement by", "by giving 90 days' written notice."],
         [
             "Lease\n\nEither party may end the agreement",
@@ -56,6 +57,8 @@ def test_a_quote_is_found_however_it_was_parsed_and_cut(passages):
         (QUOTE, QUOTE.replace("90", "30")),
         (QUOTE, "Either party may end the agreement at once, in a case of fraud."),
         (QUOTE, f"{OTHER} Either"),
+        ("Annual leave entitlement is 25 days.", "# Annual leave entitlement\n\nAsk your manager."),
+        ("Paris", "A comparison of methods."),
         ("90 days", "The period is 190 days."),
         ("The fee is 90", "The fee is 900 euros."),
         ("कि", "का"),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from itertools import islice
 from pathlib import Path
@@ -14,11 +15,13 @@ MOST_MB = 64
 _SAMPLED_ROWS = 200
 
 
-def _fit(text: str, separator: str) -> tuple[int, int]:
-    """How many of the first rows a separator gives the same width, and that width."""
+def _fit(text: str, separator: str) -> tuple[float, int]:
+    """The share of the first rows that a separator gives the same width, and that width."""
     rows = islice(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), _SAMPLED_ROWS)
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+    widths = Counter(len(row) for row in rows if any(row))
+    return max(
+        ((count / widths.total(), width) for width, count in widths.items() if width > 1), default=(0, 0)
+    )
 
 
 class Delimited(Format):
@@ -38,8 +41,17 @@ class Delimited(Format):
             text = "\0"
         if "\0" in text:
             raise Unreadable("it is not UTF-8 text. Save it as UTF-8")
-        csv.field_size_limit(len(text) + 1)
+        csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+        page, text = PageBuilder(ingest, pictures), re.sub(r"\Asep=.\n", "", text)
         separator = max("\t;,|", key=lambda candidate: _fit(text, candidate))
-        page, lines = PageBuilder(ingest, pictures), io.StringIO(text.removeprefix(f"sep={separator}\n"))
-        page.grid(list(csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+        if _fit(text, separator)[0] < 0.5:  # one column, or rows of any length
+            page.code(text)
+            return [page.page()]
+        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            page.grid(list(rows))
+        except csv.Error:
+            raise Unreadable(
+                f'a quotation mark is unbalanced by line {rows.line_num}. Inside quotes, write ""'
+            ) from None
         return [page.page()]

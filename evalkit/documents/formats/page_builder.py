@@ -14,6 +14,7 @@ from evalkit.documents.ingest import Ingest
 from evalkit.documents.pages import Page, Picture
 
 MOST_CELLS = 5_000_000
+_HEADER_SEARCH_ROWS = 20
 _PICTURE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")
 
 
@@ -82,8 +83,9 @@ class PageBuilder:
 
     def grid(self, rows: Sequence[Sequence[str]]) -> None:
         """A spreadsheet's table, with the titles that stand above its header as paragraphs."""
-        counts = (sum(bool(cell.strip()) for cell in row) for row in rows)
-        start = next((number for number, count in enumerate(counts) if count > 1), 0)
+        counts = [sum(bool(cell.strip()) for cell in row) for row in rows[:_HEADER_SEARCH_ROWS]]
+        fewest = max(1, max(counts, default=0) // 2)
+        start = next((number for number, count in enumerate(counts) if count > fewest), 0)
         for row in rows[:start]:
             self.paragraph(" ".join(row))
         self.table(rows[start:])

@@ -10,9 +10,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from bs4 import BeautifulSoup, NavigableString, Tag
-from bs4.element import PreformattedString
+from bs4.element import PageElement, PreformattedString
+from w3lib.encoding import html_to_unicode
 
 from evalkit.documents.formats.html.menus import remove_menus
+from evalkit.documents.formats.inline import fraction, resolved, styled
 from evalkit.documents.formats.page_builder import PageBuilder, one_line, refuse_many_cells
 from evalkit.documents.ingest import Ingest
 from evalkit.documents.pages import Page
@@ -25,16 +27,41 @@ _BLOCKS = set(
     )
 )
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
+_STYLED = {"sup", "sub", "s", "del", "strike", "math"}
 _MOST_SPAN = 1000  # HTML's own limit for columns
 
 
-def _rows_of(element: Tag) -> Iterator[Tag]:
-    """A table's own rows, and not those of a table inside it."""
+def _own(element: Tag, *names: str) -> Iterator[Tag]:
+    """A table's rows or a row's cells, whatever wraps them, and not those of a table inside it."""
     for child in element.find_all(True, recursive=False):
-        if child.name == "tr":
+        if child.name in names:
             yield child
         elif child.name != "table":
-            yield from _rows_of(child)
+            yield from _own(child, *names)
+
+
+def _styled_text(node: PageElement) -> str:
+    """The text of a power, a deletion or a formula in MathML."""
+    if not isinstance(node, Tag):
+        return re.sub(r"\s+", " ", node.get_text())
+    is_formula = node.name.startswith("m") and node.name != "mark"
+    parts = [
+        _styled_text(child)
+        for child in (node.find_all(True, recursive=False) if is_formula else ()) or node.children
+    ]
+    match node.name, parts:
+        case "annotation", _:  # the formula again, in TeX
+            return ""
+        case "mfrac", [numerator, denominator]:
+            return fraction(numerator, denominator)
+        case "msup" | "msub", [base, index]:
+            return base + styled(index, raised=node.name == "msup", lowered=True)
+        case "msqrt", _:
+            return f"√({''.join(parts)})"
+    name = node.name
+    return styled(
+        "".join(parts), raised=name == "sup", lowered=name == "sub", struck=name in ("s", "del", "strike")
+    )
 
 
 def _span(cell: Tag, name: str) -> int:
@@ -50,7 +77,7 @@ class _Walker:
 
     def end_block(self) -> None:
         text, self._pieces = "".join(self._pieces), []
-        self._add(text)
+        self._add(resolved(text))
 
     def walk(self, element: Tag) -> None:
         for child in element.children:
@@ -66,16 +93,19 @@ class _Walker:
             self._picture(element)
         elif element.name == "pre":
             self.end_block()
+            for line_end in element.find_all(["br", "div"]):
+                line_end.insert_after("\n")
             self._page.code(element.get_text())
         elif element.name == "table" and not _is_layout(element):
             self.end_block()
             self._table(element)
         elif element.name in _BLOCKS:
             self._block(element)
-        elif element.name == "sup" and self._pieces and self._pieces[-1][-1:].isdigit():
-            self._pieces.append("^")  # or 10 to the 3 would read as 103
-            self.walk(element)
-        elif element.name != "head":
+        elif element.name == "svg":  # an icon may be a cell's whole value
+            self._pieces.append(f" {element.get('aria-label') or element.get_text(' ')} ")
+        elif element.name in _STYLED and not element.find(["table", "img", *_BLOCKS]):
+            self._pieces.append(_styled_text(element))
+        elif element.name != "title":
             self.walk(element)
 
     def _block(self, element: Tag) -> None:
@@ -92,12 +122,12 @@ class _Walker:
     def _table(self, table: Tag) -> None:
         """A cell that spans rows is repeated, so that each row stands alone."""
         if isinstance(caption := table.find("caption", recursive=False), Tag):
-            self._block(caption)
-        rows: list[dict[int, str]] = [{} for _ in _rows_of(table)]
+            self._block(caption.extract())
+        rows: list[dict[int, str]] = [{} for _ in _own(table, "tr")]
         count = 0
-        for number, row in enumerate(_rows_of(table)):
+        for number, row in enumerate(_own(table, "tr")):
             column = 0
-            for cell in row.find_all(["td", "th"], recursive=False):
+            for cell in _own(row, "td", "th"):
                 with self._page.cell() as texts:
                     self._block(cell)
                 while column in rows[number]:
@@ -107,7 +137,9 @@ class _Walker:
                 for cells in spanned:
                     cells |= dict.fromkeys(range(column, column + width), "") | {column: " ".join(texts)}
                 column += width
+                cell.clear()
         self._page.table([cells.get(n, "") for n in range(max(cells, default=-1) + 1)] for cells in rows)
+        self._block(table)  # whatever stood outside its cells
 
     def _picture(self, image: Tag) -> None:
         if described := one_line(str(image.get("alt") or "")):
@@ -130,16 +162,21 @@ class _Walker:
 
 def _is_layout(table: Tag) -> bool:
     """True for a table that only arranges the page, as old sites and emails have."""
-    return table.get("role") == "presentation" or table.find(["h1", "h2"]) is not None
+    has_article = any(cell.find(["h1", "h2"]) and cell.find("p") for cell in _own(table, "td"))
+    return has_article or table.get("role") == "presentation"
 
 
 def read_page(path: Path, ingest: Ingest, pictures: Path) -> Page:
+    encoding, text = html_to_unicode(None, path.read_bytes())
     with warnings.catch_warnings(action="ignore"):
-        soup = BeautifulSoup(path.read_bytes(), "lxml")
+        soup = BeautifulSoup(text, "lxml")
     remove_menus(soup)
     page = PageBuilder(ingest, pictures)
+    if "\ufffd" in text:
+        page.leave_out(f"characters that are not {encoding}, so save it as UTF-8")
     title, first = (
-        one_line(found.get_text()) if (found := soup.find(name)) else "" for name in ("title", "h1")
+        one_line(found.get_text()) if (found := soup.select_one(name)) else ""
+        for name in (":not(svg) > title", "h1")
     )
     if title != first:
         page.heading(1, title)

@@ -4,15 +4,21 @@ import re
 
 from bs4 import BeautifulSoup, Tag
 
-_NEVER_CONTENT = ("script", "style", "template", "noscript", "nav", "select", "svg", "iframe", "dialog")
+_NEVER_CONTENT = ("script", "style", "template", "noscript", "nav", "select", "iframe", "dialog")
 _MENU_ROLES = {"navigation", "menu", "menubar", "search", "banner", "contentinfo", "toolbar"}
 _MENU_NAME = re.compile(
     r"(?:^|[\s_-])(?:(?:top|main|side|sub|site)?(?:nav|navbar|navbox|navigation|menu|menubar)|breadcrumbs?|sidebar"
-    r"|toc|header|footer|masthead|pagination|editsection|headerlink|skip)(?:$|[\s_-])",
+    r"|toc|pagination)(?:$|[\s_-])",
     re.IGNORECASE,
 )
+_FRAME_NAME = re.compile(
+    r"(?:^|\s)(?:(?:site|page|main)[_-]?)?(header|footer|masthead)(?:$|\s)", re.IGNORECASE
+)
+_CONTROL_NAME = re.compile(
+    r"(?:^|\s)(?:mw-editsection|mw-jump-link|headerlink|skip-link|skip-to-\S+)(?:$|\s)"
+)
 _COOKIE_NOTICE = re.compile(r"cookie[_-]?(?:banner|consent|notice|bar)", re.IGNORECASE)
-_NOT_MENUS = {"html", "body", "main", "article", "h1", "h2", "h3", "h4", "h5", "h6", "tr", "th", "thead"}
+_CONTAINERS = {"div", "ul", "ol", "aside", "header", "footer", "table", "td", "section"}
 
 
 def _size(element: Tag) -> int:
@@ -20,33 +26,44 @@ def _size(element: Tag) -> int:
 
 
 def _is_mostly_links(element: Tag) -> bool:
-    links = [element] if element.name == "a" else element.find_all("a", href=True)
+    links = element.find_all("a", href=True)
     return bool(links) and 2 * sum(map(_size, links)) >= _size(element)
 
 
-def _is_menu(element: Tag, has_main: bool) -> bool:
+def _is_content(element: Tag) -> bool:
+    return (
+        element.name in ("main", "article", "section", "blockquote", "figure")
+        or element.get("role") == "main"
+    )
+
+
+def _is_menu(element: Tag, is_in_content: bool) -> bool:
     """A name alone is no proof: a restaurant's "menu" is content, and "has-sidebar" may wrap the whole page."""
-    if element.name in _NEVER_CONTENT or element.get("role") in _MENU_ROLES:
-        return True
     names = " ".join([str(element.get("id") or ""), *element.get_attribute_list("class")])
-    is_frame = element.name in ("header", "footer", "aside")
-    if element.name in _NOT_MENUS or not (
-        is_frame or _MENU_NAME.search(names) or _COOKIE_NOTICE.search(names)
+    if element.name in _NEVER_CONTENT or element.get("role") in _MENU_ROLES or _CONTROL_NAME.search(names):
+        return True
+    if element.name not in _CONTAINERS:
+        return False
+    frame = found[1].lower() if (found := _FRAME_NAME.search(names)) else element.name
+    is_frame = not is_in_content and frame in ("header", "masthead", "footer", "aside")
+    is_notice = not is_in_content and bool(_COOKIE_NOTICE.search(names))
+    if not (is_frame or is_notice or _MENU_NAME.search(names)) or element.select_one(
+        "main, article, h1, [role=main]"
     ):
         return False
-    if element.find(["main", "article", "h1"]):
-        return False
-    is_outside = is_frame and not element.find_parent(["main", "article", "section"])
-    is_sites_own = is_outside and (has_main or element.name == "footer")
-    return is_sites_own or bool(_COOKIE_NOTICE.search(names)) or _is_mostly_links(element)
+    if is_notice and not element.find(["h2", "h3"]):
+        return True
+    is_beside_main = element.name == "header" and element.find_next("main") is not None
+    return (is_frame and (frame == "footer" or is_beside_main)) or _is_mostly_links(element)
 
 
 def remove_menus(soup: BeautifulSoup) -> None:
-    has_main = soup.find(["main", "article"]) is not None
-    waiting: list[Tag] = [soup]
+    """Where it is in doubt, text stays."""
+    waiting: list[tuple[Tag, bool]] = [(soup, False)]
     while waiting:
-        for child in waiting.pop().find_all(True, recursive=False):
-            if _is_menu(child, has_main):
+        parent, is_in_content = waiting.pop()
+        for child in parent.find_all(True, recursive=False):
+            if _is_menu(child, is_in_content):
                 child.decompose()
             else:
-                waiting.append(child)
+                waiting.append((child, is_in_content or _is_content(child)))

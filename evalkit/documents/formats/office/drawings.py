@@ -3,15 +3,27 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from evalkit.documents.formats.office.package import Element, Package, children, find, name_of
+from evalkit.documents.formats.inline import resolved, styled
+from evalkit.documents.formats.office.package import Element, Package, attribute, children, find, name_of
 from evalkit.documents.formats.page_builder import PageBuilder, one_line
 from evalkit.text.number_formats import format_moment, format_number
 
 _BULLETS = ("buChar", "buAutoNum")
 
 
+def _run_text(element: Element) -> str:
+    if name_of(element) == "br":
+        return "\n"
+    style = find(element.getparent(), "rPr")
+    shift, strike = attribute(style, "baseline") or "0", attribute(style, "strike") or "noStrike"
+    is_shifted, is_down = shift.rstrip("%") != "0", shift.startswith("-")
+    return styled(
+        element.text or "", raised=is_shifted and not is_down, lowered=is_down, struck=strike != "noStrike"
+    )
+
+
 def paragraph_text(paragraph: Element) -> str:
-    return "".join("\n" if name_of(e) == "br" else e.text or "" for e in paragraph.iter("{*}t", "{*}br"))
+    return resolved("".join(map(_run_text, paragraph.iter("{*}t", "{*}br"))))
 
 
 def body_text(element: Element) -> str:
@@ -57,6 +69,8 @@ class Drawings:
             case "p":
                 is_item = any(find(element, f"pPr/{bullet}") is not None for bullet in _BULLETS)
                 (self.page.list_item if is_item else self.page.paragraph)(paragraph_text(element))
+                for _ in element.iter("{*}oMath"):
+                    self.page.leave_out("the layout of an equation")
             case "tbl":
                 self._table(element)
             case "oleObj" | "OLEObject" | "altChunk":

@@ -20,6 +20,7 @@ from evalkit.text.workbook_cells import shown
 Rows = dict[int, dict[int, str]]  # the filled cells, by row and column
 _STRICT = "{http://purl.oclc.org/"
 _UNSAVED_FORMULA = re.compile(rb'<c r="\w+"(?: s="\d+")?(?: t="n")?><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
@@ -41,8 +42,8 @@ def _tables(rows: Rows) -> Iterator[list[dict[int, str]]]:
     used: set[int] = set()
     for number in sorted(rows):
         cells = rows[number]
-        is_record = len(cells) > 1 and cells.keys() <= used and any(map(_is_number, cells.values()))
-        if table and number - 1 not in rows and len(table) > 1 and not is_record:
+        follows_a_gap = len(table) > 1 and number - 1 not in rows
+        if follows_a_gap and not (len(cells) > 1 and cells.keys() <= used and _are_alike(cells, table[-1])):
             yield table
             table, used = [], set()
         table.append(cells)
@@ -50,8 +51,14 @@ def _tables(rows: Rows) -> Iterator[list[dict[int, str]]]:
     yield table
 
 
-def _is_number(text: str) -> bool:
-    return any(map(str.isdigit, text))
+def _kind(text: str) -> str:
+    return "year" if _YEAR.fullmatch(text) else "number" if any(map(str.isdigit, text)) else "text"
+
+
+def _are_alike(row: dict[int, str], other: dict[int, str]) -> bool:
+    """True if two rows have the same kind of value in most of the columns that both fill."""
+    same = [_kind(text) == _kind(other[column]) for column, text in row.items() if column in other]
+    return 2 * sum(same) > len(same)
 
 
 def _add_cells(sheet: Any, page: PageBuilder) -> None:

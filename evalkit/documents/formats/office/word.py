@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evalkit.documents.formats.inline import fraction, resolved, styled
 from evalkit.documents.formats.office.drawings import Drawings
 from evalkit.documents.formats.office.package import (
     Element,
@@ -30,6 +31,11 @@ _APPENDED = {
     "footer": "Page footer",
 }
 _HEADING = re.compile(r"heading ?(\d)|title", re.IGNORECASE)
+# What a font of symbols shows for each character.
+_SYMBOLS = {
+    "Symbol": dict(zip("abgdelmpsDSW£³±´¸°¹»®¬¥·-", "αβγδελμπσΔΣΩ≤≥±×÷°≠≈→←∞•−", strict=True)),
+    "Wingdings": dict(zip("üûþý¨oàè§", "✓✗☑☒☐☐→→•", strict=True)),
+}
 _BODY_LEVEL = 9
 _MOST_COLUMNS = 64  # Word's own limit
 
@@ -74,6 +80,21 @@ def _inside(element: Element, name: str) -> Iterator[Element]:
             yield from _inside(child, name)
 
 
+def _with_style(text: str, element: Element) -> str:
+    name, position = name_of(element), value_at(element, "rPr/vertAlign")
+    if name == "rad":
+        return f"√({text})"
+    lines = (find(element, f"rPr/{line}") for line in ("strike", "dstrike"))
+    return styled(
+        text,
+        raised=name == "sup" or position == "superscript",
+        lowered=name == "sub" or position == "subscript",
+        struck=any(
+            line is not None and attribute(line, "val") not in ("0", "false", "off") for line in lines
+        ),
+    )
+
+
 def _blanks(count: str | None, less: int = 0) -> list[str]:
     return ["" for _ in range(min(int(count or less), _MOST_COLUMNS) - less)]
 
@@ -106,14 +127,27 @@ class _Story:
                 yield child.text or ""
             elif name in _MARKS:
                 yield _MARKS[name]
+            elif name == "sym":
+                yield self._symbol(child)
+            elif name in ("r", "sup", "sub", "rad"):  # a run, or a part of an equation
+                yield _with_style("".join(self._text(child, apart)), child)
+            elif name == "f":
+                parts = (part for part in children(child) if name_of(part) in ("num", "den"))
+                yield fraction(*("".join(self._text(part, apart)) for part in parts))
             elif name in _SET_APART:
                 apart.append(child)
             elif name not in _NOT_SHOWN:
                 yield from self._text(child, apart)
 
+    def _symbol(self, element: Element) -> str:
+        font, code = attribute(element, "font") or "", chr(int(attribute(element, "char") or "0", 16) & 0xFF)
+        if (symbol := _SYMBOLS.get(font, {}).get(code)) is None:
+            self.page.leave_out(f"a symbol of the font {font}")
+        return symbol or " "
+
     def _paragraph(self, paragraph: Element) -> None:
         apart: list[Element] = []
-        text = "".join(self._text(paragraph, apart))
+        text = resolved("".join(self._text(paragraph, apart)))
         if level := self.styles.heading_level(paragraph):
             self.page.heading(level, text)
         elif self.styles.is_list_item(paragraph):
