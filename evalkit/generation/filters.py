@@ -83,7 +83,7 @@ def with_verified_quotes(draft: Draft, task: Task) -> Draft | Dropped:
         quotes += found[excerpt]
         quoted.add(excerpt)
     if task.kind != "unanswerable" and len(quoted) < len(task.excerpts):
-        return Dropped.ONE_PASSAGE if quoted else Dropped.QUOTE_NOT_FOUND
+        return Dropped.ONE_PASSAGE if quoted else Dropped.NO_QUOTE
     return replace(draft, quotes=tuple(dict.fromkeys(quotes)))
 
 

@@ -32,6 +32,7 @@ class Dropped(StrEnum):
     UNREADABLE = "the reply is not in the form asked for"
     NOTHING_TO_ASK = "the excerpt has nothing more to ask about"
     QUOTE_NOT_FOUND = "a quote is not in the document"
+    NO_QUOTE = "it has no quote, and no sentence has its answer"
     ONE_PASSAGE = "it quotes only one of its two passages"
     WRONG_LANGUAGE = "it is not in the document's language"
     POINTS_AT_PASSAGE = "it points at 'the passage'"

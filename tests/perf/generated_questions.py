@@ -62,7 +62,12 @@ def main(folder, *model):
     Path(folder).mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
     people = write_xquad()
-    settings = ["generate.kinds=fact", "generate.excerpt_chars=600", "hydra.run.dir=calls"]
+    settings = [
+        "generate.kinds=fact",
+        "generate.excerpt_chars=600",
+        "generate.tries=6",
+        "hydra.run.dir=calls",
+    ]
     found = evalkit.generate("documents", "generated.jsonl", 60, [*settings, *model])
     theirs, ours = list(recalls(people)), list(recalls("generated.jsonl"))
     for setting, by_people, by_model in zip(SETTINGS, theirs, ours, strict=True):
