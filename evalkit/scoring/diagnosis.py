@@ -12,7 +12,7 @@ from evalkit.text.quotes import letters, share_found
 
 NEEDED_NO_RETRIEVAL = "right without retrieval"
 NOT_RETRIEVED, CANNOT_TELL = "not retrieved", "cannot tell"
-_CUT_OFF, _LOST = "cut off by the token cap", "lost at ingest"
+_CUT_OFF = "cut off by the token cap"
 
 
 def _holds_answer(text: str, case: Case) -> bool:
@@ -27,6 +27,10 @@ def _joined(passages: list[Passage]) -> str:
 
 def _holds_most(texts: list[str], quote: str) -> bool:
     return share_found(letters(quote), texts) >= 0.5
+
+
+def _lacks_quote(held: str | None, quote: Passage) -> bool:
+    return held is not None and not _holds_most([held], quote.text)
 
 
 def _were_quotes_retrieved(case: Case, reply: Reply) -> bool | None:
@@ -83,18 +87,15 @@ class Diagnosis(Scorer):
         ]
         ingested = None if not held or None in held else "\n".join(filter(None, held))
         if case.gold.quotes:
-            if any(
-                text is not None and not _holds_most([text], p.text)
-                for p, text in zip(evidence, held, strict=True)
-            ):
-                return _LOST
+            was_lost = any(map(_lacks_quote, held, evidence))
             retrieved = _were_quotes_retrieved(case, reply)
-            if not retrieved and ingested is None and self._quotes_are_gone(evidence):
-                return CANNOT_TELL
         else:
-            if ingested is not None and self._was_lost(case, evidence, held, oracle_is_right):
-                return _LOST
+            was_lost = ingested is not None and self._was_lost(case, evidence, held, oracle_is_right)
             retrieved = self._was_retrieved(case, evidence, reply.passages, ingested)
+        if was_lost:
+            return "lost at ingest"
+        if not retrieved and self._quotes_are_gone(evidence):
+            return CANNOT_TELL
         if retrieved is False:
             return NOT_RETRIEVED
         if self.arm in cut_off:

@@ -1,6 +1,7 @@
 import csv
 import json
 import random
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from evalkit.records import Case, Gold, Passage, Question, Reply
 from evalkit.scoring import Evidence
 from tests.support.chunking import offset_recall, ranked_chunks
+from tests.support.office import paragraph, picture_of, write_docx
 from tests.support.product import shared, write, write_lines
 from tests.support.router import text_of
 
@@ -152,6 +154,26 @@ def test_a_quote_in_no_document_and_passages_with_no_text_are_named(run):
     ran = run(*table, "system=recorded", "system.path=replies.jsonl")
     assert "1 of 2 quotes are in no document" in ran.out and "in case b" in ran.out
     assert "evidence_recall" not in ran.arm()["metrics"] and "no evidence_recall on 2 cases" in ran.out
+
+
+def test_a_quote_in_an_unread_picture_is_lost_at_ingest(run):
+    body = paragraph("Rules of the gate") + '<w:p><w:r><a:blip r:embed="image"/></w:r></w:p>'
+    write_docx(Path("docs/a.docx"), body, image=picture_of("The gate code is 4711"))
+    write(
+        "gold.csv", "question,answer,quote,file\nWhat is the gate code?,4711,The gate code is 4711,a.docx\n"
+    )
+    columns = ["benchmark.columns.evidence=quote", "benchmark.columns.documents=file"]
+    ran = run(
+        "+benchmark=table",
+        "benchmark.path=gold.csv",
+        "benchmark.documents=docs",
+        *columns,
+        "scenario=diagnose",
+        "model=extractive",
+    )
+    assert (
+        ran.scores.filter(arm="rag")["cause"].to_list() == ["lost at ingest"] and "set ingest=ocr" in ran.out
+    )
 
 
 def test_quotes_serve_the_oracle_and_the_causes(run, router):
