@@ -64,10 +64,8 @@ def label_checks(run: Run, arm: str, table: pl.DataFrame) -> dict[str, LabelChec
     """Hold each judged metric that has enough labels against them, on one arm's rows of the score table."""
     if not (metrics := judged_metrics(run.state)):
         return {}
-    labels, first_repeat = (
-        RunFolder(run.path).read_metric_labels(run.state),
-        table.filter(pl.col("repeat") == 0),
-    )
+    labels = RunFolder(run.path).read_metric_labels(run.state)
+    first_repeat = table.filter(pl.col("repeat") == 0)
     checks = {
         name: _label_check(run, labels.get(name, {}).get(arm, {}), first_repeat, name) for name in metrics
     }

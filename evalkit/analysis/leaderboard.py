@@ -59,9 +59,8 @@ def _comparable_groups(runs: dict[str, Run]) -> list[dict[str, Run]]:
     for job, run in runs.items():
         state = run.state
         quotes = state.fingerprints.get("quotes", "") if state.primary in EVIDENCE_METRICS else ""
-        by_cases.setdefault((state.benchmark, state.fingerprints["cases"] + quotes, state.primary), {})[
-            job
-        ] = run
+        key = (state.benchmark, state.fingerprints["cases"], quotes, state.primary)
+        by_cases.setdefault(key, {})[job] = run
     groups: list[dict[str, Run]] = []
     for group in by_cases.values():
         by_judge: dict[Grading | None, dict[str, Run]] = {}

@@ -20,9 +20,8 @@ class LogColumns(Settings):
 
     id: str | None = None
     question: str | None = None
-    answer: str | None = (
-        None  # the logged one; conf/benchmark/logs.yaml hands it and `contexts` to the system
-    )
+    # conf/benchmark/logs.yaml hands these two to the system, which plays them back.
+    answer: str | None = None
     contexts: str | None = None
     slices: Named = {}
 
@@ -48,11 +47,8 @@ class Logs(Benchmark):
         if not sheet.rows:
             raise ConfigError(f"{self.path} has no rows.")
         question = next(filter(sheet.has, usual), usual[0])
-        for key, column in (
-            ("question", question),
-            ("id", named.id),
-            *(("slices", c) for c in named.slices.values()),
-        ):
+        slices = [("slices", column) for column in named.slices.values()]
+        for key, column in [("question", question), ("id", named.id), *slices]:
             if column and not sheet.has(column):
                 raise ConfigError(
                     f"{self.path} has no column '{column}'. Name yours with benchmark.columns.{key}=HEADER. "

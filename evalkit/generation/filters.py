@@ -36,9 +36,8 @@ _POINTS_AT_PASSAGE = re.compile(
 _ELLIPSIS = re.compile(r"\[?(?:\.{3}|…)\]?")
 _NUMBER = re.compile(r"\d+")
 _QUANTITY = re.compile(r"(?:(?<![\w-])-)?\d+(?:\.\d+)?")
-_QUALIFIER = re.compile(
-    r"\b(?:not|no|never|nicht|pas|не|thousand|million|billion)\b"
-)  # each changes an answer
+# Each of these words changes an answer.
+_QUALIFIER = re.compile(r"\b(?:not|no|never|nicht|pas|не|thousand|million|billion)\b")
 _LONG_NUMBER = re.compile(r"\d{3,}")  # a short one may stand for a word, as in "Q3"
 _LONGEST_ANSWER = 12  # words
 _NEARLY_EQUAL, _ALIKE = 90, 50  # out of 100

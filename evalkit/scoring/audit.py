@@ -157,9 +157,9 @@ class JudgedAudit(Judge):
         return None if reply and _settled_by_context(JUDGED, reply) else super().estimate(case, reply, caller)
 
     async def assess(self, case: Case, reply: Reply, caller: Caller) -> Scores:
-        return _settled_by_context(JUDGED, reply) or await super().assess(case, reply, caller) | {
-            NO_CONTEXT: Score(0.0)
-        }
+        if settled := _settled_by_context(JUDGED, reply):
+            return settled
+        return await super().assess(case, reply, caller) | {NO_CONTEXT: Score(0.0)}
 
     async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
         _note_outcomes(JUDGED, outcomes)

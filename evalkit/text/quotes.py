@@ -17,9 +17,8 @@ Span = tuple[int, int]
 
 # A part of a quote that is shorter could stand at a passage's edge by chance.
 _SHORTEST_PART, _SHORTEST_UNSPACED_PART = 12, 5
-_LONGEST_HEADING = (
-    40  # a passage that has no more of a quote than this, and then goes on, may only share its title
-)
+# A passage that has no more of a quote than this, and then goes on, may only share its title.
+_LONGEST_HEADING = 40
 _NOT_A_LETTER = regex.compile(r"[^\p{L}\p{M}\p{N}]+|\p{Default_Ignorable_Code_Point}+")
 _ASCII_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
 _TAGS = "a|b|i|u|p|br|em|strong|mark|code|span|div|sub|sup|img|li|ul|ol|h[1-6]|table|thead|tbody|tr|td|th"
