@@ -72,6 +72,7 @@ def test_declared_dependencies_are_the_imported_ones():
     )
     assert declared - imported == {"onnxruntime"}  # rapidocr runs on it, and leaves installing it to us
     assert imported - declared <= {
+        "botocore",  # the aws extra
         "evalkit",
         "pydantic-core",
         "pymupdf-layout",

@@ -241,7 +241,7 @@ def test_links_are_followed_and_every_other_file_is_named(run):
         "elsewhere/a.md": "A fox.",
         "docs/own/b.md": "An owl.",
         "docs/.git/c.md": "fox fox owl owl",
-        "docs/own/deck.pptx": "",
+        "docs/own/deck.key": "",
         "docs/empty.txt": " ",
     }.items():
         write(name, text)
@@ -255,9 +255,9 @@ def test_links_are_followed_and_every_other_file_is_named(run):
         Path("docs", name).symlink_to(target)
     ran = run(*SEARCH)
     assert (ran.value("mrr@10"), ran.arm()["facts"]["chunks"]) == (1, 2)
-    assert set(ran.report["omitted"]) == {".git", "own/deck.pptx", "again", "up", "own/loop", "gone.md"}
-    assert all(name in ran.out for name in ("own/deck.pptx", "gone.md", "no text: empty.txt"))
-    write("gold.csv", "question,documents\nfox,deck.pptx")
+    assert set(ran.report["omitted"]) == {".git", "own/deck.key", "again", "up", "own/loop", "gone.md"}
+    assert all(name in ran.out for name in ("own/deck.key", "gone.md", "no text: empty.txt"))
+    write("gold.csv", "question,documents\nfox,deck.key")
     assert "is in benchmark.documents, but is not read" in run(*SEARCH, status=2).err
 
 
