@@ -11,14 +11,17 @@ from msgspec import Struct
 
 from evalkit.documents.quote_finder import PagedText
 from evalkit.store.files import digest
-from evalkit.systems.embedded.chunks import split
+from evalkit.systems.embedded.chunks import PARAGRAPH_END, SPACE, split
 from evalkit.systems.embedded.index import bm25_model
 from evalkit.systems.embedded.language import foreign_language
 from evalkit.text.quotes import letters
+from evalkit.text.sentences import SENTENCE_END
 from evalkit.text.words import UNSPACED_RUN, stemmer, terms
 
 _FEWEST_BYTES = 25  # of letters; with fewer, an excerpt is a heading or a stamp
 _SAMPLED_EXCERPTS = 10
+# Half a sentence gives half an answer, so a PDF's line break or the point in "No. 81" is not the first choice.
+_BREAKS = (PARAGRAPH_END, SENTENCE_END, re.compile(r"\n"), SPACE)
 _TABLE = re.compile(r"^(\|.*\|)\n(\|[ :|-]*-[ :|-]*\|)\n((?:\|.*\|(?:\n|\Z))+)", re.MULTILINE)
 _FIGURE = re.compile(r"^\W*(?:fig(?:ure)?|table|chart|picture|scan|abb|tabelle|图|表)\W{0,2}\d", re.I | re.M)
 _NUMBER = re.compile(r"\d[\d.,]*")
@@ -54,7 +57,7 @@ def _pieces(text: str, size: int) -> Iterator[str]:
     """Prose in chunks, and tables in whole rows, each group under the header and any short title."""
     done = 0
     for table in _TABLE.finditer(text):
-        *prose, title = [*split(text[done : table.start()], size, 0)] or [""]
+        *prose, title = [*split(text[done : table.start()], size, 0, _BREAKS)] or [""]
         if len(title) > size // 6:
             prose, title = [*prose, title], ""
         yield from prose
@@ -66,7 +69,7 @@ def _pieces(text: str, size: int) -> Iterator[str]:
             rows += row
         yield head + rows.strip()
         done = table.end()
-    yield from split(text[done:], size, 0)
+    yield from split(text[done:], size, 0, _BREAKS)
 
 
 class Library:

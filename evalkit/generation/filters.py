@@ -83,7 +83,15 @@ def with_verified_quotes(draft: Draft, task: Task) -> Draft | Dropped:
         quoted.add(excerpt)
     if task.kind != "unanswerable" and len(quoted) < len(task.excerpts):
         return Dropped.ONE_PASSAGE if quoted else Dropped.NO_QUOTE
+    if task.kind == "fact" and not _shares_a_word(" ".join(quotes), draft.answer):
+        return Dropped.NOT_SUPPORTED  # a checker may answer from memory, and so agree
     return replace(draft, quotes=tuple(dict.fromkeys(quotes)))
+
+
+def _shares_a_word(text: str, answer: str) -> bool:
+    """True if a text has any word of an answer, even inside a longer one, or the answer has only stop words."""
+    wanted, own = terms(canonical(answer)), canonical(text)
+    return not wanted or not set(terms(own)).isdisjoint(wanted) or any(term in own for term in wanted)
 
 
 def wording_fault(draft: Draft, task: Task, language: str | None) -> Dropped | None:

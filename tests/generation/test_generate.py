@@ -11,8 +11,9 @@ import pytest
 
 import evalkit
 from evalkit.generation.coverage import quotas
-from evalkit.generation.filters import agrees
-from evalkit.generation.records import Draft
+from evalkit.generation.excerpts import Excerpt, Library
+from evalkit.generation.filters import agrees, with_verified_quotes
+from evalkit.generation.records import Draft, Dropped, Task
 from evalkit.text.quotes import letters
 from tests.support.product import DEMO, ROOT, read_lines, shared, write, write_lines
 from tests.support.router import completion, text_of
@@ -167,6 +168,30 @@ def test_each_kind_of_bad_question_is_dropped_and_counted(generate, router):
         ran.found["questions"],
     ) == (15, 8)
     assert all(reason in ran.out for reason in faults)
+
+
+@pytest.mark.parametrize(
+    ("text", "answer", "is_kept"),
+    [
+        ("It consisted of 402 people.", "Port Phillip", False),
+        ("It has 1,402 settlers.", "1402 people", True),
+        ("Die Frist endet am Monatsende.", "Ende", True),
+        ("The band is called The Who.", "The Who", True),
+        ("黑豹队的防守只丢了308分。", "黑豹队", True),
+    ],
+)
+def test_a_facts_quote_has_a_word_of_its_answer(text, answer, is_kept):
+    draft = Draft("Which?", answer, (text,))
+    found = with_verified_quotes(draft, Task("fact", (Excerpt("a.md", None, text),)))
+    assert found == (draft if is_kept else Dropped.NOT_SUPPORTED)
+
+
+@pytest.mark.parametrize("middle", ["Convention No. 129", "what George W. Bush", "a line that a PDF\nbroke"])
+def test_an_excerpt_ends_with_a_whole_sentence(middle):
+    first = "Child labour is common, and most of those who work are on small farms."
+    second = f"They signed {middle} and all that goes with it in the same year."
+    library = Library({"a.md": [(None, f"{first} {second}")]}, 120)
+    assert [excerpt.text for excerpt in library.excerpts] == [first, second]
 
 
 def test_it_says_why_it_falls_short(generate, router):
