@@ -10,7 +10,7 @@ from evalkit.text.words import estimate_tokens
 
 _FEW_QUERIES = 10
 
-Ranking = tuple[tuple[str, int | None], ...]  # documents and pages, best first
+Ranking = tuple[tuple[str, int | None], ...]  # documents (or texts that name none) and pages, best first
 
 
 class Retrieval(Struct):
@@ -34,7 +34,8 @@ def retrieval_figures(answers: list[Entry], repeats: int) -> Retrieval | None:
     rankings: dict[str | None, set[Ranking]] = {}
     texts = []
     for case, reply in found:
-        rankings.setdefault(case, set()).add(tuple((p.document, p.page) for p in reply.passages or ()))
+        ranking = tuple((passage.document or passage.text, passage.page) for passage in reply.passages or ())
+        rankings.setdefault(case, set()).add(ranking)
         texts.append("".join(passage.text for passage in reply.passages or ()))
     has_text = any(texts) or not any(reply.passages for _, reply in found)
     top_tens = Counter(frozenset(next(iter(seen))[:10]) for seen in rankings.values())

@@ -138,7 +138,7 @@ class JudgedAudit(Judge):
             return None
         reading = read_reply(reply)
         claims = [text for item in listed if (text := as_text(item)).lower() not in _NOTHING]
-        quoted = " ".join(dict.fromkeys(f"“{_own_sentence(claim, reading.text)}”" for claim in claims))
+        quoted = " ".join(dict.fromkeys(_quoted(claim, reading.text) for claim in claims))
         reason, declines = as_text(found.get("reason")), declines or reading.refuses
         if not answers:
             return _scores(
@@ -165,7 +165,9 @@ class JudgedAudit(Judge):
         _note_outcomes(JUDGED, outcomes)
 
 
-def _own_sentence(claim: str, reply: str) -> str:
-    """The reply's sentence that the judge meant or, if none is like it, the judge's own words."""
+def _quoted(claim: str, reply: str) -> str:
+    """The reply's sentence that the judge meant or, if none is like it, the judge's words, marked as such."""
     found = process.extractOne(claim, sentences(reply), scorer=fuzz.ratio, score_cutoff=_SAME_SENTENCE)
-    return found[0] if found else claim
+    if found or claim in reply:
+        return f"“{found[0] if found else claim}”"
+    return f"In the judge's words: {claim}"

@@ -67,6 +67,14 @@ def test_rules_alone_say_what_they_cannot_tell(run, router, logs):
     assert found["refused although the context answers", "refused, with some context"] >= 33
     assert found["fine", "nothing that rules can find"] >= 0.97 * PLANTED["fine"]
     assert "fine" not in outcomes(ran) and "Rules cannot tell" in ran.out and not router.requests
+    assert "nearly every query" not in ran.out  # the contexts differ, though none names a document
+
+
+def test_only_the_replys_own_words_are_quoted(run, router):
+    write_lines("logs.jsonl", [LOG])
+    router.reply = lambda body: json.dumps(FINE | {"unsupported": ["it costs 5 euros", "Returns are free."]})
+    (worst,) = run("audit", "logs.jsonl", JUDGE).arm()["audit"]["worst"]
+    assert worst["reason"] == "“It costs 5 euros.” In the judge's words: Returns are free."
 
 
 def test_faithfulness_names_what_it_leaves_out(run, router):
