@@ -8,7 +8,7 @@ from evalkit.text.figures import count, money, score
 from evalkit.views.blocks import Block, Heading, Lines, Table
 from evalkit.views.usage import assumed_sentence
 
-_PEOPLE_COPY = 0.64  # XQuAD's English questions, against the sentences that hold their answers
+_PEOPLE_COPY = 0.65  # XQuAD's English questions, against the sentences that hold their answers
 
 
 def generation_blocks(found: Generated) -> Iterator[Block]:
