@@ -62,10 +62,10 @@ class Author:
 
     def check_by_code(self, draft: Draft, task: Task) -> Draft | Dropped:
         """The draft with its quotes verified, or why it is dropped."""
-        verified = with_verified_quotes(draft, task)
+        language = self.library.language_of(task.excerpts[0].document) if self.writer.generates else None
+        verified = with_verified_quotes(draft, task, language)
         if isinstance(verified, Dropped):
             return verified
-        language = self.library.language_of(task.excerpts[0].document) if self.writer.generates else None
         return wording_fault(verified, task, language) or verified
 
     def _reading_request(self, draft: Draft, task: Task) -> ModelRequest:

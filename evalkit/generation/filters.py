@@ -15,7 +15,7 @@ from evalkit.systems.embedded.language import is_english
 from evalkit.text.matching import canonical, normalise
 from evalkit.text.quotes import letters, share_found
 from evalkit.text.sentences import sentences
-from evalkit.text.words import terms
+from evalkit.text.words import fold, terms
 
 # English, German, French, Spanish, Portuguese, Italian, Dutch, Russian, Vietnamese, Hindi, Thai, Chinese, Japanese
 # and Korean. "The passage of the act" and "the text editor" point at nothing.
@@ -70,7 +70,7 @@ def _sentence_with_answer(draft: Draft, task: Task) -> list[str]:
     return sorted(holding, key=lambda text: -len(asked.intersection(terms(text))))[:1]
 
 
-def with_verified_quotes(draft: Draft, task: Task) -> Draft | Dropped:
+def with_verified_quotes(draft: Draft, task: Task, language: str | None = None) -> Draft | Dropped:
     """The draft with its quotes as the documents have them, or why they will not do."""
     quotes, quoted = [], set()
     given = draft.quotes or _sentence_with_answer(draft, task)
@@ -83,15 +83,16 @@ def with_verified_quotes(draft: Draft, task: Task) -> Draft | Dropped:
         quoted.add(excerpt)
     if task.kind != "unanswerable" and len(quoted) < len(task.excerpts):
         return Dropped.ONE_PASSAGE if quoted else Dropped.NO_QUOTE
-    if task.kind == "fact" and not _shares_a_word(" ".join(quotes), draft.answer):
+    if task.kind == "fact" and not _shares_a_word(" ".join(quotes), draft.answer, language or "en"):
         return Dropped.NOT_SUPPORTED  # a checker may answer from memory, and so agree
     return replace(draft, quotes=tuple(dict.fromkeys(quotes)))
 
 
-def _shares_a_word(text: str, answer: str) -> bool:
+def _shares_a_word(text: str, answer: str, language: str) -> bool:
     """True if a text has any word of an answer, even inside a longer one, or the answer has only stop words."""
-    wanted, own = terms(canonical(answer)), canonical(text)
-    return not wanted or not set(terms(own)).isdisjoint(wanted) or any(term in own for term in wanted)
+    wanted, own = terms(canonical(answer), language), canonical(text)
+    has_term = not set(terms(own, language)).isdisjoint(wanted)
+    return not wanted or has_term or any(term in fold(own) for term in wanted)
 
 
 def wording_fault(draft: Draft, task: Task, language: str | None) -> Dropped | None:

@@ -171,18 +171,21 @@ def test_each_kind_of_bad_question_is_dropped_and_counted(generate, router):
 
 
 @pytest.mark.parametrize(
-    ("text", "answer", "is_kept"),
+    ("language", "text", "answer", "is_kept"),
     [
-        ("It consisted of 402 people.", "Port Phillip", False),
-        ("It has 1,402 settlers.", "1402 people", True),
-        ("Die Frist endet am Monatsende.", "Ende", True),
-        ("The band is called The Who.", "The Who", True),
-        ("黑豹队的防守只丢了308分。", "黑豹队", True),
+        ("en", "It consisted of 402 people.", "Port Phillip", False),
+        ("en", "It has 1,402 settlers.", "1402 people", True),
+        ("de", "Die Frist endet am Monatsende.", "Ende", True),
+        ("de", "Das Fristende ist im Mai.", "Frist", True),
+        ("ru", "Он родился в Москве.", "Москва", True),
+        ("ru", "Он родился в Киеве.", "Москва", False),
+        ("en", "The band is called The Who.", "The Who", True),
+        ("zh", "黑豹队的防守只丢了308分。", "黑豹队", True),
     ],
 )
-def test_a_facts_quote_has_a_word_of_its_answer(text, answer, is_kept):
+def test_a_facts_quote_has_a_word_of_its_answer(language, text, answer, is_kept):
     draft = Draft("Which?", answer, (text,))
-    found = with_verified_quotes(draft, Task("fact", (Excerpt("a.md", None, text),)))
+    found = with_verified_quotes(draft, Task("fact", (Excerpt("a.md", None, text),)), language)
     assert found == (draft if is_kept else Dropped.NOT_SUPPORTED)
 
 
