@@ -4,7 +4,8 @@ Its imports are inside the functions, so that `import evalkit` stays quick.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,11 +18,25 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Result:
-    """The folder of a run or a sweep, with its report and its scores."""
+    """The folder of a run or a sweep, with its report and its scores. A notebook shows its summary."""
 
     directory: Path
-    report: dict[str, Any]  # report.json
-    scores: "pl.DataFrame"  # scores.parquet; a sweep's has a `job` column too
+    report: dict[str, Any] = field(repr=False)  # report.json
+    scores: "pl.DataFrame" = field(repr=False)  # scores.parquet; a sweep's has a `job` column too
+
+    @cached_property
+    def cases(self) -> "pl.DataFrame":
+        """What `evalkit export` writes: a row for each case and arm, with its question, reply, passages and reasons."""
+        from evalkit.workflows.results import open_results
+
+        return open_results(self.directory).cases()
+
+    def _repr_html_(self) -> str:
+        from evalkit.views.static import overview_html
+        from evalkit.workflows.results import open_results
+
+        results = open_results(self.directory)
+        return str(overview_html(results.title(), results.overviews()))
 
 
 def run(overrides: Sequence[str]) -> Result:

@@ -27,6 +27,10 @@ class Stopped(EvalkitError):
     status = INCOMPLETE
 
 
+class Caution(str):
+    """The text of a warning that changes what the figures mean. Reports show it beside the verdict."""
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that names the nearest valid name, or all of them when none is near."""
     names = sorted(set(valid))

@@ -29,6 +29,12 @@ def bar(description: str, total: float | None, unit: str, **options: Any) -> tqd
     )
 
 
+def status_bar(description: str, total: float, unit: str, **options: Any) -> tqdm:
+    """A progress bar whose postfix stands before the bar, so that a narrow terminal cuts the bar first."""
+    layout = "{desc}: {n_fmt}/{total_fmt} [{elapsed}<{remaining}{postfix}] {bar}"
+    return bar(description, total, unit, bar_format=layout, **options)
+
+
 def say(text: str) -> None:
     """Print a notice on standard error, without breaking a progress bar."""
     tqdm.write(printable(redact(text)), file=sys.stderr)

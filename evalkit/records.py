@@ -218,6 +218,14 @@ class Failure(Record, frozen=True):
     response: Any = None  # a live service's whole response, if it could not be read
 
 
+class CheckResult(Record, frozen=True):
+    """What a check compared, as text, and whether it held. With a threshold, it can hold at less than 1."""
+
+    passed: bool
+    expected: str
+    actual: str
+
+
 class Score(Record, frozen=True):
     """One metric's value for one reply, with a reason that the report shows.
 
@@ -232,6 +240,7 @@ class Score(Record, frozen=True):
     answer: str | None = None  # what was read out of the reply
     unparsed: bool = False  # no answer could be read out of it
     retryable: bool = False  # a value of None that a resume may yet supply
+    check: CheckResult | None = None  # if the metric is a check
 
 
 class Metric(Record, frozen=True):

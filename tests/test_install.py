@@ -74,6 +74,7 @@ def test_declared_dependencies_are_the_imported_ones():
     assert imported - declared <= {
         "botocore",  # the aws extra
         "evalkit",
+        "mlflow-skinny",  # the mlflow extra
         "pydantic-core",
         "pymupdf-layout",
         "sentence-transformers",

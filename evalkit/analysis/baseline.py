@@ -39,6 +39,11 @@ class Baseline(msgspec.Struct):
     grading: Grading | None = None
     corpus: str | None = None  # its fingerprint, if the run read one
 
+    @property
+    def marks(self) -> dict[str, str]:
+        """As `case_marks` gives them for a run."""
+        return {name: mark for name, (mark, _) in self.cases.items()}
+
     def follow_renamed(self, now: "Baseline") -> None:
         """Give unchanged cases the ids that they have in `now`. Rows with no id are renumbered when one is added."""
         marks = [Counter(mark for mark, _ in side.cases.values()) for side in (self, now)]
@@ -64,6 +69,22 @@ class Baseline(msgspec.Struct):
 def _fingerprint(case: Case, metric: str) -> str:
     gold = case.gold if metric in EVIDENCE_METRICS else case.gold.without_quotes()
     return digest(case.question.text, case.question.options, gold)[:8]
+
+
+def case_marks(run: Run) -> dict[str, str]:
+    """A fingerprint of each case's question and gold, by its id."""
+    return {case.id: _fingerprint(case, run.state.primary) for case in run.cases}
+
+
+def same_cases(ours: dict[str, str], theirs: dict[str, str]) -> dict[str, str]:
+    """Of two runs' `case_marks`: for each of our cases that they have unchanged, their id for it."""
+    our_counts, their_counts = Counter(ours.values()), Counter(theirs.values())
+    their_ids = {mark: name for name, mark in theirs.items() if our_counts[mark] == their_counts[mark] == 1}
+    return {
+        name: their_ids.get(mark, name)
+        for name, mark in ours.items()
+        if mark in their_ids or theirs.get(name) == mark
+    }
 
 
 def baseline_of(run: Run) -> Baseline:

@@ -27,6 +27,8 @@ class PairedGap(Struct, kw_only=True, omit_defaults=True):
     limited_to: str | UnsetType | None = UNSET  # such as "these 4 documents", if it holds only for them
     a_only: int | None = None  # the cases on which a scores higher
     b_only: int | None = None
+    mean_of: str | UnsetType = UNSET  # such as "5 tasks", if those count equally and the cases do not
+    totals: tuple[float, float] | None = None  # then also the plain sums of a's and b's scores
 
     @property
     def lead(self) -> float:
@@ -65,6 +67,10 @@ class Comparison(PairedGap):
     @property
     def gaps(self) -> tuple[PairedGap, PairedGap]:
         return self, self.failures_as_wrong
+
+    @property
+    def is_withheld_as_unfair(self) -> bool:
+        return bool(self.withheld and (self.handicap or self.disqualified))
 
     @property
     def winner(self) -> str | None:
@@ -112,7 +118,10 @@ def paired_gap(a: Sample, b: Sample, strict: bool) -> tuple[PairedGap, Differenc
         limited_to=a.limited_to(kept, found.spread.clusters),
         a_only=int((ours > theirs).sum()),
         b_only=int((theirs > ours).sum()),
+        mean_of=a.mean_of(kept),
     )
+    if gap.mean_of:
+        gap.totals = float(ours.sum()), float(theirs.sum())
     return gap, found
 
 

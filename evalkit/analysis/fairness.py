@@ -31,11 +31,16 @@ class Contender:
 def truncation_advice(arm: ArmState, count: int) -> str:
     """Say how many of an arm's replies were cut off, and which key to change."""
     cut = "1 reply was cut off" if count == 1 else f"{count:,} replies were cut off"
+    return f"{cut} {truncation_remedy(arm)}"
+
+
+def truncation_remedy(arm: ArmState) -> str:
+    """The words that follow "cut off": where, and which key to change."""
     if arm.generation is None:
-        return f"{cut} before the end. Raise the output limit of the model that answers."
+        return "before the end. Raise the output limit of the model that answers."
     section = arm.model_section
     return (
-        f"{cut} at {arm.generation.max_tokens:,} tokens. Raise {section}.max_tokens or, for a model that reasons, "
+        f"at {arm.generation.max_tokens:,} tokens. Raise {section}.max_tokens or, for a model that reasons, "
         f"lower {section}.reasoning_effort."
     )
 

@@ -1,6 +1,7 @@
 """The regression gate: a run against a baseline."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -161,6 +162,7 @@ def evaluate_gate(baseline: Baseline, run: Run, gate: Gate) -> GateResult:
 
     Raises `ConfigError` if the two cannot be compared.
     """
+    baseline = copy(baseline)  # its cases are given the run's ids
     state, summary, samples, now = run.state, summarise(run), Samples(run), baseline_of(run)
     gate.check_names(state.metrics, state.arms)
     metric = state.metrics[state.primary]

@@ -1,56 +1,26 @@
 """Leaderboards over several runs. Only runs with the same cases, gold and grading are paired."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 from msgspec import structs
 
 from evalkit.analysis.comparisons import Comparison, decide
-from evalkit.analysis.fairness import Contender, compare_fairly, contenders, withhold_unfair
-from evalkit.analysis.row_names import names_row
-from evalkit.analysis.samples import Samples
+from evalkit.analysis.entrants import Entrant, corpora_differ, entrants_of, factor_values
+from evalkit.analysis.fairness import compare_fairly, withhold_unfair
+from evalkit.analysis.row_names import names_row, own_overrides
+from evalkit.analysis.samples import Figure
 from evalkit.analysis.summarise import summarise
-from evalkit.analysis.summary import ArmSummary, Summary
+from evalkit.analysis.summary import Summary
 from evalkit.analysis.sweep_summary import JobStatus, Leaderboard, Row, SweepSummary
 from evalkit.analysis.tradeoffs import break_evens, pareto_front, standings
 from evalkit.errors import some
 from evalkit.scoring.evidence import EVIDENCE_METRICS
 from evalkit.settings import relative_path
 from evalkit.store.attempts import Spending, total
-from evalkit.store.files import digest
 from evalkit.store.run_folder import Run
 from evalkit.store.state import FORMAT, Grading
-
-_NAMING_KEYS = ("model.name", "system._target_", "ingest.name", "vision_model.name", "context")
-
-
-@dataclass
-class _Entrant:
-    """An arm, and the jobs that share its answers."""
-
-    arm: str
-    jobs: list[str]
-    summaries: list[Summary]
-    contender: Contender
-
-    @property
-    def name(self) -> str:
-        return self.contender.name
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.contender.state.settings
-
-    @property
-    def summary(self) -> ArmSummary:
-        return self.summaries[0].arms[self.arm]
-
-    @property
-    def may_have_stopped(self) -> bool:
-        return self.summaries[0].early_stop is not None
 
 
 def _comparable_groups(runs: dict[str, Run]) -> list[dict[str, Run]]:
@@ -72,30 +42,6 @@ def _comparable_groups(runs: dict[str, Run]) -> list[dict[str, Run]]:
     return groups
 
 
-def _entrants(runs: dict[str, Run], summaries: dict[str, Summary]) -> list[_Entrant]:
-    entrants: dict[str, _Entrant] = {}
-    for job, run in runs.items():
-        state = run.state
-        for arm, contender in contenders(run, Samples(run)).items():
-            # Arms that were paid for once are one entrant: they would only dilute the correction.
-            sample, cost = contender.sample, summaries[job].arms[arm].cost_usd
-            key = digest(
-                arm,
-                (not state.early_stop and contender.state.settings) or job,
-                state.label,
-                state.fingerprints.get("corpus"),
-                (sample.values.tolist(), sample.weights.tolist(), cost),
-            )
-            entrant = entrants.setdefault(key, _Entrant(arm, [], [], replace(contender, name=f"{job}/{arm}")))
-            entrant.jobs.append(job)
-            entrant.summaries.append(summaries[job])
-    return list(entrants.values())
-
-
-def _corpora_differ(runs: Iterable[Run]) -> bool:
-    return len({run.state.corpus for run in runs} - {None}) > 1
-
-
 def _grading_warnings(groups: list[dict[str, Run]]) -> list[str]:
     states = [[run.state for run in group.values()] for group in groups]
     names = [group[0].benchmark for group in states]
@@ -112,6 +58,21 @@ def _grading_warnings(groups: list[dict[str, Run]]) -> list[str]:
     ]
 
 
+def _cautions_of_jobs(summaries: dict[str, Summary]) -> list[str]:
+    """Each caution once, after the names of the jobs that have it."""
+    jobs: dict[str, list[str]] = {}
+    for job, summary in summaries.items():
+        for caution in summary.cautions:
+            jobs.setdefault(caution, []).append(job)
+
+    def named(own: list[str]) -> str:
+        if len(own) == 1:
+            return f"Job {own[0]},"
+        return "In every job:" if len(own) == len(summaries) else f"In jobs {', '.join(own)}:"
+
+    return [f"{named(own)} {caution}" for caution, own in jobs.items()]
+
+
 def summarise_runs(
     runs: dict[str, Run],
     problems: dict[str, str],
@@ -126,7 +87,7 @@ def summarise_runs(
     """
     summaries = {job: summarise(run) for job, run in runs.items()}
     groups = _comparable_groups(runs)
-    boards = [_leaderboard(_entrants(group, summaries), baseline) for group in groups]
+    boards = [_leaderboard(entrants_of(group, summaries), baseline) for group in groups]
     comparisons = [comparison for board in boards for comparison in board.comparisons]
     decide(comparisons)
     withhold_unfair(comparisons)
@@ -135,17 +96,20 @@ def summarise_runs(
             folder=relative_path(runs[job].path, directory),
             complete=summary.complete,
             problem=problems.get(job) or " ".join(summary.problems()) or None,
+            overrides=own_overrides(
+                runs[job].state.overrides, [run.state.overrides for run in runs.values()]
+            ),
         )
         for job, summary in summaries.items()
     }
     jobs |= {
         job: JobStatus(None, False, problem or None) for job, problem in problems.items() if job not in runs
     }
-    cautions = [f"Job {job}, {caution}" for job, s in summaries.items() for caution in s.cautions]
+    cautions = _cautions_of_jobs(summaries)
     cautions += [
         f"The runs {some(group)} were not all given the same documents, which alone can explain a gap between them."
         for group in groups
-        if _corpora_differ(group.values())
+        if corpora_differ(group.values())
     ]
     notes = (
         warning
@@ -165,6 +129,7 @@ def summarise_runs(
         spent_usd=spending.spent_usd,
         billed_usd=spending.billed_usd,
         assumed_usd=spending.assumed_usd,
+        baseline=baseline,
         warnings=[
             *_grading_warnings(groups),
             *(note for board in boards for note in board.not_compared),
@@ -173,44 +138,27 @@ def summarise_runs(
     )
 
 
-def _factors(entrants: list[_Entrant]) -> list[str]:
-    """The keys to show beside the rows: those names that vary, then any other key that tells more rows apart."""
-
-    def varies(key: str) -> bool:
-        return len({str(entrant.settings[key]) for entrant in entrants if key in entrant.settings}) > 1
-
-    def distinct(keys: list[str]) -> int:
-        return len({(e.arm, *(str(e.settings.get(key)) for key in keys)) for e in entrants})
-
-    chosen = [key for key in _NAMING_KEYS if varies(key)]
-    for key in dict.fromkeys(key for entrant in entrants for key in entrant.settings):
-        if varies(key) and distinct([*chosen, key]) > distinct(chosen):
-            chosen.append(key)
-    return chosen
+def _figures(entrant: Entrant) -> dict[str, Figure]:
+    """Its figure on each metric. Jobs that share their answers may each have scored them on others."""
+    figures: dict[str, Figure] = {}
+    for summary in entrant.summaries:
+        for name, figure in summary.arms[entrant.arm].metrics.items():
+            figures.setdefault(name, figure)
+    return figures
 
 
-def _factor_values(entrants: list[_Entrant]) -> dict[str, dict[str, Any]]:
-    """For each entrant, its scenario, label, corpus and settings, as far as those differ between entrants."""
-    values: dict[str, dict[str, Any]] = {entrant.name: {} for entrant in entrants}
-    for key in ("scenario", "label"):
-        if len({getattr(summary, key) for entrant in entrants for summary in entrant.summaries}) > 1:
-            for entrant in entrants:
-                values[entrant.name][key] = ", ".join(
-                    dict.fromkeys(getattr(s, key) for s in entrant.summaries)
-                )
-    if _corpora_differ(entrant.contender.run for entrant in entrants):
-        for entrant in entrants:
-            corpus = entrant.contender.run.state.corpus
-            values[entrant.name]["corpus"] = corpus and f"corpus {corpus[:6]}"
-    for key in _factors(entrants):
-        for entrant in entrants:
-            values[entrant.name][key] = entrant.settings.get(key)
-    return values
+def _slices(ranked: list[Entrant]) -> dict[str, dict[str, dict[str, Figure]]]:
+    slices: dict[str, dict[str, dict[str, Figure]]] = {}
+    for entrant in ranked:
+        for field, labels in entrant.summaries[0].slices.items():
+            for label, figures in labels.items():
+                slices.setdefault(field, {}).setdefault(label, {})[entrant.name] = figures[entrant.arm]
+    return slices
 
 
-def _rows(entrants: list[_Entrant], metric: str) -> dict[str, Row]:
+def _rows(entrants: list[Entrant], metric: str) -> dict[str, Row]:
     """The rows of a leaderboard, best first."""
-    factors = _factor_values(entrants)
+    factors = factor_values(entrants)
     candidates = {entrant.name: entrant.summary.candidate(metric) for entrant in entrants}
     standing = standings(candidates)
     ranked = sorted(entrants, key=lambda e: (standing[e.name] is None, -(standing[e.name] or 0)))
@@ -224,15 +172,15 @@ def _rows(entrants: list[_Entrant], metric: str) -> dict[str, Row]:
             generation=entrant.summary.generation,
             reasoning_tokens=entrant.summary.reasoning_tokens,
             standing=standing[entrant.name],
+            metrics=_figures(entrant),
+            latency_s=entrant.summary.latency_s,
             **structs.asdict(candidates[entrant.name]),
         )
         for entrant in ranked
     }
 
 
-def _pairs(
-    entrants: list[_Entrant], baseline: str | None
-) -> tuple[list[tuple[_Entrant, _Entrant]], list[str]]:
+def _pairs(entrants: list[Entrant], baseline: str | None) -> tuple[list[tuple[Entrant, Entrant]], list[str]]:
     """All pairs, or each row against the baseline's; and a note if the baseline is not among the rows."""
     references = [e for e in entrants if baseline and names_row(baseline, e.jobs, e.arm)]
     if not references:
@@ -242,7 +190,7 @@ def _pairs(
     return [(other, reference) for reference in references for other in others], []
 
 
-def _stopped_runs_comparisons(entrants: list[_Entrant]) -> list[Comparison]:
+def _stopped_runs_comparisons(entrants: list[Entrant]) -> list[Comparison]:
     """The comparisons within each run that may have stopped early, with its arms named as rows."""
     stopped = {entrant.jobs[0]: entrant.summaries[0] for entrant in entrants if entrant.may_have_stopped}
     return [
@@ -252,7 +200,7 @@ def _stopped_runs_comparisons(entrants: list[_Entrant]) -> list[Comparison]:
     ]
 
 
-def _leaderboard(entrants: list[_Entrant], baseline: str | None) -> Leaderboard:
+def _leaderboard(entrants: list[Entrant], baseline: str | None) -> Leaderboard:
     first = entrants[0].contender
     state = first.run.state
     rows = _rows(entrants, state.primary)
@@ -260,6 +208,7 @@ def _leaderboard(entrants: list[_Entrant], baseline: str | None) -> Leaderboard:
     # Where a run stopped depends on its scores, so only its own comparisons are valid.
     pairs, notes = _pairs([by_name[name] for name in rows if not by_name[name].may_have_stopped], baseline)
     comparisons, alike = compare_fairly([(a.contender, b.contender) for a, b in pairs], state.primary)
+    references = [e.name for e in entrants if baseline and names_row(baseline, e.jobs, e.arm)]
     return Leaderboard(
         benchmark=state.benchmark,
         cases=len(first.sample.ids),
@@ -272,4 +221,7 @@ def _leaderboard(entrants: list[_Entrant], baseline: str | None) -> Leaderboard:
         not_compared=notes + alike,
         pareto_front=pareto_front(rows),
         break_even=break_evens(rows),
+        metrics={name: metric for e in entrants for s in e.summaries for name, metric in s.metrics.items()},
+        slices=_slices([by_name[name] for name in rows]),
+        baseline=references[0] if len(references) == 1 else None,
     )

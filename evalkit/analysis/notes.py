@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from evalkit.analysis.fairness import truncation_advice
+from evalkit.analysis.fairness import truncation_advice, truncation_remedy
+from evalkit.analysis.samples import cluster_codes
 from evalkit.analysis.summary import ArmSummary
 from evalkit.calls.rejections import doubtful_failures
 from evalkit.errors import some
-from evalkit.records import MIN_CLUSTERS, Entry
+from evalkit.records import MIN_CLUSTERS, Case, Entry
 from evalkit.scoring.exact import CONTAINS_ANSWER
 from evalkit.store.attempts import total
 from evalkit.store.run_folder import Run
@@ -20,10 +21,13 @@ _CALLS = {"answer": "replies", "judge": "verdicts", "ingest": "ingest texts"}
 def cautions(run: Run, arms: dict[str, ArmSummary], answers: list[Entry]) -> list[str]:
     """Faults in the set-up that change what a figure means. They stand beside the verdict."""
     found = list(run.state.cautions)
+    if (shards := run.state.shards) and not shards.merged:
+        found.append(
+            f"This is only shard {shards.present[0]} of {shards.count}. `evalkit report` merges them."
+        )
     for name, arm in run.state.arms.items():
+        found += _doubts_of_arm(name, arms[name], run.state.primary, run.state.primary in arm.withheld)
         found += [*arm.cautions, *(f"{name}: {problem}" for problem in arm.ingest_problems)]
-        if count := arms[name].truncated:
-            found.append(f"{name}: {truncation_advice(arm, count)}")
         measured = arms[name].measured
         replied = (arms[name].answered + arms[name].failed) / run.state.repeats
         if 0 < 2 * measured < replied:
@@ -32,7 +36,29 @@ def cautions(run: Run, arms: dict[str, ArmSummary], answers: list[Entry]) -> lis
                 "of the rest."
             )
     other_calls = [entry for entry in run.entries if entry.kind in ("judge", "ingest")]
-    return [*found, *_caveats([*answers, *other_calls]), *_sentence_answers(run)]
+    return [*found, *_truncations(run, arms), *_caveats([*answers, *other_calls]), *_sentence_answers(run)]
+
+
+def _truncations(run: Run, arms: dict[str, ArmSummary]) -> Iterator[str]:
+    """A caution for each arm with replies that were cut off, or one for several that have the same remedy."""
+    by_remedy: dict[str, list[str]] = {}
+    for name in (name for name, arm in arms.items() if arm.truncated):
+        by_remedy.setdefault(truncation_remedy(run.state.arms[name]), []).append(name)
+    for remedy, names in by_remedy.items():
+        if len(names) > 2:
+            counts = ", ".join(f"{name} {arms[name].truncated:,}" for name in names)
+            yield f"In {len(names)} arms ({counts}), replies were cut off {remedy}"
+        else:
+            yield from (f"{n}: {truncation_advice(run.state.arms[n], arms[n].truncated)}" for n in names)
+
+
+def _doubts_of_arm(name: str, arm: ArmSummary, primary: str, is_withheld: bool) -> Iterator[str]:
+    if arm.context_cut:
+        yield f"{name}: the context of {arm.context_cut} replies was cut, as asked."
+    if arm.retrieval and arm.retrieval.same_for_nearly_all:
+        yield f"{name} returns the same documents for nearly every query. Does its search get the query?"
+    if not arm.metrics[primary].n_with_failures and arm.answered and not is_withheld:
+        yield f"{name}: {primary} applies to none of its replies."
 
 
 def _caveats(entries: list[Entry]) -> Iterator[str]:
@@ -77,20 +103,19 @@ def _unequal_rates(run: Run, arms: dict[str, ArmSummary]) -> Iterator[str]:
         yield f"Only some replies were bought at batch prices, so the costs are not like for like: {listed}."
 
 
+def _too_few_clusters(cases: list[Case]) -> Iterator[str]:
+    consequence = "are treated as independent: the result holds for these documents only."
+    codes = cluster_codes(cases)
+    if codes is None:
+        if 0 < len({case.question.scope for case in cases if case.question.scope}) < len(cases):
+            yield f"Cases {consequence}"
+    elif (clusters := int(codes.max()) + 1) < min(MIN_CLUSTERS, len(cases)):
+        yield f"There are only {clusters} clusters, so cases {consequence}"
+
+
 def warnings(run: Run, arms: dict[str, ArmSummary]) -> list[str]:
     """Notes on how the run went, which a reader should know but which leave its figures standing."""
-    found = [*_unequal_generation(run), *_unequal_rates(run, arms)]
-    if (shards := run.state.shards) and not shards.merged:
-        found.append(
-            f"This is only shard {shards.present[0]} of {shards.count}. `evalkit report` merges them."
-        )
-    clusters = {case.cluster for case in run.cases if case.cluster}
-    documents = {case.question.scope for case in run.cases if case.question.scope}
-    if 0 < len(clusters) < min(MIN_CLUSTERS, len(run.cases)) or (
-        not clusters and 0 < len(documents) < len(run.cases)
-    ):
-        cause = f"There are only {len(clusters)} clusters, so cases" if clusters else "Cases"
-        found.append(f"{cause} are treated as independent: the result holds for these documents only.")
+    found = [*_unequal_generation(run), *_unequal_rates(run, arms), *_too_few_clusters(run.cases)]
     if released := total(run.spending).released_usd:
         found.append(
             f"{money(released)} that was assumed spent is no longer counted, by run.release_assumed."
@@ -103,20 +128,11 @@ def warnings(run: Run, arms: dict[str, ArmSummary]) -> list[str]:
             )
         if arm.unjudged:
             found.append(f"{name}: the judge has yet to give a verdict on {arm.unjudged} replies.")
-        if arm.context_cut:
-            found.append(f"{name}: the context of {arm.context_cut} replies was cut, as asked.")
         if (permanent := arm.failed - arm.retryable - doubtful[name]) > 0:
             found.append(f"{name}: a resume does not retry its permanent failures ({permanent}).")
-        if arm.retrieval and arm.retrieval.same_for_nearly_all:
-            found.append(
-                f"{name} returns the same documents for nearly every query. Does its search get the query?"
-            )
         for kind, served in (("providers", arm.providers), ("models", arm.models)):
             if len(served) > 1:
                 found.append(
                     f"{name} was served by several {kind}: {', '.join(served)}. Pin one with model.provider."
                 )
-        is_explained = run.state.primary in run.state.arms[name].withheld
-        if not arm.metrics[run.state.primary].n_with_failures and arm.answered and not is_explained:
-            found.append(f"{name}: {run.state.primary} applies to none of its replies.")
     return found

@@ -16,3 +16,9 @@ def check_baseline(name: str, arms_by_job: Mapping[str, Iterable[str]]) -> None:
     if rows and not any(names_row(name, [job], arm) for job, arm in rows):
         choices = [f"{job}/{arm}" for job, arm in rows]
         raise ConfigError(f"The baseline '{name}' is no job, arm or JOB/ARM here. {suggest(name, choices)}")
+
+
+def own_overrides(overrides: list[str], of_all: Iterable[list[str]]) -> list[str]:
+    """Those of one job's overrides that not every job has."""
+    common = set(overrides).intersection(*of_all)
+    return [item for item in overrides if item not in common]

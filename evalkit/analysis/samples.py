@@ -12,6 +12,7 @@ from evalkit.records import Case, Metric
 from evalkit.stats.intervals import is_binary, share_interval, spread, t_interval, usual_step
 from evalkit.store.run_folder import Run
 from evalkit.store.scores import weight_column
+from evalkit.text.figures import counted
 
 
 class Bounded(Struct, kw_only=True):
@@ -30,6 +31,7 @@ class Figure(Bounded, kw_only=True):
     n_with_failures: int
     se: float | UnsetType | None = UNSET
     clusters: int | UnsetType | None = UNSET  # None if the cases were treated as independent
+    mean_of: str | UnsetType = UNSET  # such as "5 tasks", if those count equally and the cases do not
 
     @classmethod
     def empty(cls) -> "Figure":
@@ -52,6 +54,16 @@ def cluster_codes(cases: list[Case]) -> np.ndarray | None:
     if not any(case.cluster for case in cases):
         return None
     return codes([case.cluster or (case.id,) for case in cases])
+
+
+def slice_members(cases: list[Case]) -> dict[str, dict[str, list[int]]]:
+    """The positions of the cases, by field and value."""
+    members: dict[str, dict[str, list[int]]] = {}
+    for position, case in enumerate(cases):
+        for field, value in (case.slices or {}).items():
+            for label in [value] if isinstance(value, str) else dict.fromkeys(value):
+                members.setdefault(field, {}).setdefault(label, []).append(position)
+    return members
 
 
 def _origins(cases: list[Case]) -> tuple[np.ndarray | None, str]:
@@ -116,6 +128,11 @@ class Sample:
             return None
         return f"this {self.origin_name}" if count == 1 else f"these {count:,} {self.origin_name}s"
 
+    def mean_of(self, kept: np.ndarray) -> str | UnsetType:
+        """The groups that count equally in the mean of the kept cases, such as "5 tasks", if there are several."""
+        count = 0 if self.groups is None else len(np.unique(self.groups[kept]))
+        return counted(count, str(self.metric.groups)) if count > 1 else UNSET
+
     def take(self, positions: np.ndarray | list[int]) -> "Sample":
         """The sample of the cases at these positions."""
         arrays: dict[str, Any] = {
@@ -149,6 +166,7 @@ class Sample:
         else:
             figure.low, figure.high = t_interval(found, usual_step(values - np.median(values)))
         figure.se, figure.clusters = found.usual_se, found.clusters
+        figure.mean_of = self.mean_of(kept)
         return figure
 
 

@@ -8,6 +8,8 @@ from evalkit.errors import ConfigError
 from evalkit.store.run_folder import Run
 from evalkit.store.state import Shards
 
+_LISTS_OF_AN_ARM = ("withheld", "unmatched", "cautions", "ingest_problems", "corpus_changes", "inapplicable")
+
 
 def _merged(parts: list[Run]) -> Run:
     state = deepcopy(parts[0].state)
@@ -18,13 +20,15 @@ def _merged(parts: list[Run]) -> Run:
     state.shards = Shards(state.shards.run, state.shards.count, sorted(present), merged=True)
     for part in parts[1:]:
         state.notes += [note for note in part.state.notes if note not in state.notes]
+        state.cautions += [note for note in part.state.cautions if note not in state.cautions]
+        state.renamed_documents |= part.state.renamed_documents
         state.stopped = state.stopped or part.state.stopped
         state.checks |= {name: check for name, check in part.state.checks.items() if not check.passed}
         for name, arm in part.state.arms.items():
             merged = state.arms[name]
             merged.unjudged += arm.unjudged
             merged.partial_documents |= arm.partial_documents
-            for field in ("withheld", "cautions", "ingest_problems", "corpus_changes", "inapplicable"):
+            for field in _LISTS_OF_AN_ARM:
                 setattr(merged, field, list(dict.fromkeys(getattr(merged, field) + getattr(arm, field))))
     cases = [case for part in parts for case in part.cases]
     entries = [entry for part in parts for entry in part.entries]

@@ -13,7 +13,7 @@ from evalkit.analysis.judging import judge_check, label_checks
 from evalkit.analysis.limits import absolute_rules
 from evalkit.analysis.notes import cautions, warnings
 from evalkit.analysis.retrieval import retrieval_figures
-from evalkit.analysis.samples import Figure, Sample, Samples
+from evalkit.analysis.samples import Figure, Sample, Samples, slice_members
 from evalkit.analysis.stopping import allow_for_stopping
 from evalkit.analysis.summary import ArmSummary, Provenance, ReportedMetric, Summary
 from evalkit.analysis.tradeoffs import break_evens, pareto_front
@@ -68,7 +68,15 @@ def summarise(run: Run) -> Summary:
         billed_usd=spending.billed_usd,
         assumed_usd=spending.assumed_usd,
         metrics={name: ReportedMetric(**structs.asdict(metric)) for name, metric in state.metrics.items()},
-        provenance=Provenance(state.started, state.dataset, state.fingerprints, state.stages, state.versions),
+        provenance=Provenance(
+            state.started,
+            state.dataset,
+            state.fingerprints,
+            state.stages,
+            state.versions,
+            state.commit,
+            state.overrides,
+        ),
         cautions=faults,
         warnings=list(dict.fromkeys([*faults, *state.notes, *not_compared, *warnings(run, arms)])),
         omitted=state.omitted,
@@ -139,16 +147,11 @@ def _checks(run: Run, arms: dict[str, ArmSummary], primary: dict[str, Sample]) -
 
 
 def _slices(run: Run, primary: dict[str, Sample]) -> dict[str, dict[str, dict[str, Figure]]]:
-    members: dict[str, dict[str, list[int]]] = {}
-    for position, case in enumerate(run.cases):
-        for field, value in (case.slices or {}).items():
-            for label in [value] if isinstance(value, str) else dict.fromkeys(value):
-                members.setdefault(field, {}).setdefault(label, []).append(position)
     return {
         field: {
             label: {arm: sample.take(labels[label]).figure() for arm, sample in primary.items()}
             for label in sorted(labels)
         }
-        for field, labels in members.items()
+        for field, labels in slice_members(run.cases).items()
         if 1 < len(labels) <= _MOST_SLICE_VALUES
     }

@@ -74,6 +74,8 @@ class Provenance(Struct):
     fingerprints: dict[str, str]
     stages: dict[str, dict[str, Any]]
     versions: dict[str, str]
+    commit: str | None
+    overrides: list[str]
 
 
 class EarlyStopSavings(Struct):

@@ -5,8 +5,10 @@ from typing import Any
 from msgspec import Struct
 
 from evalkit.analysis.comparisons import Comparison
-from evalkit.analysis.summary import exit_status
+from evalkit.analysis.samples import Figure
+from evalkit.analysis.summary import ReportedMetric, exit_status
 from evalkit.analysis.tradeoffs import BreakEven, Candidate
+from evalkit.analysis.usage import Latency
 from evalkit.store.state import Check, Generation
 
 
@@ -21,6 +23,8 @@ class Row(Candidate):
     generation: Generation | None
     reasoning_tokens: int | None
     standing: float | None  # the score that it is ranked by
+    metrics: dict[str, Figure]
+    latency_s: Latency | None
 
 
 class Leaderboard(Struct):
@@ -37,6 +41,9 @@ class Leaderboard(Struct):
     not_compared: list[str]
     pareto_front: list[str]
     break_even: list[BreakEven]
+    metrics: dict[str, ReportedMetric]
+    slices: dict[str, dict[str, dict[str, Figure]]]  # the primary metric by field, value and row
+    baseline: str | None  # the one row that the others are compared with, if there is one
 
 
 class JobStatus(Struct):
@@ -45,6 +52,7 @@ class JobStatus(Struct):
     folder: str | None
     complete: bool
     problem: str | None
+    overrides: list[str] = []  # those that not every job has
 
 
 class SweepSummary(Struct):
@@ -61,6 +69,7 @@ class SweepSummary(Struct):
     billed_usd: float  # the costs that are known
     assumed_usd: float  # the most that attempts with no reported cost can add
     warnings: list[str]
+    baseline: str | None = None  # as the user named it
 
     @property
     def exit_status(self) -> int:

@@ -16,7 +16,7 @@ from evalkit.benchmarks.files import first_existing
 from evalkit.calls import RetryPolicy
 from evalkit.calls.download import download
 from evalkit.documents.formats import PDF, format_of
-from evalkit.errors import ConfigError, some, suggest
+from evalkit.errors import Caution, ConfigError, some, suggest
 from evalkit.records import Case, Corpus, Document, Question
 from evalkit.settings import Component, Names, ScoringOnly, UserPath
 from evalkit.store.data import Store
@@ -48,20 +48,20 @@ class Loading:
     store: Store
     policy: RetryPolicy = field(default_factory=RetryPolicy)
     facts: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # a `Caution` among them stands beside the verdict
     omitted: dict[str, str] = field(default_factory=dict)  # files that were not read, with the reason
     questions: dict[str, str] = field(default_factory=dict)  # all of them by id, before any is filtered out
     gold_columns: list[tuple[Path, str]] = field(default_factory=list)  # where a table has its answers
     document_names: DocumentNames | None = None  # the user's own documents, if the benchmark has them
 
     read_only: bool = False  # only see whether all is there
-    cautions: list[str] = field(default_factory=list)  # notes that stand beside the verdict
+    document_files: dict[str, Path] = field(default_factory=dict)  # the files of `document_names`
 
     def dropped(self, kind: str, count: int, reason: str) -> None:
         """Report that `count` cases were left out."""
         self.facts[f"dropped_{kind}"] = count
         if count:
-            self.notes.append(f"{count:,} cases were left out as {kind}: {reason}.")
+            self.notes.append(Caution(f"{count:,} cases were left out as {kind}: {reason}."))
 
     def about_to(self, action: str) -> None:
         """Call it before slow work, which `evalkit status` only reports and does not do."""
@@ -203,7 +203,7 @@ class Benchmark(Component):
                 f"Add them, or run only the cases that have theirs with benchmark.missing_documents=skip."
             )
         loading.facts["skipped_for_missing_documents"] = len(cases) - len(kept)
-        loading.notes.append(f"{problem}, so {len(cases) - len(kept)} cases were left out.")
+        loading.notes.append(Caution(f"{problem}, so {len(cases) - len(kept)} cases were left out."))
         return kept
 
     def _finish(self, case: Case, template: str) -> Case:

@@ -9,7 +9,7 @@ from evalkit.benchmarks.base import Benchmark, Loading
 from evalkit.benchmarks.beir_collection import Collection, Judgments
 from evalkit.benchmarks.beir_slices import Slicer
 from evalkit.benchmarks.files import first_existing
-from evalkit.errors import ConfigError, suggest
+from evalkit.errors import Caution, ConfigError, suggest
 from evalkit.records import Case, Corpus, Gold, Question
 from evalkit.settings import Names, UserPath
 from evalkit.store.files import digest, safe_name
@@ -92,7 +92,10 @@ class Beir(Benchmark):
         loading.facts |= {"ledger": path.name, "documents": len(ledger.documents)}
         loading.dropped("unverifiable", ledger.unverifiable, "a relevant document is absent or empty")
         loading.notes.append(
-            f"This is a slice of {len(ledger.documents):,} judged documents: its scores are not comparable with full-corpus ones."
+            Caution(
+                f"This is a slice of {len(ledger.documents):,} judged documents: "
+                "its scores are not comparable with full-corpus ones."
+            )
         )
         if len(ledger.documents) > (self.corpus_limit or len(ledger.documents)):
             loading.notes.append(

@@ -35,7 +35,7 @@ class Dataset:
     all_questions: Mapping[str, str] = field(default_factory=dict)  # texts by id, before any was filtered out
     gold_columns: Sequence[tuple[Path, str]] = ()  # a table's files, and the headers of their answers
     document_names: DocumentNames | None = None  # the user's own documents, if the benchmark has them
-    cautions: Sequence[str] = ()  # notes that change what the figures mean
+    document_files: Mapping[str, Path] = field(default_factory=dict)  # their files, even if no arm reads them
     # Where the gold's quotes are checked: the documents, even if no arm needs them.
     quoted_corpus: Corpus = field(default_factory=lambda: corpus_of([]))
 
@@ -102,7 +102,7 @@ def load_dataset(benchmark: Benchmark, loading: Loading, needs_corpus: bool) -> 
         quoted_corpus=corpus,
         facts=loading.facts | {"cases": len(cases), "seed": benchmark.seed},
         notes=loading.notes,
-        cautions=loading.cautions,
+        document_files=loading.document_files,
         omitted=loading.omitted,
         all_questions=loading.questions,
         gold_columns=loading.gold_columns,

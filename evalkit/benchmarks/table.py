@@ -25,7 +25,7 @@ from evalkit.benchmarks.tables.layouts import (
 from evalkit.benchmarks.tables.rows import Row, Sheet, reading
 from evalkit.benchmarks.tables.sheets import SUFFIXES, SheetReader
 from evalkit.documents import formats
-from evalkit.errors import ConfigError, some, suggest
+from evalkit.errors import Caution, ConfigError, some, suggest
 from evalkit.records import Case, Corpus
 from evalkit.settings import Names, ScoringOnly, UserPath, as_list
 from evalkit.store.files import readable_name
@@ -54,9 +54,11 @@ def _note_writers(cases: list[Case], loading: Loading) -> None:
         cell.removeprefix(MODEL_WRITTEN) for cell in cells if cell.startswith(MODEL_WRITTEN)
     ):
         loading.facts["model_written"] = writers.total()
-        loading.cautions.append(
-            f"{writers.total():,} of the sheet's {len(cases):,} questions are model-written, by {some(writers)}. "
-            "They may be easier than real users' questions, above all for keyword search."
+        loading.notes.append(
+            Caution(
+                f"{writers.total():,} of the sheet's {len(cases):,} questions are model-written, by {some(writers)}. "
+                "They may be easier than real users' questions, above all for keyword search."
+            )
         )
 
 
@@ -190,13 +192,15 @@ class Table(Benchmark):
         blank = [item.place for item in found if not item.case.gold.answers]
         if 0 < len(blank) < len(found):
             loading.notes.append(
-                f"{len(blank):,} of {len(found):,} rows have no answer, so no metric of answers counts them "
-                f"({some(blank)}). Where a refusal is right, write: Not answerable."
+                Caution(
+                    f"{len(blank):,} of {len(found):,} rows have no answer, so no metric of answers counts them "
+                    f"({some(blank)}). Where a refusal is right, write: Not answerable."
+                )
             )
         named = {name for item in found for name in item.case.gold.documents or ()}
         if self.documents and (absent := sorted(named - self._listing.files.keys())):
             loading.notes.append(
-                f"Evidence that is not in benchmark.documents counts as missed: {some(absent)}."
+                Caution(f"Evidence that is not in benchmark.documents counts as missed: {some(absent)}.")
             )
 
     def _read_sheet(
@@ -251,6 +255,7 @@ class Table(Benchmark):
     def note_documents(self, loading: Loading) -> None:
         """Tell `loading` the names of the documents, and of the files that are not read."""
         loading.document_names = DocumentNames(self._listing.files) if self.documents else None
+        loading.document_files = self._listing.files
         loading.omitted |= self._listing.omitted
         by_reason: dict[str, list[str]] = {}
         for name, reason in sorted(self._listing.omitted.items()):
@@ -259,7 +264,9 @@ class Table(Benchmark):
         for reason, names in by_reason.items():
             rest = " All are under `omitted` in report.json." if len(names) > _MOST_FILES_NAMED else ""
             loading.notes.append(
-                f"Not read from benchmark.documents, since {reason}: {some(names, _MOST_FILES_NAMED)}.{rest}"
+                Caution(
+                    f"Not read from benchmark.documents, since {reason}: {some(names, _MOST_FILES_NAMED)}.{rest}"
+                )
             )
 
     def _known_document(self, name: str, known: DocumentNames) -> str:

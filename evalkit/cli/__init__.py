@@ -13,7 +13,7 @@ from evalkit.errors import BAD_INPUT, DONE, INCOMPLETE, ConfigError, EvalkitErro
 from evalkit.progress import say
 from evalkit.secrets import redact
 
-_BEFORE_A_COMMAND = ("-m", "--multirun", "-h", "--help")
+_BEFORE_A_COMMAND = ("-m", "--multirun", "--full", "-h", "--help")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -29,6 +29,7 @@ _PACKAGE = Path(__file__).parent.parent
 SHIPPED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 GROUPS = ("benchmark", "scenario", "ingest", "model", "system", "reranker", "judge", "suite", "experiment")
 _RECORD = "_record"
+RECORD_OVERRIDE = f"experiment={_RECORD}"
 _PRIMARY = "_evalkit"  # conf/config.yaml, under a name that a project's own config.yaml cannot hide
 
 
@@ -80,7 +81,7 @@ class Composer:
         sections = [name for name in (*GROUPS, *PACKAGES) if name in node]
         node["defaults"] = [*({f"override /{group_key(name)}": None} for name in sections)]
         ConfigStore.instance().store(group="experiment", name=_RECORD, node=node, package="_global_")
-        return [f"experiment={_RECORD}"]
+        return [RECORD_OVERRIDE]
 
     def compose(self, overrides: list[str], sweep: bool) -> DictConfig:
         with self._explained():

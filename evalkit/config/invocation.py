@@ -1,19 +1,20 @@
 """From the arguments of one command to its validated jobs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from dotenv import dotenv_values, load_dotenv
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from evalkit.config.compose import GROUPS, Composer
+from evalkit.config.compose import GROUPS, RECORD_OVERRIDE, Composer
 from evalkit.config.overrides import key_of, normalise, sections_set_by
 from evalkit.config.validation import validate_experiment
 from evalkit.engine.experiment import Experiment
 from evalkit.errors import ConfigError
-from evalkit.secrets import remember_environment
+from evalkit.secrets import redact, remember_environment
 
 SWEEP_FLAGS = ("-m", "--multirun")
 
@@ -76,14 +77,17 @@ def compose_jobs(
     else:
         directory, composed = None, [composer.resolve(config, overrides)]
     jobs = [
-        JobSpec(
-            validate_experiment(job.config, bases, sections_set_by(job.overrides)),
-            job.overrides,
-            job.directory,
-        )
+        JobSpec(experiment_of(job.config, bases, job.overrides), job.overrides, job.directory)
         for job in composed
     ]
     return Invocation(jobs, directory, bases, composer, config, overrides)
+
+
+def experiment_of(config: dict[str, Any], bases: Sequence[Path], overrides: Sequence[str]) -> Experiment:
+    """Validate a job's config. The experiment keeps those of the overrides that took effect on it."""
+    latest = {key_of(override): override for override in overrides if override != RECORD_OVERRIDE}
+    kept = tuple(redact(item) for key, item in latest.items() if not key.startswith(("hydra.", "hydra/")))
+    return replace(validate_experiment(config, bases, sections_set_by(overrides)), overrides=kept)
 
 
 def _benchmarks_of_lone_suite(config: DictConfig, overrides: list[str]) -> list[str]:

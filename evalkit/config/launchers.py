@@ -11,10 +11,9 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import run_job
 from omegaconf import DictConfig, open_dict
 
-from evalkit.config.invocation import Invocation
-from evalkit.config.overrides import quoted, sections_set_by
+from evalkit.config.invocation import Invocation, experiment_of
+from evalkit.config.overrides import quoted
 from evalkit.config.records import plain_config
-from evalkit.config.validation import validate_experiment
 from evalkit.engine.experiment import Experiment
 from evalkit.errors import EvalkitError
 
@@ -90,7 +89,5 @@ class _HydraTask(Generic[T]):
 
     def __call__(self, config: DictConfig) -> T:
         job = HydraConfig.get()
-        experiment = validate_experiment(
-            plain_config(config), self.bases, sections_set_by(job.overrides.task)
-        )
+        experiment = experiment_of(plain_config(config), self.bases, job.overrides.task)
         return self.task(experiment, Path(job.runtime.output_dir))

@@ -15,6 +15,7 @@ from evalkit.documents.formats import format_of
 from evalkit.documents.ingest import Ingest
 from evalkit.documents.pages import Extracted, Page, Picture
 from evalkit.documents.workers import Workers
+from evalkit.errors import Caution
 from evalkit.models.request import Attachment
 from evalkit.records import Failure
 from evalkit.store.files import digest, file_sha256, write_file
@@ -68,8 +69,10 @@ class Reader:
                 self._warn(f"{name} was read without these parts: {listed}.")
             if found[name].repaired:
                 self._warn(
-                    f"{name} is damaged, as a broken download is, and was repaired to be read. Pages may be missing: "
-                    f"{sum(bool(page.text.strip()) for page in found[name].pages)} have text. Fetch it again."
+                    Caution(
+                        f"{name} is damaged, as a broken download is, and was repaired to be read. Pages may be missing: "
+                        f"{sum(bool(page.text.strip()) for page in found[name].pages)} have text. Fetch it again."
+                    )
                 )
         return {name: document.pages for name, document in found.items() if not document.error}
 

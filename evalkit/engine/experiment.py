@@ -67,6 +67,7 @@ class Experiment:
     chosen: frozenset[str]  # the sections that the command line set
     recorded_fingerprints: Mapping[str, str]  # for a replay: those of the data that the record's run had
     generate: GenerateSettings | None = None  # only `evalkit generate` has it
+    overrides: tuple[str, ...] = ()  # those of the command that composed it
 
     @property
     def primary_scorer(self) -> Scorer:

@@ -15,7 +15,7 @@ from evalkit.engine.answers import Answers
 from evalkit.engine.arms import RunningArm, start_arms
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.notes import Notes
-from evalkit.errors import ConfigError
+from evalkit.errors import Caution, ConfigError
 from evalkit.records import MIN_CLUSTERS, Case, Passage, Question, Reply
 from evalkit.scoring import Scorer
 from evalkit.scoring.alignment import Alignment
@@ -46,6 +46,7 @@ class Job:
     answers: Answers
     alignment: Alignment
     evidence: dict[str, list[Passage]]  # by case; `preparation.prepare_scoring` fills it for an oracle arm
+    quote_pages: dict[str, list[tuple[str, int]]]  # by case: the documents and pages of its quotes
 
     @property
     def conversations(self) -> Iterator[Conversation]:
@@ -117,6 +118,7 @@ def state_for(experiment: Experiment) -> State:
         benchmark=experiment.benchmark.name,
         scenario=experiment.scenario.name,
         label=experiment.run.label,
+        prompt=experiment.benchmark.template(),
         repeats=experiment.run.repeats,
         primary=experiment.primary,
         metrics=dict(experiment.metrics),
@@ -145,8 +147,6 @@ async def open_job(
     notes = Notes(state, shown_notes)
     for note in (*_scenario_warnings(experiment), *dataset.notes):
         notes.warn_while_true(note)
-    for note in dataset.cautions:
-        notes.caution(note)
     state.dataset, state.omitted = dict(dataset.facts), dict(dataset.omitted)
     state.fingerprints = dataset.fingerprints()
     files = dataset.quoted_corpus.files | dataset.corpus.files
@@ -194,6 +194,7 @@ async def open_job(
                 answers,
                 alignment,
                 evidence,
+                setup.quote_pages,
             )
     finally:
         for arm in arms:
@@ -205,7 +206,7 @@ def _scenario_warnings(experiment: Experiment) -> list[str]:
     expectations = experiment.scenario.defeated_by
     values = dict(flatten(experiment.record())) if expectations else {}
     return [
-        expectation.warn
+        Caution(expectation.warn)
         for expectation in expectations
         if values.get(expectation.key)
         == (values.get(expectation.same_as) if expectation.same_as else expectation.equals)

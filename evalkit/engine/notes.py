@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from evalkit import progress
+from evalkit.errors import Caution
 from evalkit.store.state import State
 
 
@@ -16,19 +17,19 @@ class Notes:
 
     def warn(self, text: str) -> None:
         """Add a warning that stays with the run through every resume and rescore."""
+        if isinstance(text, Caution) and text not in self.state.cautions:
+            self.state.cautions.append(str(text))
         if text not in self.state.notes:
-            self.state.notes.append(text)
+            self.state.notes.append(str(text))
             if text not in self.shown:
                 progress.say(f"Warning: {text}")
 
     def warn_while_true(self, text: str) -> None:
         """Add a warning about the cases or scores. A resume or rescore drops it unless it still holds."""
         if text not in self.state.notes:
-            self.state.renewed_notes.append(text)
+            self.state.renewed_notes.append(str(text))
         self.warn(text)
 
     def caution(self, text: str) -> None:
         """Add a warning that changes what the figures mean, and so is shown beside the verdict."""
-        if text not in self.state.cautions:
-            self.state.cautions.append(text)
-        self.warn(text)
+        self.warn(Caution(text))

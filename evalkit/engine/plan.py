@@ -6,6 +6,7 @@ from evalkit.benchmarks.dataset import Conversation
 from evalkit.calls import Caller, Estimate
 from evalkit.engine.arms import RunningArm
 from evalkit.engine.job import Job
+from evalkit.errors import Caution
 
 Plan = dict[str, Estimate]
 """An estimate for each line of spending: an arm's ingest, its answers, or the verdicts on them."""
@@ -50,7 +51,7 @@ async def plan_ingest(job: Job) -> Plan:
     """Estimate each arm's ingest, and warn of the documents that turn out to be unreadable."""
     lines = {f"{arm.name} ingest": await arm.system.survey() for arm in job.arms}
     for name, problem in job.reader.unreadable.items():
-        job.notes.warn(f"{name} cannot be read: {problem}. Questions about it fail.")
+        job.notes.warn(Caution(f"{name} cannot be read: {problem}. Questions about it fail."))
     return lines
 
 

@@ -2,7 +2,7 @@
 
 from evalkit.benchmarks.dataset import Dataset
 from evalkit.engine.job import Job
-from evalkit.errors import ConfigError
+from evalkit.errors import Caution, ConfigError
 from evalkit.store.files import digest
 from evalkit.store.run_folder import RunFolder
 from evalkit.store.source_code import source_fingerprint
@@ -31,7 +31,8 @@ def saved_dataset(folder: RunFolder, earlier: State) -> Dataset:
     return Dataset(
         cases=tuple(cases),
         facts=earlier.dataset,
-        notes=earlier.renewed_notes,  # without the files, they cannot be worked out again
+        # Without the files, they cannot be worked out again.
+        notes=[Caution(note) if note in earlier.cautions else note for note in earlier.renewed_notes],
         omitted=earlier.omitted,
         all_questions={case.id: case.question.text for case in cases},
     )
@@ -48,11 +49,15 @@ def carry_over(job: Job, earlier: State, folder: RunFolder) -> None:
             )
     superseded = {*state.notes, *earlier.renewed_notes}
     state.notes[:0] = [note for note in earlier.notes if note not in superseded]
-    state.cautions[:0] = [note for note in earlier.cautions if note not in state.cautions]
+    state.cautions[:0] = [
+        note for note in earlier.cautions if note not in {*state.cautions, *earlier.renewed_notes}
+    ]
     gold = earlier.fingerprints.keys() & {"cases", "quotes"}
     if any(earlier.fingerprints[part] != state.fingerprints.get(part) for part in gold):
         job.notes.warn(
-            "The gold changed after this run was started. Its replies are scored against the new gold."
+            Caution(
+                "The gold changed after this run was started. Its replies are scored against the new gold."
+            )
         )
     answered = {entry.arm for entry in job.answers if entry.reply}
     for name in state.arms.keys() & earlier.arms.keys():

@@ -86,7 +86,7 @@ class Scheduler:
         units = [unit for unit in units if not self._board.has(unit[0][0], unit[1])]
         monitor, shown_at = self._monitor, 0.0
         cases = sum(len(conversation) for conversation, _ in units)
-        with progress.bar("ask" if ask else "score", cases, "case", disable=quiet) as bar:
+        with progress.status_bar("ask" if ask else "score", cases, "case", disable=quiet) as bar:
 
             async def work(unit: Unit) -> None:
                 nonlocal shown_at

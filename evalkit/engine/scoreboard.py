@@ -13,7 +13,9 @@ from evalkit.scoring import Scorer
 from evalkit.scoring.base import Scores, is_cut_off
 from evalkit.store.masked import masked_reply, unmasked
 from evalkit.store.scores import Outcome, Outcomes
+from evalkit.text import figures
 
+_MOST_MEANS_SHOWN = 3
 _NOTHING = Reply(passages=[], citations=[])
 _RESTS_ON_A_SECRET = "This score rests on text that is masked, as it holds a secret."
 
@@ -106,7 +108,8 @@ class Scoreboard:
         for name, score in real.items():
             words = safe.get(name) or Score(None)
             reason = words.reason if words.value == score.value else _RESTS_ON_A_SECRET
-            scores[name] = replace(score, reason=reason, answer=words.answer)
+            check = words.check and score.check and replace(words.check, passed=score.check.passed)
+            scores[name] = replace(score, reason=reason, answer=words.answer, check=check)
         return scores
 
     def _lost_to_the_cap(self, score: Score, reply: Reply) -> bool:
@@ -128,6 +131,9 @@ class Scoreboard:
         }
 
     def status_line(self) -> str:
-        """The means, failures and spending so far, for the progress bar."""
-        means = [f"{name} {self._sums[name] / count:.1%}" for name, count in self._counts.items()]
-        return ", ".join([*means, f"failed {self._failed}", f"${self._job.session.spent_usd:.2f}"])
+        """The failures, the spending and the first arms' means so far, for the progress bar."""
+        state = self._job.state
+        share = state.metrics[state.primary].share
+        means = [f"{name} {figures.score(self._sums[name] / n, share)}" for name, n in self._counts.items()]
+        spent = figures.money(self._job.session.spent_usd)
+        return ", ".join([f"failed {self._failed}", spent, *means[:_MOST_MEANS_SHOWN]])

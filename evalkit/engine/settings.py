@@ -116,6 +116,7 @@ class RunSettings(Settings):
     stop_margin: float | None = Field(None, gt=0, lt=1)
     require_ready: RunningOnly[bool] = False
     rebuild: RunningOnly[bool] = False
+    page_pictures: RunningOnly[int] = Field(200, ge=0)  # the most gold pages to draw for the report
     shard: int | None = Field(None, ge=0)
     shards: int = Field(1, ge=1)
     retry: RunningOnly[RetryPolicy] = RetryPolicy()

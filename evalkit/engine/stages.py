@@ -5,7 +5,6 @@ import platform
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -27,6 +26,7 @@ from evalkit.engine.conditions import (
 )
 from evalkit.engine.early_stop import EarlyStopMonitor
 from evalkit.engine.experiment import Experiment
+from evalkit.engine.gold_pages import save_gold_pages
 from evalkit.engine.interrupts import INTERRUPTED, stopping_if_orphaned, stopping_on_signals
 from evalkit.engine.job import Job, dataset_for, open_job, session_for, state_for
 from evalkit.engine.notes import Notes
@@ -50,7 +50,9 @@ from evalkit.records import Case
 from evalkit.secrets.masking import keep_readable
 from evalkit.settings import relative_path
 from evalkit.store.attempts import AttemptLog
+from evalkit.store.data import Store
 from evalkit.store.journal import Journal
+from evalkit.store.origin import git_commit, time_now
 from evalkit.store.run_folder import Run, RunFolder
 from evalkit.store.scores import Outcomes, score_table
 
@@ -116,9 +118,12 @@ class _Stages:
         self._is_out_of_money = self.needs_another_pass = False
         self._earlier = earlier = folder.read_state() if folder.has_replies else None
         self._uses_saved_cases = False
+        self._quote_pages: dict[str, list[tuple[str, int]]] = {}
         self.state = state = state_for(experiment)
         state.project = relative_path(experiment.project, folder.path)
-        state.started = earlier.started if earlier else datetime.now(UTC).isoformat(timespec="seconds")
+        state.started = earlier.started if earlier else time_now()
+        state.commit = earlier.commit if earlier else git_commit(experiment.project)
+        state.overrides = (earlier or folder.read_state()).overrides
         state.stages = earlier.stages if earlier else {}
         state.versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
 
@@ -133,6 +138,9 @@ class _Stages:
         scores, spending = score_table(self.state, cases, outcomes), list(attempts.by_arm().values())
         run = Run(folder.path, self.state, cases, journal.entries, scores, spending)
         folder.write_results(run)
+        if self.state.stopped != INTERRUPTED:
+            store, most = Store.of_project(self._experiment.project), self._experiment.run.page_pictures
+            save_gold_pages(run, dataset, self._quote_pages, store, most)
         return Executed(run, self._outlook, self._is_out_of_money)
 
     @contextmanager
@@ -178,6 +186,7 @@ class _Stages:
             if saved:
                 job.state.fingerprints, job.state.shards = saved.fingerprints, saved.shards
             self._check_conditions(job)
+            self._quote_pages = job.quote_pages
             return list(job.dataset.cases), await self._ask_and_score(job)
 
     def _budget(self, attempts: AttemptLog) -> Budget | None:

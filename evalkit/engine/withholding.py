@@ -16,6 +16,7 @@ def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
     """Remove each arm's scores that rest on ids or pages which cannot match the gold's."""
     for arm in job.arms:
         state = arm.state
+        state.page_offset = arm.retriever.system.page_offset or 0
         own = [by_arm[arm.name] for by_arm in outcomes.values() if arm.name in by_arm]
         for locator, mismatch in _mismatches(job, arm):
             metrics = [
@@ -23,6 +24,8 @@ def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
                 for name in _metrics_using(job, locator)
                 if any(name in outcome.scores for outcome in own)
             ]
+            if mismatch.is_certain:
+                state.unmatched.append(locator)
             if metrics and mismatch.is_certain:
                 _remove(metrics, own)
                 _withdraw_not_retrieved(own)
@@ -34,6 +37,7 @@ def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
                 )
         _withhold_without_pages(job, arm, outcomes)
         _withhold_past_depth(job, arm, own)
+    job.state.renamed_documents = job.alignment.renamed
     if renamed := job.alignment.renamed:
         theirs, ours = min(renamed.items())
         job.notes.warn_while_true(

@@ -42,6 +42,8 @@ class ScorerSetup:
     seeing_models: list[str]  # the names of those that are sent PDFs or pictures
     benchmark: Benchmark
     quoted_corpus: Corpus = field(default_factory=lambda: corpus_of([]))  # where the gold's quotes should be
+    # By case: the documents and pages on which its quotes stand. The scorer that looks for them fills it.
+    quote_pages: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
 
 
 class Scorer(Component):

@@ -8,7 +8,7 @@ from jmespath.exceptions import JMESPathError
 from pydantic import Field, model_validator
 
 from evalkit.errors import ConfigError
-from evalkit.records import NOT_ANSWERABLE, Case, Metric, Passage, Reply, Score
+from evalkit.records import NOT_ANSWERABLE, Case, CheckResult, Metric, Passage, Reply, Score
 from evalkit.scoring.answers import holds, is_accepted, read_reply
 from evalkit.scoring.base import Scorer, Scores, unparsed_score
 from evalkit.settings import Settings
@@ -18,8 +18,10 @@ from evalkit.text.json_in_text import json_objects
 from evalkit.text.matching import canonical, contains, normalise
 from evalkit.text.reasoning import without_reasoning
 from evalkit.text.replies import content
+from evalkit.text.strings import shortened
 
 PASS = "pass"
+_LONGEST_VALUE = 1000  # characters of an expected or actual value that are kept with its score
 Verdict = tuple[float, str] | None  # a value and its reason; None where there is nothing to measure
 _NEEDS_EXPECTED = ("equals", "includes", "excludes", "numbers", "matches")
 # An item or a pattern that spells a mark, a link or a file is looked for among the reply's marks too.
@@ -34,6 +36,10 @@ class _Searchable(NamedTuple):
 
 def _quote(value: Any) -> str:
     return repr(as_text(value)[:120])
+
+
+def _shown(value: Any) -> str:
+    return shortened(as_text(value.content if isinstance(value, _Searchable) else value), _LONGEST_VALUE)
 
 
 class Check(Settings):
@@ -128,11 +134,15 @@ class Check(Settings):
                 for key, item in fields.items()
                 if not (isinstance(found, dict) and self._same(found.get(key), item))
             ]
-            return 1 - len(wrong) / len(fields), f"Fields that differ: {', '.join(wrong) or 'none'}."
+            return 1 - len(wrong) / len(
+                fields
+            ), f"Fields that differ: {', '.join(wrong)}." if wrong else "Every field is as expected."
+        if self._same(actual, expected):
+            return 1.0, f"Got {_quote(actual)}, as expected."
         reason = f"Got {_quote(actual)}; expected {_quote(expected)}."
         if isinstance(actual, bool) and as_flag(expected) is None:
             reason += f" That is not {YES_OR_NO}."
-        return float(self._same(actual, expected)), reason
+        return 0.0, reason
 
     def _holds(self, text: str, item: str) -> bool:
         return contains(text, self._key(item)) if self.exact else holds(text, item)
@@ -157,20 +167,22 @@ class Check(Settings):
         found, missing = self._present(actual, expected)
         if self.need == "any":
             return float(bool(found)), f"Found {found or 'none'} of {found + missing}."
-        return (
-            (len(found) / len(found + missing), f"Missing: {missing or 'nothing'}.")
-            if found or missing
-            else None
-        )
+        if missing:
+            return len(found) / len(found + missing), f"Missing: {missing}."
+        return (1.0, "It has every expected item.") if found else None
 
     def _excludes(self, actual: Any, expected: Any) -> Verdict:
         found, _ = self._present(actual, expected)
-        return float(not found), f"Forbidden content found: {found or 'none'}."
+        return (
+            (0.0, f"Forbidden content found: {found}.") if found else (1.0, "It keeps clear of every item.")
+        )
 
     def _numbers(self, actual: Any, expected: Any) -> Verdict:
         text, items = canonical(as_text(actual)), as_items(expected, "|;\n")
         missing = [item for item in items if not contains(text, canonical(item), quantity=True)]
-        return (1 - len(missing) / len(items), f"Not copied exactly: {missing or 'none'}.") if items else None
+        if missing:
+            return 1 - len(missing) / len(items), f"Not copied exactly: {missing}."
+        return (1.0, "Every number is copied exactly.") if items else None
 
     def _matches(self, actual: Any, pattern: re.Pattern[str]) -> Verdict:
         found = bool(pattern.search(unicodedata.normalize("NFC", as_text(actual))))
@@ -195,31 +207,55 @@ class Check(Settings):
             item for item in items if not (as_flag(item) if expected is None else self._key(item) in allowed)
         ]
         counted = len(outside) if self.invert else len(items) - len(outside)
-        return counted / (
-            self.top or len(items)
-        ), f"{len(outside)} of {len(items)} fall outside: {[as_text(i)[:60] for i in outside[:10]]}."
+        reason = f"{len(outside)} of {len(items)} fall outside: {[as_text(i)[:60] for i in outside[:10]]}."
+        return counted / (self.top or len(items)), reason if outside else f"All {len(items)} qualify."
 
-    def measure(self, view: dict[str, Any], expected: Any) -> Verdict:
+    def measure(self, view: dict[str, Any], expected: Any) -> Score | None:
+        """Compare a reply with what is expected. None where there is nothing to measure."""
+
+        def scored(verdict: Verdict, actual: Any) -> Score | None:
+            if verdict is None:
+                return None
+            result = CheckResult(self.passes(verdict[0]), self._expectation(expected), _shown(actual))
+            return Score(*verdict, check=result)
+
         try:
             actual = compiled(self.actual).search(view)
             expected = compiled(self.among).search(view) or [] if self.among else expected
         except JMESPathError as error:
-            return float(self.invert), f"`{self.actual}` cannot be applied: {error}"
+            return scored((float(self.invert), f"`{self.actual}` cannot be applied: {error}"), None)
         if actual is None:
-            return float(self.invert), f"The reply has nothing at `{self.actual}`. It has: {', '.join(view)}."
+            reason = f"The reply has nothing at `{self.actual}`. It has: {', '.join(view)}."
+            return scored((float(self.invert), reason), None)
         if self.check in ("includes", "equals") and _rightly_declines(actual, expected):
-            return 1.0, "It declines to answer, as it should."
+            return scored((1.0, "It declines to answer, as it should."), actual)
         if self.actual == "answer":
             actual = self._read(actual, expected)
         if self.find:
-            actual = list(
-                dict.fromkeys(
-                    match[match.lastindex or 0] for match in _pattern(self.find).finditer(as_text(actual))
-                )
-            )
-        return getattr(self, f"_{self.check}")(
-            actual[: self.top] if isinstance(actual, list) else actual, expected
+            matches = _pattern(self.find).finditer(as_text(actual))
+            actual = list(dict.fromkeys(match[match.lastindex or 0] for match in matches))
+        actual = actual[: self.top] if isinstance(actual, list) else actual
+        return scored(getattr(self, f"_{self.check}")(actual, expected), actual)
+
+    def _expectation(self, expected: Any) -> str:
+        """What the check wants, in words."""
+        most = expected if self.check == "count" and expected is not None else self.at_most
+        limits = {"at least": self.at_least, "at most": most}
+        bounds = " and ".join(
+            f"{word} {float(limit):g}" for word, limit in limits.items() if limit is not None
         )
+        if self.check == "count":
+            return f"a count of {bounds}"
+        wanted = _shown("true" if expected is None else getattr(expected, "pattern", expected))
+        words = {
+            "equals": wanted,
+            "includes": f"{self.need} of: {wanted}",
+            "excludes": f"none of: {wanted}",
+            "numbers": f"the numbers: {wanted}",
+            "matches": f"a match for: {wanted}",
+            "share": f"items among: {wanted}",
+        }[self.check]
+        return f"{words} (a share of {bounds})" if bounds else words
 
     def passes(self, value: float) -> bool:
         if self.check == "count" or (self.at_least is None and self.at_most is None):
@@ -278,9 +314,9 @@ class Checks(Scorer):
         for name, check in self.checks.items():
             applies, expected = check.wanted(case)
             applicable |= applies
-            if verdict := applies and check.measure(view, expected):
-                scores[name] = Score(*verdict)
-                if not check.passes(verdict[0]):
+            if score := applies and check.measure(view, expected):
+                scores[name] = score
+                if score.check and not score.check.passed:
                     failed.append(name)
         if applicable and reply.text.strip() and not said:  # silence would pass every `excludes`
             return {PASS: unparsed_score(reply)} | scores

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from evalkit.documents.evidence import locate_quotes
-from evalkit.errors import some
+from evalkit.errors import Caution, some
 from evalkit.records import Case, Metric, Reply, Score
 from evalkit.scoring.base import Scorer, Scores
 from evalkit.store.scores import Outcome
@@ -30,13 +30,18 @@ class Evidence(Scorer):
         places = await locate_quotes(
             quoted, setup.quoted_corpus, setup.reader, setup.ingest, setup.ingest.ocr
         )
+        for (case, _), place in places.items():
+            if place:
+                setup.quote_pages.setdefault(case, []).extend((place.document, page) for page in place.pages)
         if absent := [
             f"'{quote[:60]}' in case {case}" for (case, quote), place in places.items() if not place
         ]:
             pictures = "" if setup.ingest.ocr else " If they are in pictures, set ingest=ocr."
             setup.warn(
-                f"{len(absent):,} of {len(places):,} quotes are in no document, so they will count as missed: "
-                f"{some(absent)}. Copy them again from the documents as they are now.{pictures}"
+                Caution(
+                    f"{len(absent):,} of {len(places):,} quotes are in no document, so they will count as missed: "
+                    f"{some(absent)}. Copy them again from the documents as they are now.{pictures}"
+                )
             )
 
     def score(self, case: Case, reply: Reply) -> Scores:

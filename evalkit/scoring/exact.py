@@ -3,6 +3,7 @@
 from functools import cached_property, lru_cache
 from statistics import median
 
+from evalkit.errors import Caution
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
 from evalkit.scoring.answers import holds, is_accepted, read_reply
 from evalkit.scoring.base import Scorer, Scores, unparsed_score
@@ -49,8 +50,10 @@ class ExactMatch(Scorer):
         lengths = [min(len(answer.split()) for answer in case.gold.answers) for case in free_text]
         if self.setup.primary == "accuracy" and lengths and median(lengths) >= _WORDS_OF_A_SENTENCE:
             self.setup.warn(
-                "The accepted answers are sentences, which accuracy wants word for word. "
-                "To score their meaning, add judge=correctness benchmark.metric=judge_accuracy."
+                Caution(
+                    "The accepted answers are sentences, which accuracy wants word for word. "
+                    "To score their meaning, add judge=correctness benchmark.metric=judge_accuracy."
+                )
             )
 
     def score(self, case: Case, reply: Reply) -> Scores:

@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import PositiveInt
 
 from evalkit.documents import Ingest
-from evalkit.errors import some
+from evalkit.errors import Caution, some
 from evalkit.records import Case, Metric, Reply, Score
 from evalkit.scoring.base import Locator, Scorer, Scores
 
@@ -34,8 +34,10 @@ class Pages(Scorer):
             if not case.gold.unanswerable
         ]:
             self.setup.warn(
-                f"Evidence pages that their documents do not have are left out: {some(beyond)}. "
-                "Pages count from 1; if a table of yours counts from 0, set benchmark.page_offset=1."
+                Caution(
+                    f"Evidence pages that their documents do not have are left out: {some(beyond)}. "
+                    "Pages count from 1; if a table of yours counts from 0, set benchmark.page_offset=1."
+                )
             )
 
     def _findable(self, case: Case) -> set[int]:

@@ -35,6 +35,11 @@ def reason_column(metric: str) -> str:
     return f"reason:{metric}"
 
 
+def check_column(part: str, metric: str) -> str:
+    """The column of one part of a check's `CheckResult`, such as `expected`."""
+    return f"{part}:{metric}"
+
+
 def score_table(state: State, cases: list[Case], outcomes: Outcomes) -> "pl.DataFrame":
     """Lay the outcomes out by case, then arm, then repeat. Those that are missing are `pending`."""
     import polars as pl
@@ -62,6 +67,10 @@ def score_table(state: State, cases: list[Case], outcomes: Outcomes) -> "pl.Data
         add(metric, [score and score.value for score in scores], pl.Float64)
         add(weight_column(metric), [score and score.weight for score in scores], pl.Float64)
         add(reason_column(metric), [(score and score.reason) or None for score in scores])
+        if any(score and score.check for score in scores):
+            for part, dtype in (("passed", pl.Boolean), ("expected", pl.String), ("actual", pl.String)):
+                parts = [getattr(score.check, part) if score and score.check else None for score in scores]
+                add(check_column(part, metric), parts, dtype)
     for field in dict.fromkeys(field for case in cases for field in case.slices or ()):
         values: list[Any] = [(case.slices or {}).get(field) for case, _, _ in keys]
         name = f"slice:{field}" if field in columns else field

@@ -40,6 +40,8 @@ class ArmState(Struct):
     facts: dict[str, Any] = {}  # what really served the arm: index, server-side ids, PDF engine
     withheld: list[str] = []  # metrics that a fault in the set-up left unmeasured
     cautions: list[str] = []  # those faults, each with its remedy
+    unmatched: list[str] = []  # the locators, such as "passage pages", that cannot be held against the gold's
+    page_offset: int = 0  # added to its page numbers, to put them in the gold's terms
     generation: Generation | None = None  # None where evalkit does not call the model itself
     model_section: str = "model"  # the config section of that model
     unused_settings: list[str] = []  # those of `settings` that its system pays no heed to
@@ -109,6 +111,9 @@ class State(Struct):
     format: int = FORMAT
     project: str = "."  # the folder that the record's paths start from, relative to the run folder
     started: str = ""
+    commit: str | None = None  # the project's git commit, with "-dirty" if tracked files had been changed
+    overrides: list[str] = []  # those of the command that started it
+    prompt: str | None = None  # the benchmark's template
     benchmark: str = ""
     scenario: str = ""
     label: str = ""
@@ -131,6 +136,7 @@ class State(Struct):
     grading: Grading | None = None
     baseline: str | None = None  # the row of a sweep that the others are compared with
     omitted: dict[str, str] = {}  # files that were not read, with the reason
+    renamed_documents: dict[str, str] = {}  # systems' names for documents, and the gold's that they match
     stopped: str | None = None
     versions: dict[str, str] = {}
 

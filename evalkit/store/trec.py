@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from evalkit.errors import ConfigError
+from evalkit.errors import Caution, ConfigError
 from evalkit.records import Passage
 
 _RANK = re.compile(r"\d+(?:\.0*)?")
@@ -101,9 +101,11 @@ def read_run(path: Path, warn: Callable[[str], None] | None = None) -> dict[str,
     overruled = sum(max(hits[query])[1] != document for query, document in ranked_first.items())
     if warn and 2 * overruled > len(hits):
         warn(
-            f"{path.name} was ordered by falling score, as trec_eval does, which overrules the first rank of "
-            f"{overruled:,} of {len(hits):,} queries. "
-            "If its scores are distances, or all equal, write scores that fall with rank."
+            Caution(
+                f"{path.name} was ordered by falling score, as trec_eval does, which overrules the first rank of "
+                f"{overruled:,} of {len(hits):,} queries. "
+                "If its scores are distances, or all equal, write scores that fall with rank."
+            )
         )
     return {
         query: [Passage(name, score=s) for s, name in sorted(found, reverse=True)]

@@ -1,5 +1,7 @@
 """Numbers as reports and messages show them."""
 
+import re
+
 UNKNOWN = "unknown"
 
 
@@ -29,6 +31,13 @@ def money(value: float | None) -> str:
 def count(value: float | None) -> str:
     """A whole number with thousands separators."""
     return UNKNOWN if value is None else f"{value:,.0f}"
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as `1 case` or `1,200 replies`."""
+    if number == 1 or noun.endswith("s"):
+        return f"{number:,} {noun}"
+    return f"{number:,} {re.sub('(?<![aeiou])y$', 'ie', noun)}s"
 
 
 def setting(value: float | str | None) -> str:

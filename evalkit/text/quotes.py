@@ -28,6 +28,7 @@ _MARKUP = re.compile(
     rf"|</?(?:{_TAGS})(?: [\w-]+=[^<>]{{0,500}})? ?/?>|<\d-hop>|\[\^?\d{{1,3}}\](?!\()"
 )
 _ENTITY = re.compile(r"&#?\w{2,8};")
+_ENTITY_OR_CHARACTER = regex.compile(rf"{_ENTITY.pattern}|\X")
 _BLOCK_EDGE = re.compile(r"(\n[ \t\r]*\n|\n[ \t]*\d{1,3}[.)] )")  # a blank line, or a list's number
 _DIGITS = re.compile(r"\d+")
 
@@ -152,6 +153,31 @@ def count_covered(quote: str, parts: Iterable[Span], passages: Sequence[Searchab
     if 0 < done < len(quote) and any(passage.letters.startswith(quote[done:]) for passage in passages):
         count += len(quote) - done
     return count
+
+
+def spans_in(text: str, quotes: Iterable[str]) -> list[tuple[int, int]]:
+    """Where a passage's text has parts of the quotes' letters: starts and ends among its characters, in order."""
+    passage = searchable(text)
+    parts = {quote[start:end] for quote in quotes for start, end in parts_in(quote, passage)}
+    if not parts:
+        return []
+    plain = _MARKUP.sub(lambda markup: " " * len(markup[0]), text)
+    pieces = [
+        (_bare(html.unescape(piece[0])), piece.span()) for piece in _ENTITY_OR_CHARACTER.finditer(plain)
+    ]
+    own = "".join(bare for bare, _ in pieces)
+    places = [place for bare, place in pieces for _ in bare]  # of each of its letters
+    spans: list[tuple[int, int]] = []
+    for first, last in sorted((at, at + len(part) - 1) for part in parts for at in _places(part, own)):
+        start, end = places[first][0], places[last][1]
+        neighbours = plain[start - 1 : start] + plain[end : end + 1]
+        is_short = last - first + 1 < _SHORTEST_PART and not UNSPACED_RUN.search(own[first : last + 1])
+        if is_short and any(map(str.isalnum, neighbours)):
+            continue
+        if spans and start <= spans[-1][1]:
+            start, end = spans[-1][0], max(end, spans.pop()[1])
+        spans.append((start, end))
+    return spans
 
 
 def share_found(quote: str, texts: Iterable[str]) -> float:

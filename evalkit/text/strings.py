@@ -1,4 +1,4 @@
-"""Making text fit to be saved, wherever in a nest of values it stands."""
+"""Making text fit to be saved or shown, wherever in a nest of values it stands."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,3 +18,8 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list | tuple):
         return [map_text(item, change) for item in value]
     return value
+
+
+def shortened(text: str, most: int) -> str:
+    """The text or, if it is longer, its first `most` characters and an ellipsis."""
+    return text if len(text) <= most else f"{text[:most]}…"

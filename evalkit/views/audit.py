@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from evalkit.analysis.audit import Audit
 from evalkit.analysis.summary import Summary
-from evalkit.text.figures import count, score
-from evalkit.views.blocks import Block, Heading, Lines, Table
+from evalkit.text.figures import count, counted, score
+from evalkit.text.strings import shortened
+from evalkit.views.axes import linear_axis, score_label
+from evalkit.views.blocks import Block, Heading, IntervalTable, Lines, Table, link_to_cases
 from evalkit.views.verdicts import with_interval
 
 _LONGEST_QUESTION, _LONGEST_REASON = 160, 400
@@ -32,21 +34,49 @@ def audit_cautions(summary: Summary) -> Iterator[str]:
             )
 
 
-def _shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}…"
+def the_audit(summary: Summary) -> Audit | None:
+    """The run's audit, if it is of one arm's logs."""
+    return next(iter(_audits(summary).values()), None) if len(summary.arms) == 1 else None
+
+
+def audit_answer(found: Audit) -> Iterator[str]:
+    """How many rows have a fault, and then which fault is the commonest."""
+    *faults, _ = found.outcomes.items()
+    faulty = sum(share.rows for _, share in faults)
+    finder = "The judge" if found.judged else "Rules alone"
+    yield f"{finder} found a fault in {faulty:,} of {counted(found.rows, 'logged answer')} ({score(faulty / found.rows)})."
+    if faulty:
+        name, share = max(faults, key=lambda item: item[1].rows)
+        yield f"The commonest is “{name}”, in {share.rows:,}."
+    if found.topics:
+        yield f"The commonest topics among them: {'; '.join(topic.name for topic in found.topics[:3])}."
+
+
+def audit_table(found: Audit) -> IntervalTable:
+    shares = found.outcomes.values()
+    axis = linear_axis([0.0, *(share.high for share in shares)])
+    rows = [[name, with_interval(share), count(share.rows)] for name, share in found.outcomes.items()]
+    rows += [
+        [f"none: {why}", score(number / found.rows), count(number)] for why, number in found.undecided.items()
+    ]
+    links = [link_to_cases(cause=name) if share.rows else None for name, share in found.outcomes.items()]
+    blanks = [None] * len(found.undecided)
+    note = "95% intervals. Each row has the first outcome that fits."
+    table = Table(["outcome", "share", "rows"], rows, note, links=[*links, *blanks])
+    return IntervalTable(
+        table, [*map(axis.mark, shares), *blanks], axis.ticks(score_label(True)), [""] * len(rows)
+    )
+
+
+def outcome_blocks(summary: Summary) -> Iterator[Block]:
+    for found in _audits(summary).values():
+        yield Heading("Outcomes")
+        yield audit_table(found).table
 
 
 def audit_blocks(summary: Summary) -> Iterator[Block]:
+    """What follows the outcomes: the topics of the failures, and the worst rows."""
     for found in _audits(summary).values():
-        yield Heading("Outcomes")
-        rows = [[name, count(share.rows), with_interval(share)] for name, share in found.outcomes.items()]
-        rows += [
-            [f"none: {why}", count(number), score(number / found.rows)]
-            for why, number in found.undecided.items()
-        ]
-        yield Table(
-            ["outcome", "rows", "share"], rows, "95% intervals. Each row has the first outcome that fits."
-        )
         if found.topics:
             yield Heading("Commonest topics among the failures")
             yield Table(
@@ -57,8 +87,9 @@ def audit_blocks(summary: Summary) -> Iterator[Block]:
             yield Heading("Worst rows")
             yield Lines(
                 [
-                    f"{row.case}, {row.outcome}: {_shortened(row.question, _LONGEST_QUESTION)}"
-                    + (f" → {_shortened(row.reason, _LONGEST_REASON)}" if row.reason else "")
+                    f"{row.case}, {row.outcome}: {shortened(row.question, _LONGEST_QUESTION)}"
+                    + (f" → {shortened(row.reason, _LONGEST_REASON)}" if row.reason else "")
                     for row in found.worst
-                ]
+                ],
+                links=[link_to_cases(case=row.case) for row in found.worst],
             )

@@ -1,11 +1,8 @@
 """A report as plain blocks of text, which each format then escapes in its own way."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:  # a plan is made of blocks too, and should not wait for the statistics to load
-    from evalkit.analysis.tradeoffs import Candidate
+from urllib.parse import quote, urlencode
 
 
 @dataclass(frozen=True)
@@ -20,6 +17,7 @@ class Lines:
     """Sentences, each on its own line."""
 
     items: list[str]
+    links: Sequence[str | None] = ()  # in the page: where each one leads
 
 
 @dataclass(frozen=True)
@@ -29,16 +27,66 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     note: str = ""
+    keys: int = 1  # the first columns, which name a row. A table that is too wide repeats them in each part
+    links: Sequence[str | None] = ()  # in the page: where each row's name leads
 
 
 @dataclass(frozen=True)
-class Chart:
-    """The arms' intervals and costs. Only the page draws it."""
+class Mark:
+    """A value and its interval, as places from 0 to 1 along an axis."""
 
-    metric: str
-    candidates: Mapping[str, "Candidate"]
-    front: list[str]  # the Pareto front
-    share: bool
+    at: float
+    low: float | None = None
+    high: float | None = None
+    strict: float | None = None  # with failures as wrong, if that differs
 
 
-Block = Heading | Lines | Table | Chart
+Ticks = list[tuple[float, str]]
+"""Places along an axis, with their labels."""
+
+
+@dataclass(frozen=True)
+class IntervalTable:
+    """A table whose second column is a value with its interval. The page and the charts draw those too."""
+
+    table: Table
+    marks: list[Mark | None]
+    ticks: Ticks
+    subtitles: list[str]  # beneath each row's name
+
+
+@dataclass(frozen=True)
+class Point:
+    """A numbered point of a plot."""
+
+    number: int
+    name: str
+    x: float
+    y: Mark
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Points on two axes. Only the page and the charts draw it."""
+
+    title: str
+    points: list[Point]
+    line: list[int]  # the numbers of the points that a line joins
+    x_title: str
+    x_ticks: Ticks
+    y_ticks: Ticks
+    note: str = ""
+    has_legend: bool = False  # otherwise the points' numbers are on the x axis
+
+
+Block = Heading | Lines | Table | Plot
+
+
+def link_to_cases(**choices: object) -> str:
+    """The address of the page's cases, with these choices of `viewer/app/address.js` made."""
+    return f"#{urlencode({key: value for key, value in choices.items() if value})}"
+
+
+def link_to_report(folder: str) -> str:
+    """The address of another folder's page."""
+    return f"./{quote(folder, errors='surrogateescape')}/report.html"

@@ -7,7 +7,7 @@ from evalkit.analysis.summary import Summary
 from evalkit.errors import some
 from evalkit.records import Metric
 from evalkit.text.figures import count, score
-from evalkit.views.blocks import Block, Heading, Lines, Table
+from evalkit.views.blocks import Block, Heading, Lines, Table, link_to_cases
 from evalkit.views.verdicts import with_interval
 
 
@@ -24,6 +24,7 @@ def cause_blocks(summary: Summary) -> Iterator[Block]:
                 [cause, count(loss.replies), score(loss.lost).rstrip("%")]
                 for cause, loss in found.causes.items()
             ],
+            links=[link_to_cases(arm=name, cause=cause) for cause in found.causes],
         )
         yield Lines(
             [f"{found.right_without_retrieval} of its {found.right} right answers did not need retrieval."]

@@ -2,18 +2,21 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.sweep_summary import SweepSummary
 from evalkit.store.files import write_file, write_json
 from evalkit.store.run_folder import Run
+from evalkit.views.markdown import markdown
 from evalkit.views.run_report import provenance_blocks, run_blocks
 from evalkit.views.sheets import write_results_sheet
 from evalkit.views.sweep_report import sweep_blocks
-from evalkit.views.text import markdown
 from evalkit.views.trec import write_trec_runs
-from evalkit.views.viewer.page import run_page, sweep_page
+from evalkit.views.viewer.document import write_page
+from evalkit.views.viewer.packing import folder_beside
+from evalkit.views.viewer.pages import run_page, sweep_page
 
 
 def write_run_reports(summary: Summary, run: Run) -> None:
@@ -22,15 +25,19 @@ def write_run_reports(summary: Summary, run: Run) -> None:
     write_results_sheet(run)
     write_json(run.path / "report.json", summary)
     write_file(run.path / "report.md", markdown([*run_blocks(summary), *provenance_blocks(summary)]))
-    write_file(run.path / "report.html", run_page(summary, run))
+    write_run_page(summary, run)
+
+
+def write_run_page(summary: Summary, run: Run) -> None:
+    write_page(run.path / "report.html", run_page(summary, run))
     _copy_reports(run.path)
 
 
-def write_sweep_reports(summary: SweepSummary, directory: Path) -> None:
+def write_sweep_reports(summary: SweepSummary, runs: Mapping[str, Run], directory: Path) -> None:
     """Write every view of several runs into a folder."""
     write_json(directory / "report.json", summary)
     write_file(directory / "report.md", markdown(sweep_blocks(summary)))
-    write_file(directory / "report.html", sweep_page(summary))
+    write_page(directory / "report.html", sweep_page(summary, runs))
     _copy_reports(directory)
 
 
@@ -48,3 +55,7 @@ def _copy_reports(directory: Path) -> None:
         target.mkdir(parents=True, exist_ok=True)
         for report in directory.glob("report.*"):
             shutil.copyfile(report, target / report.name)
+        cases = folder_beside(directory / "report.html")
+        shutil.rmtree(target / cases.name, ignore_errors=True)
+        if cases.is_dir():
+            shutil.copytree(cases, target / cases.name)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from evalkit.analysis.gate import GateResult
+from evalkit.analysis.gate import Flip, GateResult
 from evalkit.progress import printable
-from evalkit.views.blocks import Block, Heading, Lines, Table
+from evalkit.text.figures import counted
+from evalkit.views.blocks import Block, Heading, Lines, Table, link_to_cases
 from evalkit.views.verdicts import comparison_table
 
 _MOST_FLIPS_SHOWN = 50
@@ -22,16 +23,32 @@ def gate_blocks(result: GateResult) -> Iterator[Block]:
     yield Heading("Against the baseline")
     yield comparison_table(result.comparisons, result.share)
     if flips := result.flips:
-        worse = sum(flip.change < 0 for flip in flips)
-        yield Heading(f"Cases that flipped: {worse} worse, {len(flips) - worse} better")
-        rows = [
-            [flip.arm, flip.case, _case_score(flip.before), _case_score(flip.now), flip.question[:80]]
-            for flip in flips[:_MOST_FLIPS_SHOWN]
+        yield Heading(flip_counts(result))
+        yield flip_table(flips)
+
+
+def flip_counts(result: GateResult) -> str:
+    worse = sum(flip.change < 0 for flip in result.flips)
+    return f"Cases that flipped: {worse} worse, {len(result.flips) - worse} better"
+
+
+def flip_table(flips: list[Flip]) -> Table:
+    shown = flips[:_MOST_FLIPS_SHOWN]
+    rows = [[f.arm, f.case, _case_score(f.before), _case_score(f.now), f.question[:80]] for f in shown]
+    note = f"The first {len(rows)}, worst first; the JUnit file lists all." if len(rows) < len(flips) else ""
+    links = [link_to_cases(case=flip.case) for flip in shown]
+    return Table(["arm", "case", "before", "now", "question"], rows, note, 2, links)
+
+
+def gate_verdict(result: GateResult, baseline: str) -> list[str]:
+    """Whether it passed, and then each rule that did not."""
+    failed = [f"{rule.name}. {rule.detail}" for rule in result.rules if not rule.passed]
+    if failed:
+        return [
+            f"Gate FAILED against {baseline}, on {len(failed)} of {counted(len(result.rules), 'rule')}.",
+            *failed,
         ]
-        note = (
-            f"The first {len(rows)}, worst first; the JUnit file lists all." if len(rows) < len(flips) else ""
-        )
-        yield Table(["arm", "case", "before", "now", "question"], rows, note)
+    return [f"Gate passed against {baseline}, on all {counted(len(result.rules), 'rule')}."]
 
 
 def junit(result: GateResult) -> bytes:
@@ -44,7 +61,10 @@ def junit(result: GateResult) -> bytes:
     for rule in result.rules:
         case = ElementTree.SubElement(suite, "testcase", classname="evalkit.gate", name=_xml_text(rule.name))
         if not rule.passed:
-            ElementTree.SubElement(case, "failure", message=_xml_text(rule.detail))
+            # Some tools show a failure's message, and GitLab shows only its text.
+            ElementTree.SubElement(case, "failure", message=_xml_text(rule.detail)).text = _xml_text(
+                rule.detail
+            )
     flips = (f"{f.arm} {f.case}: {_case_score(f.before)} -> {_case_score(f.now)}" for f in result.flips)
     ElementTree.SubElement(suite, "system-out").text = _xml_text("\n".join(flips))
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)

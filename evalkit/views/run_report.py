@@ -8,11 +8,12 @@ from evalkit.analysis.samples import Figure
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.tradeoffs import BreakEven
 from evalkit.text.figures import count, duration, score
-from evalkit.views.audit import audit_blocks, audit_cautions
-from evalkit.views.blocks import Block, Chart, Heading, Lines, Table
+from evalkit.views.audit import audit_blocks, audit_cautions, outcome_blocks
+from evalkit.views.blocks import Block, Heading, Lines, Table
 from evalkit.views.diagnosis import cause_blocks, judge_blocks
+from evalkit.views.metrics import metric_blocks, slice_blocks
 from evalkit.views.usage import cost_table, model_settings_blocks
-from evalkit.views.verdicts import comparison_table, headline, with_interval
+from evalkit.views.verdicts import comparison_table, headline, link_to_disagreements, with_interval
 
 
 def title(summary: Summary) -> str:
@@ -25,11 +26,12 @@ def cautions(summary: Summary) -> list[str]:
 
 
 def run_blocks(summary: Summary) -> Iterator[Block]:
-    """The report for the terminal and Markdown. The page lays out its own opening."""
+    """The whole report, for Markdown and `--full`. The page opens with an `Overview` instead."""
     yield Heading(title(summary))
     yield Lines([f"{name}: {arm.description}." for name, arm in summary.arms.items()])
     yield Heading("Verdict")
     yield Lines(cautions(summary) + headline(summary))
+    yield from outcome_blocks(summary)
     yield from detail_blocks(summary)
 
 
@@ -38,25 +40,24 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
     primary, share = summary.primary_metric, summary.primary_is_share
     yield from audit_blocks(summary)
     yield Heading("Scores")
-    yield Chart(
-        primary,
-        {name: arm.candidate(primary) for name, arm in summary.arms.items()},
-        summary.pareto_front,
-        share,
-    )
     yield _score_table(summary)
     if summary.comparisons:
         yield Heading("Paired differences")
-        yield comparison_table(summary.comparisons, share)
+        yield comparison_table(
+            summary.comparisons, share, list(map(link_to_disagreements, summary.comparisons))
+        )
     yield from cause_blocks(summary)
     yield from judge_blocks(summary)
-    yield from _other_metric_blocks(summary)
+    others = {name: summary.metrics[name] for name in _other_metrics(summary, descriptive=False)}
+    yield from metric_blocks(
+        "Other metrics", others, {name: arm.metrics for name, arm in summary.arms.items()}
+    )
     yield from _retrieval_blocks(summary)
     yield from model_settings_blocks(summary)
     yield Heading("Cost and speed")
     yield cost_table(summary)
     yield Lines(break_even_lines(summary.break_even))
-    yield from _slice_blocks(summary)
+    yield from slice_blocks(f"Slices of {primary} (exploratory)", summary.slices, list(summary.arms), share)
     yield from _closing_blocks(summary)
 
 
@@ -71,6 +72,8 @@ def provenance_blocks(summary: Summary) -> Iterator[Block]:
     provenance = summary.provenance
     rows = [
         ["started", provenance.started],
+        ["commit", provenance.commit or ""],
+        ["overrides", " ".join(provenance.overrides)],
         ["dataset", _listed(provenance.dataset)],
         ["fingerprints", _listed({name: value[:12] for name, value in provenance.fingerprints.items()})],
         ["stages", _listed({name: duration(stage["seconds"]) for name, stage in provenance.stages.items()})],
@@ -101,15 +104,6 @@ def _other_metrics(summary: Summary, descriptive: bool) -> list[str]:
     ]
 
 
-def _figure_cell(figure: Figure | None, share: bool) -> str:
-    if not figure or not figure.n:
-        return "–"
-    text = f"{with_interval(figure, share)} n={figure.n:,}"
-    if figure.n != figure.n_with_failures and figure.failures_as_wrong is not None:
-        text += f"; {score(figure.failures_as_wrong, share)} of {figure.n_with_failures:,} with failures"
-    return text
-
-
 def _score_table(summary: Summary) -> Table:
     primary, share, arms = summary.primary_metric, summary.primary_is_share, summary.arms
     counts = ["cases", "answered", "failed", "truncated", "unparsed"]
@@ -122,25 +116,11 @@ def _score_table(summary: Summary) -> Table:
         rows.append([name, *cells, *(count(getattr(arm, key)) for key in counts)])
     clusters = max(arm.metrics[primary].clusters or 0 for arm in arms.values())
     note = f"95% intervals, allowing for {clusters} clusters." if clusters else "95% intervals."
+    if mean_of := next(filter(None, (arm.metrics[primary].mean_of for arm in arms.values())), None):
+        note += f" Each score is a mean of {mean_of}."
     if summary.repeats > 1:
         note += f" Each case's {summary.repeats} repeats are averaged; the counts are of replies."
     return Table(["arm", primary, "n", "failures as wrong", *descriptive, *counts], rows, note)
-
-
-def _other_metric_blocks(summary: Summary) -> Iterator[Block]:
-    rows = [
-        [
-            name,
-            *(
-                _figure_cell(arm.metrics.get(name), summary.metrics[name].share)
-                for arm in summary.arms.values()
-            ),
-        ]
-        for name in _other_metrics(summary, descriptive=False)
-    ]
-    if rows:
-        yield Heading("Other metrics")
-        yield Table(["metric", *summary.arms], rows)
 
 
 def _retrieval_blocks(summary: Summary) -> Iterator[Block]:
@@ -166,19 +146,6 @@ def _retrieval_blocks(summary: Summary) -> Iterator[Block]:
         rows,
         f"Stages: {stages}.",
     )
-
-
-def _slice_blocks(summary: Summary) -> Iterator[Block]:
-    rows = [
-        [field, label, *(_figure_cell(figure, summary.primary_is_share) for figure in figures.values())]
-        for field, labels in summary.slices.items()
-        for label, figures in labels.items()
-    ]
-    if rows:
-        yield Heading(f"Slices of {summary.primary_metric} (exploratory)")
-        yield Table(
-            ["slice", "value", *summary.arms], rows, "Not tested, and not corrected for their number."
-        )
 
 
 def _closing_blocks(summary: Summary) -> Iterator[Block]:

@@ -15,7 +15,7 @@ from evalkit.store.scores import reason_column
 from evalkit.text.cells import as_text, header_key
 
 _MOST_ROWS = 100_000
-_LONGEST_CELL = 32_767  # Excel's limit
+LONGEST_CELL = 32_767  # Excel's limit
 
 
 def write_workbook(
@@ -49,7 +49,7 @@ def write_workbook(
                     elif text := as_text(value):
                         if text.startswith("<r>"):  # the writer would take it for rich-text XML
                             text = f" {text}"
-                        sheet.write_string(row, column, text[:_LONGEST_CELL])
+                        sheet.write_string(row, column, text[:LONGEST_CELL])
 
 
 def _result_columns(run: Run) -> dict[str, str]:

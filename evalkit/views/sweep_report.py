@@ -4,14 +4,19 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from evalkit.analysis.sweep_summary import Leaderboard, Row, SweepSummary
+from evalkit.analysis.entrants import PROMPT
+from evalkit.analysis.sweep_summary import JobStatus, Leaderboard, Row, SweepSummary
 from evalkit.text.figures import count, money, score
-from evalkit.views.blocks import Block, Chart, Heading, Lines, Table
+from evalkit.text.strings import shortened
+from evalkit.views.blocks import Block, Heading, Lines, Table, link_to_report
+from evalkit.views.factors import factor_labels, factor_name, factor_texts
+from evalkit.views.metrics import metric_blocks, slice_blocks
 from evalkit.views.run_report import break_even_lines
 from evalkit.views.usage import GENERATION_HEADER, assumed_sentence, generation_cells
-from evalkit.views.verdicts import comparison_table, verdict_lines, with_interval
+from evalkit.views.verdicts import comparison_table, link_to_disagreements, verdict_lines, with_interval
 
 _MOST_PAIRS_SHOWN = 30
+_LONGEST_OVERRIDE = 120
 
 
 def sweep_title(summary: SweepSummary) -> str:
@@ -39,8 +44,10 @@ def sweep_blocks(summary: SweepSummary) -> Iterator[Block]:
 
 def leaderboard_blocks(summary: SweepSummary) -> Iterator[Block]:
     """The sections that follow the cautions: each leaderboard, and the notes."""
-    for board in summary.leaderboards:
-        yield from _board_blocks(board)
+    for number, board in enumerate(summary.leaderboards):
+        yield from _board_blocks(board, number)
+    yield Heading("Jobs")
+    yield _job_table(summary)
     yield Heading("Notes")
     spent = money(summary.spent_usd)
     if summary.spent_usd is None and summary.billed_usd:
@@ -48,33 +55,65 @@ def leaderboard_blocks(summary: SweepSummary) -> Iterator[Block]:
     yield Lines([f"Spent by these runs: {spent}.{assumed_sentence(summary.assumed_usd)}", *summary.warnings])
 
 
-def _board_blocks(board: Leaderboard) -> Iterator[Block]:
-    rows, comparisons = board.rows, board.comparisons
+def _job_table(summary: SweepSummary) -> Table:
+    def status(job: JobStatus) -> str:
+        return "complete" if job.complete else "incomplete" if job.folder else "failed"
+
+    def described(name: str, job: JobStatus) -> str:
+        rows = [row for board in summary.leaderboards for row in board.rows.values() if name in row.jobs]
+        factors = (
+            factor_labels([rows[-1].factors])[0] if rows else ""
+        )  # an earlier release recorded no overrides
+        own = " ".join(shortened(item, _LONGEST_OVERRIDE) for item in job.overrides) or factors
+        return f"Job {name}: {own}" if own else f"Job {name}"
+
+    return Table(
+        ["job", "status"],
+        [[described(name, job), status(job)] for name, job in summary.jobs.items()],
+        links=[link_to_report(job.folder) if job.folder else None for job in summary.jobs.values()],
+    )
+
+
+def board_title(board: Leaderboard) -> str:
     judge = f", judged by {board.judge}" if board.judge else ""
-    yield Heading(f"{board.benchmark}: {board.metric} on {board.cases:,} cases{judge}")
-    described = [structs.replace(c, a=_described(c.a, rows), b=_described(c.b, rows)) for c in comparisons]
+    return f"{board.benchmark}: {board.metric} on {board.cases:,} cases{judge}"
+
+
+def _board_blocks(board: Leaderboard, number: int) -> Iterator[Block]:
+    rows, comparisons = board.rows, board.comparisons
+    yield Heading(board_title(board))
+    names = _described(rows)
+    described = [structs.replace(c, a=names.get(c.a, c.a), b=names.get(c.b, c.b)) for c in comparisons]
     yield Lines(verdict_lines(described, board.share))
-    yield Chart(board.metric, rows, board.pareto_front, board.share)
     yield _ranking_table(board)
     yield Lines([*_standing_lines(board), *break_even_lines(board.break_even)])
-    if comparisons:
+    prompts = {name: str(row.factors[PROMPT]) for name, row in rows.items() if PROMPT in row.factors}
+    if prompts:
+        used_by = {text: [name for name in prompts if prompts[name] == text] for text in prompts.values()}
+        yield Heading(f"{board.benchmark}: prompts")
+        yield Table(["job/arm", "prompt"], [[", ".join(own), text] for text, own in used_by.items()])
+    if shown := comparisons[:_MOST_PAIRS_SHOWN]:
         yield Heading(f"{board.benchmark}: paired differences")
-        yield comparison_table(comparisons[:_MOST_PAIRS_SHOWN], board.share)
+        yield comparison_table(shown, board.share, [link_to_disagreements(found, number) for found in shown])
     if len(comparisons) > _MOST_PAIRS_SHOWN:
         yield Lines([f"These are the first {_MOST_PAIRS_SHOWN} of {len(comparisons)}; report.json has all."])
+    others = {name: metric for name, metric in board.metrics.items() if name != board.metric}
+    figures = {name: row.metrics for name, row in rows.items()}
+    yield from metric_blocks(f"{board.benchmark}: other metrics", others, figures)
+    title = f"{board.benchmark}: slices of {board.metric} (exploratory)"
+    yield from slice_blocks(title, board.slices, list(rows), board.share, number)
 
 
 def _ranking_table(board: Leaderboard) -> Table:
-    factors = [
-        key.removesuffix(".name").removesuffix("._target_") for key in next(iter(board.rows.values())).factors
-    ]
+    texts = factor_texts([row.factors for row in board.rows.values()])
+    factors = list(map(factor_name, texts[0]))
     has_models = any(row.generation or row.truncated for row in board.rows.values())
     header = ["job/arm", *factors, board.metric, "n", "failures as wrong", "failed"]
     header += [*(GENERATION_HEADER if has_models else []), "per question", "ingest cost", "Pareto"]
     rows = [
         [
             name + "".join(f" ={job}" for job in row.jobs[1:]),
-            *map(_factor, row.factors.values()),
+            *own.values(),
             with_interval(row, board.share),
             count(row.n),
             score(row.failures_as_wrong, board.share),
@@ -84,7 +123,7 @@ def _ranking_table(board: Leaderboard) -> Table:
             money(row.ingest_cost_usd),
             "yes" if name in board.pareto_front else "",
         ]
-        for name, row in board.rows.items()
+        for (name, row), own in zip(board.rows.items(), texts, strict=True)
     ]
     return Table(
         header,
@@ -94,13 +133,11 @@ def _ranking_table(board: Leaderboard) -> Table:
     )
 
 
-def _factor(value: object) -> str:
-    return "–" if value is None else str(value).removeprefix("evalkit.systems.")
-
-
-def _described(name: str, rows: dict[str, Row]) -> str:
-    values = [_factor(value) for value in rows[name].factors.values() if value is not None]
-    return f"{name} ({', '.join(values)})" if values else name
+def _described(rows: dict[str, Row]) -> dict[str, str]:
+    """Each row's name, followed by the values of its factors."""
+    texts = factor_texts([row.factors for row in rows.values()])
+    values = [", ".join(text for text in own.values() if text != "–") for own in texts]
+    return {name: f"{name} ({own})" if own else name for name, own in zip(rows, values, strict=True)}
 
 
 def _standing_lines(board: Leaderboard) -> Iterator[str]:

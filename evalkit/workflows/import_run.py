@@ -10,6 +10,7 @@ from evalkit.records import Case, Entry, Failure, Gold, Metric, Question, Reply,
 from evalkit.scoring.refusals import Refusals
 from evalkit.store.attempts import spending_in
 from evalkit.store.files import digest, file_sha256
+from evalkit.store.origin import time_now
 from evalkit.store.run_folder import Run, RunFolder
 from evalkit.store.scores import Outcome, Outcomes, score_table
 from evalkit.store.state import ArmState, State
@@ -49,7 +50,8 @@ def _read(row: dict[str, Any]) -> tuple[Case, Entry, Outcome]:
             Outcome("failed", {"accuracy": Score(None)}, failure.reason),
         )
     reply, graded = _reply(row), row["graded"]
-    reason = f"Graded by surfsense_evals ({graded.get('method')})."
+    method = graded.get("method")
+    reason = f"Graded by surfsense_evals ({method})." if method else "Graded by surfsense_evals."
     scores = {"accuracy": Score(float(graded["correct"]), reason, answer=graded.get("normalised_pred"))}
     scores |= Refusals().score(case, reply)
     return (
@@ -74,6 +76,7 @@ def import_run(source: Path, directory: Path) -> Run:
         if outcomes.setdefault((case.id, 0), {}).setdefault(entry.arm, outcome) is not outcome:
             raise ConfigError(f"{source} has two rows for {case.id} in arm {entry.arm}. Keep one.")
     state = State(
+        started=time_now(),
         benchmark="imported",
         label=source.name,
         primary="accuracy",

@@ -34,8 +34,7 @@ def run_job(
     # Reports need heavy packages, which a config error should not wait for.
     from evalkit.analysis.summarise import summarise
     from evalkit.views.files import write_run_reports
-    from evalkit.views.run_report import run_blocks
-    from evalkit.views.text import terminal
+    from evalkit.views.printed import printed_run
 
     folder = RunFolder(directory)
     is_new = not directory.exists() or not any(directory.iterdir())
@@ -68,10 +67,12 @@ def run_job(
     failures = (
         [] if summary.complete else [reason for arm in summary.arms.values() for reason in arm.failures]
     )
+    printed = printed_run(summary, directory)
     return RunResult(
         directory,
         summary.exit_status,
-        report=f"{terminal(run_blocks(summary))}\n\nRun folder: {directory}",
+        report=printed.full,
+        brief=printed.brief,
         problem=run.state.stopped or next(iter(failures), None),
         resumable=any(arm.pending or arm.retryable for arm in summary.arms.values())
         or bool(doubtful_failures(run.entries)),
@@ -99,7 +100,10 @@ def claim_folder(folder: RunFolder, experiment: Experiment, mode: Mode = "run") 
     """
     if not folder.has_replies:
         write_record(folder.experiment, experiment.record())
-        folder.write_state(State(project=relative_path(experiment.project, folder.path.resolve())))
+        is_new = mode == "run" or not folder.state.exists()
+        overrides = list(experiment.overrides) if is_new else folder.read_state().overrides
+        project = relative_path(experiment.project, folder.path.resolve())
+        folder.write_state(State(project=project, overrides=overrides))
         return
     saved = read_experiment(folder.experiment, [experiment.project, *folder.projects()])
     effect = Effect.ASKING if mode == "rescore" else Effect.SCORING

@@ -19,7 +19,7 @@ from evalkit.progress import say
 from evalkit.store.attempts import Spending, total
 from evalkit.systems.base import Readiness
 from evalkit.views.plan import plan_blocks
-from evalkit.views.text import terminal
+from evalkit.views.terminal import terminal
 
 
 class PlannedJobs(NamedTuple):
@@ -38,7 +38,11 @@ class Warmed(NamedTuple):
 
 def show_plan(lines: Plan) -> None:
     """Show a plan on standard error, just before its work starts."""
-    say(terminal(plan_blocks(lines, "Plan")) + "\n")
+    if any(line.calls for line in lines.values()):
+        say(terminal(plan_blocks(lines, "Plan")) + "\n")
+    else:
+        stored = sum(line.paid + line.shared for line in lines.values())
+        say(f"Plan: no call to pay for{f', and {stored:,} paid for already' if stored else ''}.")
 
 
 def plan(arguments: Sequence[str]) -> PlannedJobs:

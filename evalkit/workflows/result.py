@@ -22,11 +22,15 @@ class RunResult:
     resumable: bool = True
     outlook: Outlook | None = None  # for a job that its sweep has paused
     is_out_of_money: bool = False
+    brief: str = ""  # the report in a screenful, if it is longer
 
-    def show(self) -> None:
+    def text(self, full: bool) -> str:
+        return self.report if full else self.brief or self.report
+
+    def show(self, full: bool = False) -> None:
         """Print the report and, if the run is incomplete, what to do about it."""
         if self.report:
-            print(self.report, flush=True)
+            print(self.text(full), flush=True)
         if self.status != INCOMPLETE:
             return
         if self.resumable:

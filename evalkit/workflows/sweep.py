@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from evalkit.analysis.row_names import check_baseline
@@ -66,4 +67,4 @@ def finish_sweep(directory: Path, jobs: list[RunResult]) -> RunResult:
 
     problems = {job.directory: job.problem for job in jobs if job.problem}
     combined = report_runs([job.directory for job in jobs], directory, problems)
-    return RunResult(directory, max(job.status for job in jobs), combined.report)
+    return replace(combined, status=max(job.status for job in jobs))

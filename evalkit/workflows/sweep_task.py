@@ -45,7 +45,7 @@ class SweepTask:
         finally:
             self._exit_if_orphaned()
         self.interrupted = result.problem == INTERRUPTED
-        return replace(result, report="")
+        return replace(result, report="", brief="")
 
     def _exit_if_orphaned(self) -> None:
         """End a worker whose command has died. It would otherwise take the next job from its queue."""

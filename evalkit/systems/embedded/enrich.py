@@ -14,6 +14,7 @@ from evalkit.models.request import Source
 from evalkit.records import Document, Failure, Reply
 from evalkit.store.files import digest
 from evalkit.systems.base import Role, Setup
+from evalkit.text.figures import money
 from evalkit.text.reasoning import without_reasoning
 
 _DESCRIBE = (
@@ -157,11 +158,14 @@ class Enricher:
         model = self.role.vision_model if section == "vision_model" else self.role.text_model
         caller, outcomes = self._caller, dict[str, Reply | Failure]()
         unpaid = self._estimate(model, requests.values()).calls
-        with progress.bar(wanted, len(requests), "call", disable=not unpaid) as bar:
+        failed = 0
+        with progress.status_bar(wanted, len(requests), "call", disable=not unpaid) as bar:
 
             async def one(name: str) -> None:
+                nonlocal failed
                 outcomes[name] = await model.complete(requests[name], caller)
-                bar.set_postfix_str(f"${caller.session.spent_usd:.2f}", refresh=False)
+                failed += isinstance(outcomes[name], Failure)
+                bar.set_postfix_str(f"failed {failed}, {money(caller.session.spent_usd)}", refresh=False)
                 bar.update()
 
             await caller.session.run_all(requests, one)

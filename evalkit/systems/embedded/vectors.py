@@ -13,6 +13,7 @@ from evalkit.models.encoders import Embedder
 from evalkit.records import Failure, Reply, Usage
 from evalkit.store.files import read_json, staged, write_json
 from evalkit.systems.embedded.index import Index, best_first
+from evalkit.text.figures import money
 
 _RRF_K = 60
 
@@ -56,7 +57,7 @@ async def build_vectors(index: Index, embedder: Embedder, caller: Caller) -> Non
     path = vectors_path(index, embedder)
     parts: dict[int, np.ndarray] = {}
     costs: list[float | None] = []
-    with progress.bar("embed", len(index), "chunk") as bar:
+    with progress.status_bar("embed", len(index), "chunk") as bar:
 
         async def one(batch: tuple[int, list[str]]) -> None:
             caller.session.raise_if_stopped()
@@ -67,6 +68,7 @@ async def build_vectors(index: Index, embedder: Embedder, caller: Caller) -> Non
                 )
             parts[batch[0]] = embedded[0].astype(np.float32)
             costs.append(embedded[1].usage.cost_usd)
+            bar.set_postfix_str(money(caller.session.spent_usd), refresh=False)
             bar.update(len(batch[1]))
 
         await run_all(batches(index, embedder), one, caller.session.concurrency)

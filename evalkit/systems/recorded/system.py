@@ -8,7 +8,7 @@ from pydantic import Field
 
 from evalkit.benchmarks.tables.sheets import SUFFIXES
 from evalkit.calls import Estimate
-from evalkit.errors import ConfigError, some
+from evalkit.errors import Caution, ConfigError, some
 from evalkit.records import Failure, Question, Reply
 from evalkit.settings import UserPath
 from evalkit.store.files import file_sha256, readable_name
@@ -105,7 +105,7 @@ class Recorded(System):
             )
         if absent := [f"'{case}'" for case in self._missing if case not in mismatched]:
             outcome = "count as having found nothing" if self._is_trec_run else "fail"
-            warn(f"{len(absent):,} cases are not in {self._name}, and {outcome}: {some(absent)}.")
+            warn(Caution(f"{len(absent):,} cases are not in {self._name}, and {outcome}: {some(absent)}."))
         if matching.repeats > self.setup.questions.repeats:
             warn(
                 f"{self._name} has {matching.repeats} repeats. To use them all, set run.repeats={matching.repeats}."

@@ -1,1 +1,1 @@
-"""`report.html`: the template, style and script of the page, and the data that it is given."""
+"""The page: the application in `app/`, and the data that it is given. `pages.py` says what each kind holds."""

@@ -14,7 +14,7 @@ from evalkit.secrets import redact
 from evalkit.settings import relative_path
 from evalkit.store.files import write_json
 from evalkit.views.generation import generation_blocks
-from evalkit.views.text import terminal
+from evalkit.views.terminal import terminal
 from evalkit.workflows.generate.setup import Work
 from evalkit.workflows.result import RunResult, command_line
 

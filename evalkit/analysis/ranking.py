@@ -1,0 +1,79 @@
+"""The arms of a run, or the rows of a leaderboard, in order, each with how it stands against the first."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from evalkit.analysis.comparisons import Comparison
+from evalkit.analysis.summary import Summary
+from evalkit.analysis.sweep_summary import Leaderboard
+from evalkit.analysis.tradeoffs import Candidate, standings
+from evalkit.analysis.usage import Latency
+
+Relation = Literal["first", "baseline", "better", "worse", "tied", "withheld", "untested"]
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """One arm or row."""
+
+    name: str
+    description: str
+    figure: Candidate
+    standing: float | None  # the score that it is ranked by
+    latency_s: Latency | None
+    factors: dict[str, object]  # the settings that tell a leaderboard's rows apart
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Arms or rows, best first, with their tests."""
+
+    metric: str
+    share: bool
+    rows: list[Ranked]
+    comparisons: list[Comparison]
+    pareto_front: list[str]
+    baseline: str | None = None
+
+    @property
+    def reference(self) -> str:
+        """The row that the others are said to stand against."""
+        return self.baseline or self.rows[0].name
+
+    def against_reference(self, name: str) -> Comparison | None:
+        return next((c for c in self.comparisons if {c.a, c.b} == {name, self.reference}), None)
+
+    def relation(self, name: str) -> Relation:
+        """How a row stands against the reference. `tied` means that their test found no winner."""
+        if name == self.reference:
+            return "baseline" if self.baseline else "first"
+        found = self.against_reference(name)
+        if found is None or not found.n:
+            return "untested"
+        if found.winner:
+            return "better" if found.winner == name else "worse"
+        return "withheld" if found.is_withheld_as_unfair else "tied"
+
+    def having(self, relation: Relation) -> list[str]:
+        return [row.name for row in self.rows if self.relation(row.name) == relation]
+
+
+def rank_arms(summary: Summary) -> Ranking:
+    """A run's arms, in the order that a leaderboard would give them."""
+    metric = summary.primary_metric
+    candidates = {name: arm.candidate(metric) for name, arm in summary.arms.items()}
+    standing = standings(candidates)
+    rows = [
+        Ranked(name, arm.description, candidates[name], standing[name], arm.latency_s, {})
+        for name, arm in summary.arms.items()
+    ]
+    rows.sort(key=lambda row: (row.standing is None, -(row.standing or 0)))
+    return Ranking(metric, summary.primary_is_share, rows, summary.comparisons, summary.pareto_front)
+
+
+def rank_rows(board: Leaderboard) -> Ranking:
+    rows = [
+        Ranked(name, row.description, row, row.standing, row.latency_s, row.factors)
+        for name, row in board.rows.items()
+    ]
+    return Ranking(board.metric, board.share, rows, board.comparisons, board.pareto_front, board.baseline)

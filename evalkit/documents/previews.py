@@ -1,0 +1,29 @@
+"""Small pictures of pages, for people to look at."""
+
+import io
+from pathlib import Path
+
+from evalkit.documents.formats import format_of
+from evalkit.store.data import Store
+from evalkit.store.files import file_sha256, write_file
+
+_LONGEST_PX = 1000
+_JPEG_QUALITY = 50
+
+
+def preview(source: Path, number: int, store: Store) -> Path | None:
+    """A page's picture in the data store, drawn if need be. None if the file has no such page to draw."""
+    if number < 1 or not source.is_file():
+        return None
+    target = store.path("previews", f"{file_sha256(source)[:16]}-{number}.jpeg")
+    if not target.exists():
+        from PIL import Image
+
+        try:
+            pixels = format_of(source).render_page(source, number, _LONGEST_PX, "ppm")
+        except Exception:  # a page past the end, or a corrupt or locked file: each library's errors differ
+            return None
+        packed = io.BytesIO()
+        Image.open(io.BytesIO(pixels)).save(packed, "JPEG", quality=_JPEG_QUALITY, optimize=True)
+        write_file(target, packed.getvalue())
+    return target

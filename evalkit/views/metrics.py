@@ -1,0 +1,53 @@
+"""The tables that a run's report and a sweep's share: further metrics, and slices."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from evalkit.analysis.samples import Figure
+from evalkit.records import Metric
+from evalkit.text.figures import score
+from evalkit.views.blocks import Block, Heading, Table, link_to_cases
+from evalkit.views.verdicts import with_interval
+
+
+def _figure_cell(figure: Figure | None, share: bool) -> str:
+    if not figure or not figure.n:
+        return "–"
+    text = f"{with_interval(figure, share)} n={figure.n:,}"
+    if figure.n != figure.n_with_failures and figure.failures_as_wrong is not None:
+        text += f"; {score(figure.failures_as_wrong, share)} of {figure.n_with_failures:,} with failures"
+    return text
+
+
+def metric_blocks(
+    title: str, metrics: Mapping[str, Metric], figures: Mapping[str, Mapping[str, Figure]]
+) -> Iterator[Block]:
+    """A row for each of the metrics that some arm has. `figures` are by arm and metric."""
+    rows = [
+        [name, *(_figure_cell(own.get(name), metric.share) for own in figures.values())]
+        for name, metric in metrics.items()
+        if any(name in own for own in figures.values())
+    ]
+    if rows:
+        yield Heading(title)
+        yield Table(["metric", *figures], rows)
+
+
+def slice_blocks(
+    title: str,
+    slices: Mapping[str, Mapping[str, Mapping[str, Figure]]],
+    arms: Sequence[str],
+    share: bool,
+    case_set: int = 0,
+) -> Iterator[Block]:
+    """A row for each value of each field."""
+    keys = [(field, label) for field, labels in slices.items() for label in labels]
+    rows = [
+        [field, label, *(_figure_cell(slices[field][label].get(arm), share) for arm in arms)]
+        for field, label in keys
+    ]
+    if rows:
+        links = [link_to_cases(set=case_set, slice=f"{field}: {label}") for field, label in keys]
+        yield Heading(title)
+        yield Table(
+            ["slice", "value", *arms], rows, "Not tested, and not corrected for their number.", 2, links
+        )

@@ -1,0 +1,118 @@
+"""The results in a folder, of one run or of several, opened for an export or for Python."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+from msgspec import structs
+
+from evalkit.analysis.ranking import Ranking, rank_arms, rank_rows
+from evalkit.analysis.summarise import summarise
+from evalkit.analysis.summary import Summary
+from evalkit.analysis.sweep_summary import Leaderboard, SweepSummary
+from evalkit.errors import ConfigError
+from evalkit.store.files import read_json
+from evalkit.store.run_folder import Run, RunFolder
+from evalkit.store.sweep_folder import is_sweep
+from evalkit.views.export.cases import case_frame
+from evalkit.views.export.methods import methods_paragraph
+from evalkit.views.factors import factor_labels
+from evalkit.views.overview import Overview, run_overview, sweep_overviews
+from evalkit.views.run_report import title
+from evalkit.views.sweep_report import sweep_title
+from evalkit.workflows.opening import open_run
+from evalkit.workflows.several_runs import SeveralRuns, open_runs, runs_under
+
+
+@dataclass(frozen=True)
+class RunResults:
+    """Those of one run."""
+
+    run: Run
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self.run)
+
+    def runs(self) -> dict[str, Run]:
+        return {self.run.path.resolve().name: self.run}
+
+    def title(self) -> str:
+        return title(self.summary)
+
+    def overviews(self) -> list[Overview]:
+        return [run_overview(self.summary)]
+
+    def rankings(self) -> list[tuple[str, Ranking]]:
+        """Each with the name of its benchmark."""
+        return [(self.summary.benchmark, rank_arms(self.summary))]
+
+    def cases(self) -> pl.DataFrame:
+        return case_frame(self.run)
+
+    def methods(self) -> list[str]:
+        found = self.summary
+        return [
+            methods_paragraph(
+                found, found.arms, self.run.state.grading, found.comparisons, len(found.comparisons)
+            )
+        ]
+
+
+@dataclass(frozen=True)
+class SweepResults:
+    """Those of several runs. It has the methods of `RunResults`, with an item in each list for each leaderboard."""
+
+    found: SeveralRuns
+    directory: Path
+    baseline: str | None
+
+    @cached_property
+    def summary(self) -> SweepSummary:
+        return self.found.summarise(self.directory, self.baseline)
+
+    def runs(self) -> dict[str, Run]:
+        return self.found.runs
+
+    def title(self) -> str:
+        return sweep_title(self.summary)
+
+    def overviews(self) -> list[Overview]:
+        return sweep_overviews(self.summary)
+
+    def rankings(self) -> list[tuple[str, Ranking]]:
+        return [(board.benchmark, rank_rows(board)) for board in self.summary.leaderboards]
+
+    def cases(self) -> pl.DataFrame:
+        return case_frame(self.found.runs)
+
+    def methods(self) -> list[str]:
+        return list(map(self._methods, self.summary.leaderboards))
+
+    def _methods(self, board: Leaderboard) -> str:
+        summaries = {row.jobs[0]: summarise(self.found.runs[row.jobs[0]]) for row in board.rows.values()}
+        labels, arms = factor_labels([row.factors for row in board.rows.values()]), {}
+        for (name, row), label in zip(board.rows.items(), labels, strict=True):
+            arm = summaries[row.jobs[0]].arms[name.removeprefix(f"{row.jobs[0]}/")]
+            arms[name] = (
+                structs.replace(arm, description=f"{arm.description}, with {label}") if label else arm
+            )
+        job, first = next(iter(summaries.items()))
+        grading = self.found.runs[job].state.grading
+        return methods_paragraph(first, arms, grading, board.comparisons, len(self.summary.comparisons))
+
+
+def open_results(directory: Path) -> RunResults | SweepResults:
+    """A run, a sweep, a report over several runs, or any folder with runs under it."""
+    if RunFolder(directory).state.exists():
+        return RunResults(open_run(directory))
+    report = read_json(directory / "report.json") if (directory / "report.json").exists() else {}
+    folders = [directory / job["folder"] for job in report.get("jobs", {}).values() if job["folder"]]
+    is_report = folders and not is_sweep(directory)
+    if is_report and (gone := next((folder for folder in folders if not folder.is_dir()), None)):
+        raise ConfigError(f"{gone.resolve()} is gone. Write this report again, with `evalkit report`.")
+    found = open_runs(folders if is_report else runs_under(directory), {})
+    if run := found.as_one_run():
+        return RunResults(run)
+    return SweepResults(found, directory, report.get("baseline"))
