@@ -10,6 +10,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from evalkit.cli import main
+from evalkit.cli.commands import evalkit as program
 from evalkit.models import services
 from tests.support.mock import Mock
 from tests.support.product import COMMAND, Ran, needs, write
@@ -118,9 +119,17 @@ def provider(monkeypatch):
 
 @pytest.fixture
 def cli(capsys):
-    def call(*arguments, folder=None, status=None):
+    """Runs a command in this process. It prints its whole report, unless `brief`."""
+
+    def call(*arguments, folder=None, status=None, brief=False):
         capsys.readouterr()
-        ran = Ran(main([str(item) for item in arguments]), *capsys.readouterr(), folder and Path(folder))
+        words = [str(item) for item in arguments]
+        command = program.commands.get(next((word for word in words if word != "-m"), ""))
+        takes_full = (
+            any(p.name == "full" for p in command.params) if command else any("=" in w for w in words)
+        )
+        words += ["--full"] if takes_full and not brief else []
+        ran = Ran(main(words), *capsys.readouterr(), folder and Path(folder))
         assert status is None or ran.status == status, ran.err + ran.out
         return ran
 
@@ -132,10 +141,12 @@ def run(cli):
     """Run or sweep into a new folder, with short waits between retries, and expect an exit status."""
     numbers = itertools.count()
 
-    def call(*arguments, status=0, folder=None):
+    def call(*arguments, status=0, folder=None, brief=False):
         folder = folder or f"outputs/run{next(numbers)}"
         places = [f"hydra.run.dir={folder}", f"hydra.sweep.dir={folder}"]
-        return cli(*arguments, "run.retry.backoff_s=0.002", *places, folder=folder, status=status)
+        return cli(
+            *arguments, "run.retry.backoff_s=0.002", *places, folder=folder, status=status, brief=brief
+        )
 
     return call
 
@@ -169,18 +180,24 @@ def browse(dead_end):
     needs(program, "chromium is not on PATH")
     errors, started = [], []
 
-    def open_report(folder):
-        started.append(sync_playwright().start())
-        browser = started[-1].chromium.launch(executable_path=program, proxy={"server": dead_end})
-        page = browser.new_page(viewport={"width": 1400, "height": 900})
+    def open_report(place, address="", **options):
+        if not started:  # only now, since it keeps an event loop running in this thread
+            playwright = sync_playwright().start()
+            started.extend(
+                [playwright, playwright.chromium.launch(executable_path=program, proxy={"server": dead_end})]
+            )
+        page = started[1].new_page(**{"viewport": {"width": 1400, "height": 900}} | options)
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda message: errors.append(message.text))
-        page.goto((Path(folder) / "report.html").resolve().as_uri())
+        file = Path(place) if str(place).endswith(".html") else Path(place, "report.html")
+        page.goto(file.resolve().as_uri() + address)
+        page.wait_for_selector("#cases[aria-busy=false]", state="attached")
         return page
 
+    open_report.errors = errors
     yield open_report
-    for playwright in started:
-        playwright.stop()
+    if started:
+        started[0].stop()
     assert errors == []
 
 

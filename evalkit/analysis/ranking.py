@@ -1,13 +1,15 @@
 """The arms of a run, or the rows of a leaderboard, in order, each with how it stands against the first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from evalkit.analysis.comparisons import Comparison
+from evalkit.analysis.samples import Figure
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.sweep_summary import Leaderboard
 from evalkit.analysis.tradeoffs import Candidate, standings
 from evalkit.analysis.usage import Latency
+from evalkit.records import Metric
 
 Relation = Literal["first", "baseline", "better", "worse", "tied", "withheld", "untested"]
 
@@ -22,6 +24,7 @@ class Ranked:
     standing: float | None  # the score that it is ranked by
     latency_s: Latency | None
     factors: dict[str, object]  # the settings that tell a leaderboard's rows apart
+    figures: dict[str, Figure]  # on every metric
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Ranking:
     comparisons: list[Comparison]
     pareto_front: list[str]
     baseline: str | None = None
+    others: dict[str, Metric] = field(
+        default_factory=dict
+    )  # a leaderboard's further metrics, the most telling first
 
     @property
     def reference(self) -> str:
@@ -64,7 +70,7 @@ def rank_arms(summary: Summary) -> Ranking:
     candidates = {name: arm.candidate(metric) for name, arm in summary.arms.items()}
     standing = standings(candidates)
     rows = [
-        Ranked(name, arm.description, candidates[name], standing[name], arm.latency_s, {})
+        Ranked(name, arm.description, candidates[name], standing[name], arm.latency_s, {}, arm.metrics)
         for name, arm in summary.arms.items()
     ]
     rows.sort(key=lambda row: (row.standing is None, -(row.standing or 0)))
@@ -73,7 +79,15 @@ def rank_arms(summary: Summary) -> Ranking:
 
 def rank_rows(board: Leaderboard) -> Ranking:
     rows = [
-        Ranked(name, row.description, row, row.standing, row.latency_s, row.factors)
+        Ranked(name, row.description, row, row.standing, row.latency_s, row.factors, row.metrics)
         for name, row in board.rows.items()
     ]
-    return Ranking(board.metric, board.share, rows, board.comparisons, board.pareto_front, board.baseline)
+    values = {
+        name: {row.figures[name].value for row in rows if name in row.figures} for name in board.metrics
+    }
+    names = [name for name in board.metrics if name != board.metric and values[name] - {None}]
+    names.sort(key=lambda name: (board.metrics[name].descriptive, len(values[name]) == 1))
+    others: dict[str, Metric] = {name: board.metrics[name] for name in names}
+    return Ranking(
+        board.metric, board.share, rows, board.comparisons, board.pareto_front, board.baseline, others
+    )

@@ -85,7 +85,7 @@ def compose_jobs(
 
 def experiment_of(config: dict[str, Any], bases: Sequence[Path], overrides: Sequence[str]) -> Experiment:
     """Validate a job's config. The experiment keeps those of the overrides that took effect on it."""
-    latest = {key_of(override): override for override in overrides if override != RECORD_OVERRIDE}
+    latest = {key_of(override): override.lstrip("+") for override in overrides if override != RECORD_OVERRIDE}
     kept = tuple(redact(item) for key, item in latest.items() if not key.startswith(("hydra.", "hydra/")))
     return replace(validate_experiment(config, bases, sections_set_by(overrides)), overrides=kept)
 

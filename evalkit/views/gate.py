@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from evalkit.analysis.gate import Flip, GateResult
 from evalkit.progress import printable
-from evalkit.text.figures import counted
+from evalkit.text.figures import counted, points
 from evalkit.views.blocks import Block, Heading, Lines, Table, link_to_cases
 from evalkit.views.verdicts import comparison_table
 
@@ -41,14 +41,18 @@ def flip_table(flips: list[Flip]) -> Table:
 
 
 def gate_verdict(result: GateResult, baseline: str) -> list[str]:
-    """Whether it passed, and then each rule that did not."""
-    failed = [f"{rule.name}. {rule.detail}" for rule in result.rules if not rule.passed]
+    """Whether it passed, and then each rule that it broke or else each arm's change."""
+    failed = [f"It breaks “{rule.name}”: {rule.detail}" for rule in result.rules if not rule.passed]
     if failed:
         return [
             f"Gate FAILED against {baseline}, on {len(failed)} of {counted(len(result.rules), 'rule')}.",
             *failed,
         ]
-    return [f"Gate passed against {baseline}, on all {counted(len(result.rules), 'rule')}."]
+    changes = (
+        f"{found.a}: {found.metric} changed by {points(found.delta, result.share)}{' points' if result.share else ''}."
+        for found in result.comparisons
+    )
+    return [f"Gate passed against {baseline}, on all {counted(len(result.rules), 'rule')}.", *changes]
 
 
 def junit(result: GateResult) -> bytes:

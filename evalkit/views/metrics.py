@@ -1,6 +1,6 @@
 """The tables that a run's report and a sweep's share: further metrics, and slices."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from evalkit.analysis.samples import Figure
 from evalkit.records import Metric
@@ -35,11 +35,11 @@ def metric_blocks(
 def slice_blocks(
     title: str,
     slices: Mapping[str, Mapping[str, Mapping[str, Figure]]],
-    arms: Sequence[str],
+    arms: Mapping[str, str],
     share: bool,
     case_set: int = 0,
 ) -> Iterator[Block]:
-    """A row for each value of each field."""
+    """A row for each value of each field. `arms` has the title of each one's column."""
     keys = [(field, label) for field, labels in slices.items() for label in labels]
     rows = [
         [field, label, *(_figure_cell(slices[field][label].get(arm), share) for arm in arms)]
@@ -49,5 +49,9 @@ def slice_blocks(
         links = [link_to_cases(set=case_set, slice=f"{field}: {label}") for field, label in keys]
         yield Heading(title)
         yield Table(
-            ["slice", "value", *arms], rows, "Not tested, and not corrected for their number.", 2, links
+            ["slice", "value", *arms.values()],
+            rows,
+            "Not tested, and not corrected for their number.",
+            2,
+            links,
         )

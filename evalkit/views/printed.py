@@ -51,10 +51,6 @@ def printed_gate(result: GateResult, baseline: str, directory: Path | None) -> P
     """`directory` is the run's, if its page could be written."""
     table = flip_table(result.flips) if result.flips else None
     verdict = gate_verdict(result, baseline)
-    if result.passed:
-        verdict += [
-            f"{rule.name}. {rule.detail}" for rule in result.rules if rule.name.endswith("significant drop")
-        ]
     places = [_page(directory)] if directory else []
     return _both(
         terminal(gate_blocks(result)), Brief(flip_counts(result), table, verdict, result.notes, places)

@@ -1,12 +1,17 @@
 """A ranking as a table of intervals, and as a plot of score against cost."""
 
+from itertools import islice
+
 from evalkit.analysis.ranking import Ranked, Ranking
+from evalkit.analysis.samples import Figure
 from evalkit.errors import some
 from evalkit.text.figures import count, duration, money, score
 from evalkit.views.axes import Axis, cost_axis, cost_label, linear_axis, score_label
 from evalkit.views.blocks import IntervalTable, Plot, Point, Table, link_to_cases
 from evalkit.views.factors import factor_labels
 from evalkit.views.verdicts import with_interval
+
+_MOST_OTHER_METRICS = 2
 
 
 def _score_axis(ranking: Ranking) -> Axis:
@@ -43,6 +48,10 @@ def ranking_table(ranking: Ranking, case_set: int = 0) -> IntervalTable:
         columns["vs baseline" if ranking.baseline else "vs first"] = [
             "–" if row.name == ranking.reference else ranking.relation(row.name) for row in rows
         ]
+    for name, metric in islice(ranking.others.items(), _MOST_OTHER_METRICS):
+        columns.setdefault(
+            name, [score(row.figures.get(name, Figure.empty()).value, metric.share) for row in rows]
+        )
     if any(row.figure.ingest_cost_usd for row in rows):
         columns["ingest"] = [money(row.figure.ingest_cost_usd) for row in rows]
     if any(row.latency_s for row in rows):

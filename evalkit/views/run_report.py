@@ -57,7 +57,9 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
     yield Heading("Cost and speed")
     yield cost_table(summary)
     yield Lines(break_even_lines(summary.break_even))
-    yield from slice_blocks(f"Slices of {primary} (exploratory)", summary.slices, list(summary.arms), share)
+    yield from slice_blocks(
+        f"Slices of {primary} (exploratory)", summary.slices, {name: name for name in summary.arms}, share
+    )
     yield from _closing_blocks(summary)
 
 

@@ -98,10 +98,10 @@ def _board_blocks(board: Leaderboard, number: int) -> Iterator[Block]:
     if len(comparisons) > _MOST_PAIRS_SHOWN:
         yield Lines([f"These are the first {_MOST_PAIRS_SHOWN} of {len(comparisons)}; report.json has all."])
     others = {name: metric for name, metric in board.metrics.items() if name != board.metric}
-    figures = {name: row.metrics for name, row in rows.items()}
+    figures = {names[name]: row.metrics for name, row in rows.items()}
     yield from metric_blocks(f"{board.benchmark}: other metrics", others, figures)
     title = f"{board.benchmark}: slices of {board.metric} (exploratory)"
-    yield from slice_blocks(title, board.slices, list(rows), board.share, number)
+    yield from slice_blocks(title, board.slices, names, board.share, number)
 
 
 def _ranking_table(board: Leaderboard) -> Table:

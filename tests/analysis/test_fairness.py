@@ -147,7 +147,7 @@ def test_a_sweep_states_caps_temperatures_and_truncations(run, router, browse):
     ran = run("-m", *questions(40), "model=openai/gpt-5,anthropic/claude-sonnet-4.5")
     (board,) = ran.report["leaderboards"]
     assert [c["verdict"] for c in board["comparisons"]] == ["undecided"]
-    cells = browse(ran.folder).locator("table").first.locator("tr").all_inner_texts()
+    cells = browse(ran.folder).locator("#figures table").first.locator("tr").all_inner_texts()
     assert "max tokens\ttemperature\teffort\ttruncated" in cells[0]
     assert "4,096\t0\tdefault\t0" in cells[1] and "16,000\tdefault\tdefault\t34" in cells[2]
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.page import expect_count
 from tests.support.product import DEMO, questions, write
 from tests.support.recordings import single
 from tests.support.router import completion, text_of
@@ -33,7 +34,7 @@ def test_ocr_off(run, cli, demo, browse):
     assert ran.scores.equals(before)
     page = browse(ran.folder)
     page.select_option("#cause", "lost at ingest")
-    assert page.locator("#grid tbody tr").count() == 12
+    expect_count(page, 12, 32)
 
 
 def test_a_crippled_retriever(run, demo):

@@ -24,6 +24,7 @@ _ESCAPES = str.maketrans(
         "…": r"\dots{}",
     }
 )
+_LONGEST_UNWRAPPED = 24  # characters of a row's name
 _MARKS: dict[Relation, str] = {"worse": "$^{*}$", "better": r"$^{\dagger}$"}
 
 
@@ -41,6 +42,8 @@ def _caption(ranking: Ranking, subject: str) -> Iterator[str]:
     mean = next((f", as a mean of {figure.mean_of}" for figure in figures if figure.mean_of), "")
     clustered = f" that allow for {clusters:,} clusters" if clusters else ""
     yield _escaped(f"{subject}: {ranking.metric}{mean}, with 95% intervals{clustered}.")
+    if any(figure.failed for figure in figures):
+        yield "Strict counts failed cases as wrong, and gives the order."
     if ranking.comparisons:
         reference = _escaped(ranking.reference)
         tests = ", ".join(sorted({found.test for found in ranking.comparisons if found.test}))
@@ -63,8 +66,8 @@ def _caption(ranking: Ranking, subject: str) -> Iterator[str]:
 def latex_table(ranking: Ranking, subject: str, caveats: list[str]) -> str:
     """Best first. The caveats are comments, for the author to put into words."""
     share, has_failures = ranking.share, any(row.figure.failed for row in ranking.rows)
-    header = ["Arm", ranking.metric + (" (%)" if share else ""), "95% interval", "n"]
-    header += ["Failed", "Failures as wrong"] if has_failures else []
+    header = ["Arm", ranking.metric + (" (%)" if share else ""), "95% CI", "n"]
+    header += ["Failed", "Strict"] if has_failures else []
 
     def cells(row: Ranked, label: str) -> Iterator[str]:
         figure, mark = row.figure, _MARKS.get(ranking.relation(row.name))
@@ -77,15 +80,17 @@ def latex_table(ranking: Ranking, subject: str, caveats: list[str]) -> str:
         yield _escaped(money(figure.cost_per_question_usd))
 
     labels = factor_labels([row.factors for row in ranking.rows])
+    longest = max(len(row.name + label) for row, label in zip(ranking.rows, labels, strict=True))
+    first_column = "l" if longest <= _LONGEST_UNWRAPPED else r"p{0.3\linewidth}"
     lines = [
         r"% It needs \usepackage{booktabs}.",
         *(f"% Caveat: {one_line(text)}" for text in caveats),
         r"\begin{table}[tb]",
-        r"\centering\small",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{' '.join(_caption(ranking, subject))}}}",
-        rf"\begin{{tabular}}{{l{'r' * len(header)}}}",
+        rf"\begin{{tabular}}{{{first_column}{'r' * len(header)}}}",
         r"\toprule",
-        " & ".join(map(_escaped, [*header, "Per question"])) + r" \\",
+        " & ".join(map(_escaped, [*header, "$/question"])) + r" \\",
         r"\midrule",
         *(" & ".join(cells(row, label)) + r" \\" for row, label in zip(ranking.rows, labels, strict=True)),
         r"\bottomrule",

@@ -15,7 +15,7 @@ from evalkit.views.viewer.case_chunks import CHUNK_SIZE, chunks
 from evalkit.views.viewer.case_index import case_index
 from evalkit.views.viewer.columns import CaseSet
 
-MOST_BYTES_INSIDE = 10 * 2**20
+MOST_BYTES_INSIDE = 15 * 2**20
 _COMPRESSION = 3  # higher levels take three times as long, for a tenth less
 
 

@@ -17,16 +17,16 @@ const MOST_PRINTED_COLUMNS = 6;
 const LONGEST_QUESTION = 240;
 const FILTERS = ["q", "show", "arm", "against", "check", "slice", "cause", "sort"];
 
-function Row({ store, position, choices }) {
+function Row({ store, position, columns, choices }) {
   const [id, text] = [store.index.ids[position], store.texts[position]];
-  const gold = text?.gold.length ? ` · gold: ${shortened(text.gold.join(" | "), 80)}` : "";
+  const gold = text?.gold.length && `gold: ${shortened(text.gold.join(" | "), 80)}`;
   return html`<tr>
     <th scope="row">
       <${Link} to=${addressOf({ ...choices, case: id })}>${shortened(text?.question || id, LONGEST_QUESTION)}<//>
-      <small>${id}${gold}</small>
+      <small>${[text?.question !== id && id, gold].filter(Boolean).join(" · ")}</small>
     </th>
-    ${store.set.columns.map(
-      ({ name }, column) => html`<td data-title=${name}>
+    ${columns.map(
+      (column) => html`<td data-title=${store.set.columns[column].name}>
         <${CaseOutcome} store=${store} column=${column} position=${position} />
         ${store.index.columns[column].causes?.[position]?.map((cause) => html`<small>${cause}</small>`)}
       </td>`,
@@ -39,7 +39,7 @@ function ColumnHeader({ column: { name, label }, choices, isOnly }) {
   const next = { ...choices, arm: isOnly ? "" : name, sort: order === "ascending" ? "highest" : "lowest", page: "" };
   return html`<th scope="col" aria-sort=${order || undefined}>
     <button type="button" class="quiet" title="Order by this score" onClick=${() => choose(next)}>
-      ${name}<span aria-hidden="true">${{ ascending: " ↑", descending: " ↓" }[order]}</span>
+      ${name.split("_").map((part, n) => (n ? ["_", html`<wbr />`, part] : part))}<span aria-hidden="true">${{ ascending: " ↑", descending: " ↓" }[order]}</span>
     </button>
     ${label && html`<small>${label}</small>`}
   </th>`;
@@ -57,16 +57,19 @@ function useColumnsThatFit() {
 }
 
 function Grid({ store, positions, choices }) {
-  const { columns } = store.set;
-  return html`<table id="grid" class=${columns.length > useColumnsThatFit() ? "flowing" : ""}>
+  const [all, fitting] = [store.set.columns, useColumnsThatFit()];
+  const pair = [choices.arm, choices.against].map((name) => all.findIndex((column) => column.name === name));
+  // Where not all fit side by side, two that are being compared are shown alone.
+  const columns = all.length > fitting && !pair.includes(-1) ? pair : [...all.keys()];
+  return html`<table id="grid" class=${columns.length > fitting ? "flowing" : ""}>
     <thead>
       <tr>
         <th scope="col">case</th>
-        ${columns.map((column) => html`<${ColumnHeader} column=${column} choices=${choices} isOnly=${columns.length === 1} />`)}
+        ${columns.map((column) => html`<${ColumnHeader} column=${all[column]} choices=${choices} isOnly=${all.length === 1} />`)}
       </tr>
     </thead>
     <tbody>
-      ${positions.map((position) => html`<${Row} key=${position} store=${store} position=${position} choices=${choices} />`)}
+      ${positions.map((position) => html`<${Row} key=${position} ...${{ store, position, columns, choices }} />`)}
     </tbody>
   </table>`;
 }

@@ -65,9 +65,9 @@ export function Filters({ store, choices }) {
   const isDirected = compares(choices.show) && choices.show !== "disagree";
 
   return html`<div class="filters" role="search">
-    <div class="field wide">
+    <div class="field">
       <label for="search">Search</label>
-      <input id="search" type="search" placeholder="Questions, options, gold, ids and replies" value=${choices.q ?? ""} onInput=${search} />
+      <input id="search" type="search" placeholder="Questions, gold, ids, replies…" value=${choices.q ?? ""} onInput=${search} />
     </div>
     ${select("show", "Show", "All cases")}
     ${(columns.length > 1 || choices.arm) && select("arm", isDirected ? `Better ${noun}` : capitalised(noun), `Any ${noun}`)}

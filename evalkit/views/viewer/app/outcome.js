@@ -3,7 +3,7 @@ import { decimal } from "app/format.js";
 import { html } from "app/html.js";
 
 const STATUS = { failed: "failed", unparsed: "unreadable", truncated: "cut off", pending: "not asked", skipped: "skipped" };
-const SIGNS = { good: "✓", bad: "✗", partial: "◐", failed: "⚠", plain: "" };
+const SIGNS = { good: "✓", bad: "✗", partial: "◐", failed: "⚠", evidence: "★", plain: "" };
 
 export function Tag({ kind, children }) {
   return html`<span class="tag ${kind}">${SIGNS[kind] && html`<span aria-hidden="true">${SIGNS[kind]} </span>`}${children}</span>`;

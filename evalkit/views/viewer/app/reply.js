@@ -28,14 +28,18 @@ function marked(text, spans) {
   return [...pieces.flat(), between(spans.at(-1)[1])];
 }
 
-function Passages({ passages, texts }) {
+function Passages({ passages, item }) {
+  // Where the gold names pages or quotes, the rest of their document is only a near miss.
+  const isEvidence = (gold) => gold && !(gold === "document" && (item.pages || item.quotes));
+  const tag = (gold) => html`<${Tag} kind=${isEvidence(gold) ? "evidence" : "plain"}>${GOLD[gold]}<//>`;
+  const texts = item.passages;
   const lastGold = passages.findLastIndex(([, , , gold]) => gold);
   const [shown, more] = useFolded(passages, Math.max(MOST_PASSAGES, lastGold + 1), "passages");
   return html`<${Part} title=${passages.length ? `Passages (${passages.length})` : "No passage was retrieved"}>
     <ol class="passages">
       ${shown.map(
-        ([document, page, number, gold, spans]) => html`<li class=${gold ? "gold" : ""}>
-          <p class="source">${place(document, page)} ${gold && html`<span class="tag evidence">★ ${GOLD[gold]}</span>`}</p>
+        ([document, page, number, gold, spans]) => html`<li class=${isEvidence(gold) ? "gold" : ""}>
+          <p class="source">${place(document, page)} ${gold && tag(gold)}</p>
           ${texts[number] && html`<p class="text" dir="auto">${marked(texts[number], spans)}</p>`}
         </li>`,
       )}
@@ -113,7 +117,7 @@ export function Reply({ set, item, column, cell, repeat }) {
     ${cell.scores.length > 0 && html`<${Scores} scores=${cell.scores} metric=${set.metric} />`}
     ${cell.missed && html`<${Missed} ...${cell.missed} />`}
     ${cell.citations && html`<${Part} title="Cited"><p>${cell.citations.map((cited) => place(...cited)).join("; ")}</p><//>`}
-    ${cell.passages && html`<${Passages} passages=${cell.passages} texts=${item.passages} />`}
+    ${cell.passages && html`<${Passages} passages=${cell.passages} item=${item} />`}
     ${cell.fields && html`<${Folded} title="Further fields" text=${cell.fields} />`}
     ${cell.response && html`<${Folded} title="The service's response" text=${cell.response} />`}
   </section>`;

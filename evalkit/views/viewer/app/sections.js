@@ -7,7 +7,7 @@ import { html } from "app/html.js";
 
 const MOST_ROWS = 15;
 const LONG_CELL = 45; // characters; a column with a longer cell wraps
-const PAPER_WIDTH = 105; // characters that fit across a sheet
+const PAPER_WIDTH = 122; // characters that fit across a sheet
 const NARROWEST_WRAPPED = 24;
 
 /** Part the blocks at their headings. */
