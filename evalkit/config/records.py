@@ -1,8 +1,10 @@
 """Experiment records: resolved configs as YAML, with no secret in them."""
 
+import pickle
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -60,9 +62,16 @@ def _literal(value: Any) -> Any:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
+@lru_cache(maxsize=256)
+def _section_text(pickled: bytes) -> str:
+    return OmegaConf.to_yaml(pickle.loads(pickled))
+
+
 def record_text(record: dict[str, Any]) -> str:
     """A record as YAML."""
-    return OmegaConf.to_yaml({"format": FORMAT, **_literal(record)})
+    # OmegaConf is slow, a run writes its record twice, and a sweep's jobs share most of their sections.
+    sections = {"format": FORMAT, **_literal(record)}
+    return "".join(_section_text(pickle.dumps({name: section})) for name, section in sections.items())
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:

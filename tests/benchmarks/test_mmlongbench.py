@@ -20,15 +20,20 @@ def real(common, project):
     for name in ("extracted", "ocr", "pictures"):
         (common / "mmlongbench" / name).mkdir(parents=True, exist_ok=True)
         (project / "outputs/store" / name).symlink_to(common / "mmlongbench" / name)
-    return ["+benchmark=mmlongbench", f"benchmark.path={path}", "benchmark.missing_documents=skip"]
+    return [
+        "+benchmark=mmlongbench",
+        f"benchmark.path={path}",
+        "benchmark.missing_documents=skip",
+        "run.page_pictures=5",
+    ]
 
 
 @together
-def test_page_hit_on_real_pdfs(run, real):
-    ran = run(*real, "scenario=single", "ingest=ocr", "model=extractive")
+def test_page_hit_on_real_pdfs(run, real, whole):
+    ran = run(*real, "scenario=single", "ingest=ocr" if whole else "ingest=text", "model=extractive")
     assert ran.arm()["answered"] == 129
     assert ran.arm()["metrics"]["page_hit@5"]["n"] == 87
-    assert ran.value("page_hit@5") >= 0.76
+    assert ran.value("page_hit@5") >= (0.76 if whole else 0.65)
 
 
 def test_missing_pdfs_are_counted(run):

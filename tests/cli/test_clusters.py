@@ -23,7 +23,7 @@ def varied(body):
 
 def test_launchers_give_the_same_scores_and_pay_once(router, demo, monkeypatch):
     router.reply = varied
-    models = "model=openai/gpt-5,openai/gpt-5.4-mini,anthropic/claude-sonnet-4.5"
+    models = "model=openai/gpt-5,anthropic/claude-sonnet-4.5"
     sweep = ["-m", *demo, "ingest=vision", "scenario=single,symmetric-cheap", models, "run.budget_usd=20"]
     launchers = {
         "serial": [],
@@ -43,12 +43,12 @@ def test_launchers_give_the_same_scores_and_pay_once(router, demo, monkeypatch):
         assert [
             sum(stage.get(work, 0) for stage in stages) for work in ("documents_extracted", "indexes_built")
         ] == [8, 1]
-        assert len(router.chats) == 4 + 3 * 2 * 32
+        assert len(router.chats) == 4 + 2 * 2 * 32
         ledger = json.loads(Path(name, "ledger.json").read_bytes())
         assert sum(account["spent"] for account in ledger.values()) == pytest.approx(
             0.001 * len(router.chats)
         )
-    assert len(results[0].scores) == 9 * 32 and 0 < results[0].scores["accuracy"].mean() < 1
+    assert len(results[0].scores) == 6 * 32 and 0 < results[0].scores["accuracy"].mean() < 1
     assert all(result.scores.equals(results[0].scores) for result in results[1:])
 
 

@@ -51,7 +51,7 @@ def test_skewed_unequal_clusters_with_equal_means(coarse):
     assert np.mean(winners) <= 0.05
 
 
-def test_pubmedqa_is_decided_on_a_quarter_of_its_cases(run):
+def test_pubmedqa_is_decided_on_a_quarter_of_its_cases(run, whole):
     replies = shared("mirage/predictions")
     arguments = [
         "+benchmark=mirage",
@@ -62,7 +62,8 @@ def test_pubmedqa_is_decided_on_a_quarter_of_its_cases(run):
     for section, name in (("baseline_system", "cot"), ("system", "rag_32")):
         arguments += [f"{section}=recorded", f"{section}.path={replies}/gpt-4-32k.{name}.jsonl"]
     verdict = run(*arguments).report["comparisons"][0]["verdict"]
-    reports = [run(*arguments, "run.stop_early=true", f"benchmark.seed={seed}").report for seed in range(20)]
+    seeds = range(20 if whole else 5)
+    reports = [run(*arguments, "run.stop_early=true", f"benchmark.seed={seed}").report for seed in seeds]
     assert {verdict} == {report["comparisons"][0]["verdict"] for report in reports} == {"b_better"}
     used = median(report["early_stop"]["cases"] for report in reports)
     print(f"median cases: {used}")
