@@ -91,6 +91,7 @@ def _holds_results(folder: Path) -> bool:
     marks = (
         ("state.json", "experiment.yaml"),
         ("report.json", "report.html"),
+        ("history.json", "history.html"),
         ("locks", "extracted"),
         ("locks", "indexes"),
     )

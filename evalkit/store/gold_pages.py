@@ -43,5 +43,7 @@ def write_gold_pages(run: Path, pages: GoldPages, pictures: Iterable[Path]) -> N
 
 def merge_gold_pages(shards: list[Path], merged: Path) -> None:
     """Give the merged copy of some shards the pages of all of them."""
+    if merged.resolve() in map(Path.resolve, shards):  # it is being reported again, onto itself
+        return
     pages = {case: own for shard in shards for case, own in read_gold_pages(shard).items()}
     write_gold_pages(merged, pages, [file for shard in shards for file in (shard / FOLDER).glob("*.jpeg")])

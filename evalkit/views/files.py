@@ -56,6 +56,5 @@ def _copy_reports(directory: Path) -> None:
         for report in directory.glob("report.*"):
             shutil.copyfile(report, target / report.name)
         cases = folder_beside(directory / "report.html")
-        shutil.rmtree(target / cases.name, ignore_errors=True)
         if cases.is_dir():
-            shutil.copytree(cases, target / cases.name)
+            shutil.copytree(cases, target / cases.name, dirs_exist_ok=True)

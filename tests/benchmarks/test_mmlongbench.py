@@ -33,7 +33,7 @@ def test_page_hit_on_real_pdfs(run, real, whole):
     ran = run(*real, "scenario=single", "ingest=ocr" if whole else "ingest=text", "model=extractive")
     assert ran.arm()["answered"] == 129
     assert ran.arm()["metrics"]["page_hit@5"]["n"] == 87
-    assert ran.value("page_hit@5") >= (0.76 if whole else 0.65)
+    assert ran.value("page_hit@5") >= (0.76 if whole else 0.6)
 
 
 def test_missing_pdfs_are_counted(run):

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+from evalkit.records import Case, Gold, Question
+from evalkit.scoring.mmlongbench import marks
 from tests.support.page import expect_count, first_screen, ids, opened, pick, printed, rows
 from tests.support.product import ROOT, questions, shared, write_lines
 from tests.support.recordings import single
@@ -104,7 +106,14 @@ def test_missing_pdfs_stand_beside_the_answer_and_a_case_shows_its_page(run, bro
         shown.append(opened(page).inner_text())
         page.keyboard.press("Escape")
     assert any("There is no picture of" in text for text in shown)
-    assert not any("None" in line for text in shown for line in text.splitlines() if "rule" in line)
+
+
+def test_no_reason_names_a_rule_that_is_none(cli):
+    assert marks(Case(Question("q", "Who?"), Gold(("Ada",))), "Ada").reason == "1.00 by the Str rule."
+    raw = write_lines("raw.jsonl", [{"qid": "q", "arm": "a", "raw_text": "x", "graded": {"correct": True}}])
+    assert (
+        cli("import", raw, "run", folder="run").scores["reason:accuracy"][0] == "Graded by surfsense_evals."
+    )
 
 
 def test_a_caution_goes_once_it_no_longer_holds(run, cli):

@@ -3,7 +3,7 @@
 import base64
 import gzip
 import hashlib
-import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ from evalkit.views.viewer.case_index import case_index
 from evalkit.views.viewer.columns import CaseSet
 
 MOST_BYTES_INSIDE = 15 * 2**20
-_COMPRESSION = 3  # higher levels take three times as long, for a tenth less
+_COMPRESSION = 3  # a quick level, since every run writes a page
+_NAME_LENGTH = 16
 
 
 def folder_beside(page: Path) -> Path:
@@ -41,7 +42,7 @@ class Parts:
     def add(self, value: Any) -> str:
         """Store a JSON value, and return its name."""
         packed = gzip.compress(msgspec.json.encode(value), _COMPRESSION, mtime=0)
-        name, text = hashlib.sha256(packed).hexdigest()[:16], base64.b64encode(packed).decode()
+        name, text = hashlib.sha256(packed).hexdigest()[:_NAME_LENGTH], base64.b64encode(packed).decode()
         self.inside[name] = text
         self._size += len(text)
         if self._size > MOST_BYTES_INSIDE:
@@ -67,11 +68,11 @@ class Parts:
 
     def remove_stale(self) -> None:
         """Delete what an earlier page had beside it."""
-        if not self._beside:
-            shutil.rmtree(self._folder, ignore_errors=True)
-        for file in self._folder.glob("*.js"):
+        for file in self._folder.glob(f"{'[0-9a-f]' * _NAME_LENGTH}.js"):
             if file.stem not in self._beside:
                 file.unlink()
+        with suppress(OSError):  # it is in use, or holds a file of the user's, or was never there
+            self._folder.rmdir()
 
 
 def pack(case_sets: list[CaseSet], parts: Parts) -> list[dict[str, Any]]:
