@@ -13,7 +13,7 @@ from evalkit.cli import main
 from evalkit.cli.commands import evalkit as program
 from evalkit.models import services
 from tests.support.mock import Mock
-from tests.support.product import COMMAND, Ran, needs, write
+from tests.support.product import COMMAND, Ran, needs, shared, write
 from tests.support.providers import SERVERS
 from tests.support.router import KEY, Router
 from tests.support.servers import Answer, Server
@@ -169,6 +169,24 @@ def demo(project, common):
             )
     shutil.copytree(common / "demo/outputs/store", project / "outputs/store", dirs_exist_ok=True)
     return ["+benchmark=demo"]
+
+
+@pytest.fixture
+def mirage(run, common):
+    """GPT-4's published replies to all of MIRAGE, with retrieval (rag) and without (baseline), scored once."""
+    replies, folder, printed = shared("mirage/predictions"), common / "mirage", common / "mirage.txt"
+    with FileLock(common / "mirage.lock"):
+        if not printed.exists():
+            ran = run(
+                "+benchmark=mirage",
+                f"benchmark.path={shared('mirage')}",
+                *("scenario=versus", "system=recorded", "baseline_system=recorded"),
+                f"system.path={replies}/gpt-4-32k.rag_32.jsonl",
+                f"baseline_system.path={replies}/gpt-4-32k.cot.jsonl",
+                folder=folder,
+            )
+            write(printed, ran.out)
+    return Ran(0, printed.read_text(encoding="utf-8"), "", folder)
 
 
 @pytest.fixture

@@ -207,9 +207,9 @@ def sweep_of(**replies):
 
 
 def test_an_arm_that_answered_little_does_not_lead(run):
-    ran = run(*sweep_of(few=["A"] * 3 + [None] * 97, most=["A"] * 90 + ["B"] * 10))
+    ran = run(*sweep_of(few=["A"] * 3 + [None] * 97, most=["A"] * 90 + ["B"] * 10, half=["A", "B"] * 50))
     (board,) = ran.report["leaderboards"]
-    assert (list(board["rows"]), board["pareto_front"]) == (["1/rag", "0/rag"], ["1/rag"])
+    assert (list(board["rows"]), board["pareto_front"]) == (["1/rag", "2/rag", "0/rag"], ["1/rag"])
     assert "highest accuracy with unanswered cases as wrong, 90.0%" in (ran.folder / "report.html").read_text(
         "utf-8"
     )

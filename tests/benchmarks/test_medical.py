@@ -104,17 +104,14 @@ def test_medxpertqa_downloads_filters_and_never_shows_the_label(run, router, ser
     assert sent("A", "benchmark.where.medical_task=treatment")[0].scores["case"][0] == "MM-1"
 
 
-@pytest.mark.parametrize(("name", "published"), [("cot", 0.7344), ("rag_32", 0.7997)])
-def test_mirage_reproduces_the_published_figures(run, name, published):
-    replies = shared("mirage/predictions", f"gpt-4-32k.{name}.jsonl")
-    ran = run(
-        "+benchmark=mirage", f"benchmark.path={shared('mirage')}", "system=recorded", f"system.path={replies}"
-    )
-    print(name, ran.value(), ran.arm()["unparsed"])
-    assert round(ran.value("official_accuracy"), 4) == published
-    tasks = [task["rag"]["value"] for task in ran.report["slices"]["task"].values()]
-    assert len(tasks) == 5 and ran.value() == pytest.approx(sum(tasks) / 5)
-    assert published - 0.04 < ran.value() < published
+@pytest.mark.parametrize(("arm", "published"), [("baseline", 0.7344), ("rag", 0.7997)])
+def test_mirage_reproduces_the_published_figures(mirage, arm, published):
+    accuracy = mirage.value(arm=arm)
+    print(arm, accuracy, mirage.arm(arm)["unparsed"])
+    assert round(mirage.value("official_accuracy", arm), 4) == published
+    tasks = [task[arm]["value"] for task in mirage.report["slices"]["task"].values()]
+    assert len(tasks) == 5 and accuracy == pytest.approx(sum(tasks) / 5)
+    assert published - 0.04 < accuracy < published
 
 
 def test_mirage_on_pubmedqa_abstracts(run, router):

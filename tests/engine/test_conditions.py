@@ -109,7 +109,5 @@ def test_a_ranking_has_no_metric_deeper_than_itself(run):
     assert "rag has no mrr@10, recall@10. It returns only 3 results; raise system.top_k" in ran.out
     assert run(*arguments, "system.top_k=9").value("recall@10") == 1  # fewer than 9 pages match
     needed = run(*arguments, "benchmark.retrieval_metric=mrr@10", "gate.floors.recall@10=0.5")
-    assert (
-        needed.value("recall@10") == 1
-        and "measured short on mrr@10, recall@10" in needed.report["cautions"][0]
-    )
+    assert needed.value("recall@10") == 1
+    assert any("measured short on mrr@10, recall@10" in text for text in needed.report["cautions"])

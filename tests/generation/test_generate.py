@@ -84,7 +84,7 @@ def test_the_readmes_two_commands_work_with_no_key_on_a_mixed_folder(cli):
         ".pdf",
     }
     ran = cli(*shlex.split(second)[1:], "hydra.run.dir=r", folder="r", status=0)
-    assert "50 of the sheet's 50 questions are model-written" in ran.report["cautions"][0]
+    assert any("50 of the sheet's 50 questions are model-written" in text for text in ran.report["cautions"])
     assert ran.value("evidence_recall") > 0.9 and ran.value() > 0.3 and "in no document" not in ran.out
 
 

@@ -70,7 +70,7 @@ def large_run(folder, name, words_a_reply):
                 "reply": f"{text(words_a_reply)}\nAnswer: {42 if chance.random() < accuracy else 7}",
                 "latency_s": round(chance.random(), 3),
             }
-            | ({"passages": chance.choices(chunks, k=3)} if words_a_reply and section == "system" else {})
+            | ({"passages": chance.choices(chunks, k=2)} if words_a_reply and section == "system" else {})
             for n in range(CASES)
         )
         arguments += [

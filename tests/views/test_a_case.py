@@ -68,6 +68,7 @@ def test_a_services_own_names_and_pages_are_held_against_the_gold_with_its_pictu
     write_lines("replies.jsonl", [{"id": "q", "reply": "612400", "passages": passages}])
     columns = ["benchmark.columns.documents=documents", "benchmark.columns.pages=pages"]
     ran = run(*RECORDED, *columns, "benchmark.documents=documents", "system.page_offset=1")
+    one_picture = run(*RECORDED, *columns, "benchmark.documents=documents", "run.page_pictures=1")
     shutil.rmtree("documents")
     shutil.rmtree("outputs/store")
     cli("report", ran.folder, status=0)
@@ -79,6 +80,8 @@ def test_a_services_own_names_and_pages_are_held_against_the_gold_with_its_pictu
     assert (
         dialog.locator("img").last.evaluate("image => image.decode().then(() => image.naturalHeight)") == 1000
     )
+    dialog = opened(browse(one_picture.folder, "#case=q"))
+    assert "There is no picture of ferry-report.pdf, page 3" in dialog.inner_text()
 
 
 def test_ids_that_cannot_match_are_not_called_missed(run, browse):

@@ -58,25 +58,17 @@ def test_forty_arms(cli, browse):
     page.wait_for_function("() => document.documentElement.scrollWidth === 400")
 
 
-def test_a_mean_of_tasks_says_so_and_every_case_is_counted(run, browse):
-    replies = shared("mirage/predictions")
-    ran = run(
-        "+benchmark=mirage",
-        f"benchmark.path={shared('mirage')}",
-        *("scenario=versus", "system=recorded", "baseline_system=recorded"),
-        f"system.path={replies}/gpt-4-32k.rag_32.jsonl",
-        f"baseline_system.path={replies}/gpt-4-32k.cot.jsonl",
-    )
-    assert "fewer right answers than baseline: 5,511 against 5,597" in ran.out
-    assert not (ran.folder / "report_cases").exists()
-    page = browse(ran.folder)
+def test_a_mean_of_tasks_says_so_and_every_case_is_counted(mirage, browse):
+    assert "fewer right answers than baseline: 5,511 against 5,597" in mirage.out
+    assert not (mirage.folder / "report_cases").exists()
+    page = browse(mirage.folder)
     assert "as a mean of 5 tasks" in page.inner_text("h1")
     assert "5,511 against 5,597" in first_screen(page)
     expect_count(page, 7663, 7663)
     pick(page, show="wrong", arm="rag")
     expect_count(page, 7663 - 5511, 7663)
     pick(page, arm="", slice="task: pubmedqa")
-    wrong = ran.scores.filter(task="pubmedqa", accuracy=0)["case"].unique(maintain_order=True).to_list()
+    wrong = mirage.scores.filter(task="pubmedqa", accuracy=0)["case"].unique(maintain_order=True).to_list()
     expect_count(page, len(wrong), 7663)
     page.click("text=Last")
     assert ids(page)[-1] == wrong[-1]
@@ -87,25 +79,19 @@ def test_missing_pdfs_stand_beside_the_answer_and_a_case_shows_its_page(run, bro
         "+benchmark=mmlongbench",
         f"benchmark.path={shared('mmlongbench')}",
         "benchmark.missing_documents=skip",
-        *(
-            "benchmark.max_documents=1",
-            "model=extractive",
-            "ingest=text",
-            "scenario=single",
-            "run.page_pictures=1",
-        ),
+        "benchmark.max_documents=1",
+        "model=extractive",
+        "ingest=text",
+        "scenario=single",
+        "run.page_pictures=1",
     )
     assert len(list((ran.folder / "gold_pages").glob("*.jpeg"))) == 1
     page = browse(ran.folder, "#sort=id")
     assert "121 of 135 PDFs are missing" in page.inner_text(".caveats")
     page.click("text=Summary")
     assert "121 of 135 PDFs are missing" in first_screen(page)
-    shown = []
-    for row in rows(page).all()[:6]:
-        row.click()
-        shown.append(opened(page).inner_text())
-        page.keyboard.press("Escape")
-    assert any("There is no picture of" in text for text in shown)
+    rows(page).first.click()
+    assert opened(page).locator("img").count() == 1
 
 
 def test_no_reason_names_a_rule_that_is_none(cli):

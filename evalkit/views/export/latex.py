@@ -87,7 +87,7 @@ def latex_table(ranking: Ranking, subject: str, caveats: list[str]) -> str:
         *(f"% Caveat: {one_line(text)}" for text in caveats),
         r"\begin{table}[tb]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{' '.join(_caption(ranking, subject))}}}",
+        rf"\caption{{{' '.join(_caption(ranking, subject))}}}\smallskip",
         rf"\begin{{tabular}}{{{first_column}{'r' * len(header)}}}",
         r"\toprule",
         " & ".join(map(_escaped, [*header, "$/question"])) + r" \\",

@@ -18,24 +18,33 @@ def _data(summary: Summary, arms: Mapping[str, ArmSummary]) -> Iterator[str]:
     facts = [f"{key} {provenance.dataset[key]}" for key in ("revision", "seed") if key in provenance.dataset]
     facts.append(f"fingerprint {provenance.fingerprints['cases'][:12]}")
     tool = f"evalkit {provenance.versions.get('evalkit', '')}".strip()
-    when = f", on {provenance.started[:10]}" if provenance.started else ""
-    commit = f", at commit {provenance.commit}" if provenance.commit else ""
     yield (
         f"We evaluated {counted(len(arms), 'arm')} on {counted(cases, 'case')} of the benchmark “{summary.benchmark}” "
-        f"({', '.join(facts)}) with {tool}{when}{commit}."
+        f"({', '.join(facts)}) with {tool}."
     )
+    if provenance.started:
+        commit = f", at commit {provenance.commit}" if provenance.commit else ""
+        yield f"The results were recorded on {provenance.started[:10]}{commit}."
     if summary.repeats > 1:
         yield f"Each case was asked {summary.repeats} times, and its scores were averaged."
     if stop := summary.early_stop:
         yield f"A sequential rule could stop the run early; it saw {counted(stop.cases, 'case')}."
 
 
-def _arm(name: str, arm: ArmSummary) -> str:
+def _method_of(arm: ArmSummary) -> str:
     details = [f"served by {_listed(arm.models)}"] if arm.models else []
     if sent := arm.generation:
         details += [f"at most {sent.max_tokens:,} output tokens", f"temperature {setting(sent.temperature)}"]
         details += [f"reasoning effort {sent.reasoning_effort}"] if sent.reasoning_effort else []
-    return f"Arm {name}: {arm.description}{f' ({_listed(details)})' if details else ''}."
+    return f"{arm.description} ({_listed(details)})" if details else arm.description
+
+
+def _arms(arms: Mapping[str, ArmSummary]) -> Iterator[str]:
+    by_method: dict[str, list[str]] = {}
+    for name, arm in arms.items():
+        by_method.setdefault(_method_of(arm), []).append(name)
+    for method, names in by_method.items():
+        yield f"{'Arms' if len(names) > 1 else 'Arm'} {_listed(names)}: {method}."
 
 
 def _scoring(summary: Summary, arms: Mapping[str, ArmSummary], grading: Grading | None) -> Iterator[str]:
@@ -73,7 +82,7 @@ def _tests(comparisons: Sequence[Comparison], family: int) -> Iterator[str]:
         method = "Bonferroni's" if tests == [SEQUENTIAL_TEST] else "Holm's"
         corrected = f", with {method} correction for {family:,} comparisons" if family > 1 else ""
         yield f"Arms were compared on paired cases ({_listed(tests)}){corrected}."
-        yield "A winner needed p < 0.05 both on the cases that both arms answered and with failures as wrong."
+        yield "A winner needed a p-value below 0.05, both on the cases that both arms answered and with failures as wrong."
 
 
 def methods_paragraph(
@@ -84,11 +93,10 @@ def methods_paragraph(
     family: int,
 ) -> str:
     """Of some arms on `summary`'s cases. `family` counts all the comparisons that theirs were corrected with."""
-    arm_sentences = (_arm(name, arm) for name, arm in arms.items())
     return " ".join(
         [
             *_data(summary, arms),
-            *arm_sentences,
+            *_arms(arms),
             *_scoring(summary, arms, grading),
             *_tests(comparisons, family),
         ]
