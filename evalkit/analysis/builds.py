@@ -48,6 +48,11 @@ class ScoredBuild:
     sample: Sample
     marks: dict[str, str]
 
+    @property
+    def coverage(self) -> float:
+        """The share of its cases that have a score."""
+        return self.build.score.n / len(self.sample.ids)
+
     def on_cases_of(self, other: "ScoredBuild") -> Sample:
         """Its scores, laid out by the other's cases. One that it lacks, or had with other gold, has no score."""
         own_ids, positions = (

@@ -73,6 +73,11 @@ class Comparison(PairedGap):
         return bool(self.withheld and (self.handicap or self.disqualified))
 
     @property
+    def depends_on_failures(self) -> bool:
+        """Whether its two gaps alone would give different verdicts."""
+        return len({np.sign(gap.lead) if gap.is_significant else 0 for gap in self.gaps}) > 1
+
+    @property
     def winner(self) -> str | None:
         return {"a_better": self.a, "b_better": self.b}.get(self.verdict)
 

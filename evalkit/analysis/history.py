@@ -97,15 +97,26 @@ def _series(group: _Group) -> Series:
     kind, members = group.kind, group.members
     for before, now in pairwise(members):
         now.build.changes = _changes(before, now)
+    tested, best_coverage = [], max(member.coverage for member in members)
     for member in members:
-        if member.state.early_stop:
-            note = "It used run.stop_early, so its cases were chosen by its scores, and it is not tested."
-            member.build.cautions = [*member.build.cautions, note]
-    trend = _test([member for member in members if not member.state.early_stop], kind.metric)
+        if reason := _why_untested(member, best_coverage):
+            member.build.cautions = [f"It is not tested, since {reason}.", *member.build.cautions]
+        else:
+            tested.append(member)
+    trend = _test(tested, kind.metric)
     share, builds = members[-1].sample.metric.share, [member.build for member in members]
     return Series(
         kind.benchmark, kind.arm, kind.variant, kind.metric, share, builds, trend, _flipping(members)
     )
+
+
+def _why_untested(member: ScoredBuild, best_coverage: float) -> str | None:
+    if member.state.early_stop:
+        return "it used run.stop_early, so its cases were chosen by its scores"
+    # Tests pair cases, so one outage would otherwise leave the trend and the verdict with hardly any.
+    if 2 * member.coverage <= best_coverage:
+        return f"it has a score on {member.build.score.n:,} of its {len(member.sample.ids):,} cases"
+    return None
 
 
 def _changes(before: ScoredBuild, now: ScoredBuild) -> list[str]:
@@ -149,9 +160,12 @@ def _test(members: list[ScoredBuild], metric: str) -> Comparison | None:
         return None
     halves, scale = _halves([member.on_cases_of(latest) for member in complete])
     latest.build.against_first, trend = compare([_pair(latest, first), halves], metric)
+    limit = 1.0 if latest.sample.metric.share else np.inf
     for gap in trend.gaps:
         if gap.delta is not None and gap.low is not None and gap.high is not None:
-            gap.delta, gap.low, gap.high = scale * gap.delta, scale * gap.low, scale * gap.high
+            gap.delta, gap.low, gap.high = np.clip(
+                scale * np.array([gap.delta, gap.low, gap.high]), -limit, limit
+            ).tolist()
         if isinstance(gap.se, float):
             gap.se *= scale
     trend.detectable_gap = trend.cases_for_5_points = None

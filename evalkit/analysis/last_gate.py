@@ -1,6 +1,6 @@
 """`gate.json`: the baseline and limits that a run was last held against, so that its page can show the gate.
 
-It holds no result. The gate is worked out again for each page, and so keeps up with a resume or a rescore.
+The gate is worked out again for each page, and so keeps up with a resume or a rescore.
 """
 
 from contextlib import suppress
@@ -25,6 +25,7 @@ class _Saved(msgspec.Struct):
     source: str  # the baseline's file or folder, from the run's folder
     limits: dict[str, Any]
     baseline: Baseline
+    details: list[str]  # what each rule said then
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,18 @@ class LastGate:
     result: GateResult
     baseline: Baseline
     baseline_run: Run | None  # if the baseline is a folder that is still there, with the same scores
+    has_changed: bool  # since `evalkit compare` gave its result
 
 
-def save_gate(run: Run, source: Path, baseline: Baseline, gate: Gate) -> None:
+def save_gate(run: Run, source: Path, baseline: Baseline, gate: Gate, result: GateResult) -> None:
     """Record what the run was held against."""
     place = readable_name(relative_path(source.resolve(), run.path.resolve()))
-    write_file(run.path / _FILE, msgspec.json.encode(_Saved(place, gate.model_dump(mode="json"), baseline)))
+    saved = _Saved(place, gate.model_dump(mode="json"), baseline, _details(result))
+    write_file(run.path / _FILE, msgspec.json.encode(saved))
+
+
+def _details(result: GateResult) -> list[str]:
+    return [rule.detail for rule in result.rules]
 
 
 def last_gate(run: Run) -> LastGate | None:
@@ -56,4 +63,6 @@ def last_gate(run: Run) -> LastGate | None:
         if source.is_dir() and baseline_of(found := RunFolder(source).read()) == saved.baseline:
             baseline_run = found
     result = evaluate_gate(saved.baseline, run, Gate(**saved.limits))
-    return LastGate(readable_name(source.name), result, saved.baseline, baseline_run)
+    return LastGate(
+        readable_name(source.name), result, saved.baseline, baseline_run, _details(result) != saved.details
+    )

@@ -11,7 +11,7 @@ from evalkit.analysis.tradeoffs import Candidate, standings
 from evalkit.analysis.usage import Latency
 from evalkit.records import Metric
 
-Relation = Literal["first", "baseline", "better", "worse", "tied", "withheld", "untested"]
+Relation = Literal["first", "baseline", "better", "worse", "tied", "mixed", "withheld", "untested"]
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,9 @@ class Ranking:
     comparisons: list[Comparison]
     pareto_front: list[str]
     baseline: str | None = None
-    others: dict[str, Metric] = field(
-        default_factory=dict
-    )  # a leaderboard's further metrics, the most telling first
+    # A leaderboard's further metrics, the most telling first.
+    others: dict[str, Metric] = field(default_factory=dict)
+    has_shared_rows: bool = False  # some row stands for several jobs
 
     @property
     def reference(self) -> str:
@@ -50,7 +50,7 @@ class Ranking:
         return next((c for c in self.comparisons if {c.a, c.b} == {name, self.reference}), None)
 
     def relation(self, name: str) -> Relation:
-        """How a row stands against the reference. `tied` means that their test found no winner."""
+        """How a row stands against the reference. It is `mixed` if that depends on how failures are counted."""
         if name == self.reference:
             return "baseline" if self.baseline else "first"
         found = self.against_reference(name)
@@ -58,7 +58,9 @@ class Ranking:
             return "untested"
         if found.winner:
             return "better" if found.winner == name else "worse"
-        return "withheld" if found.is_withheld_as_unfair else "tied"
+        if found.is_withheld_as_unfair:
+            return "withheld"
+        return "mixed" if found.depends_on_failures else "tied"
 
     def having(self, relation: Relation) -> list[str]:
         return [row.name for row in self.rows if self.relation(row.name) == relation]
@@ -88,6 +90,14 @@ def rank_rows(board: Leaderboard) -> Ranking:
     names = [name for name in board.metrics if name != board.metric and values[name] - {None}]
     names.sort(key=lambda name: (board.metrics[name].descriptive, len(values[name]) == 1))
     others: dict[str, Metric] = {name: board.metrics[name] for name in names}
+    is_shared = any(len(row.jobs) > 1 for row in board.rows.values())
     return Ranking(
-        board.metric, board.share, rows, board.comparisons, board.pareto_front, board.baseline, others
+        board.metric,
+        board.share,
+        rows,
+        board.comparisons,
+        board.pareto_front,
+        board.baseline,
+        others,
+        is_shared,
     )

@@ -16,7 +16,7 @@ def points(value: float | None, share: bool = True) -> str:
     """A signed difference of two scores: in percentage points if the metric is a `share`."""
     if value is None:
         return "–"
-    return f"{100 * value:+.1f}" if share else f"{value:+.2f}"
+    return f"{100 * value:+z.1f}" if share else f"{value:+z.2f}"
 
 
 def money(value: float | None) -> str:

@@ -1,6 +1,6 @@
 """A report as plain blocks of text, which each format then escapes in its own way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
@@ -71,7 +71,7 @@ class Plot:
 
     title: str
     points: list[Point]
-    line: list[int]  # the numbers of the points that a line joins
+    line: list[int]  # the numbers of the points that a line joins, at their scores with failures as wrong
     x_title: str
     x_ticks: Ticks
     y_ticks: Ticks
@@ -80,6 +80,12 @@ class Plot:
 
 
 Block = Heading | Lines | Table | Plot
+
+
+def hollow_note(marks: Iterable[Mark | None]) -> str:
+    """What a chart's hollow points mean, if it has any."""
+    has_some = any(mark and mark.strict is not None for mark in marks)
+    return "A hollow point is the score with failures as wrong." if has_some else ""
 
 
 def link_to_cases(**choices: object) -> str:

@@ -8,7 +8,7 @@ from evalkit.progress import printable
 from evalkit.text.figures import counted
 from evalkit.views.blocks import Table
 from evalkit.views.overview import Overview
-from evalkit.views.terminal import aligned, column_widths, cut, line_width, one_line, wrapped
+from evalkit.views.terminal import aligned, column_widths, cut, cut_middle, line_width, one_line, wrapped
 
 _MOST_LINES = 27  # which leaves three of 30 for the way to finish an incomplete run
 _MOST_VERDICT_LINES = 10
@@ -51,7 +51,7 @@ def brief_of(title: str, overviews: Sequence[Overview], places: list[str], notes
 
 
 def brief_text(brief: Brief) -> str:
-    """Fit it to the terminal's width, or to 80 columns where there is none. Whatever is left out is counted."""
+    """Fit it to the terminal's width, or to 80 columns where there is none. Whatever is left out is counted or named."""
     width = max(_NARROWEST, shutil.get_terminal_size().columns)
     notes = f", with {counted(brief.notes, 'note')}" if brief.notes else ""
     closing = ["", cut(f"Add --full for all of the report{notes}.", width), *map(printable, brief.places)]
@@ -82,18 +82,19 @@ def _within(texts: list[str], bullet: str, noun: str, room: int, width: int) -> 
 
 
 def _table(table: Table, room: int, width: int, keeps_last_rows: bool) -> list[str]:
-    note = wrapped(f"({table.note})", width) if table.note else []
-    if len(note) > room - 1 - min(len(table.rows), _FEWEST_TABLE_LINES):
-        note = []
-    shown, rest = table.rows, []
-    if 1 + len(shown) + len(note) > room:
-        kept = room - 2 - len(note)
-        shown = shown[len(shown) - kept :] if keeps_last_rows else shown[:kept]
-        rest = [f"… and {counted(len(table.rows) - kept, 'earlier row' if keeps_last_rows else 'more row')}."]
-    rows = [list(map(one_line, row)) for row in (table.header, *shown)]
-    names, *others = column_widths(rows)
+    header, *body = (list(map(one_line, row)) for row in (table.header, *table.rows))
+    names, *others = column_widths([header, *body])
     while len(others) > 1 and line_width([min(names, _NAME_WIDTH), *others]) > width:
         others.pop()
+    left_out = header[len(others) + 1 :]
+    note = wrapped(f"({table.note})", width) if table.note else []
+    if len(note) > room - 2 - min(len(body), _FEWEST_TABLE_LINES):
+        note = []
+    if 1 + len(body) + bool(left_out) + len(note) > room:
+        kept = room - 2 - len(note)
+        left_out.insert(0, counted(len(body) - kept, "earlier row" if keeps_last_rows else "more row"))
+        body = body[len(body) - kept :] if keeps_last_rows else body[:kept]
     names = max(4, width - line_width([0, *others]))
-    lines = aligned([[cut(row[0], names), *row[1 : len(others) + 1]] for row in rows])
+    lines = aligned([[cut_middle(row[0], names), *row[1 : len(others) + 1]] for row in (header, *body)])
+    rest = [f"No room for {', '.join(left_out)}."] if left_out else []
     return [cut(line, width) for line in (*lines, *rest, *note)]

@@ -6,12 +6,22 @@ from dataclasses import replace
 from evalkit.analysis.builds import Build
 from evalkit.analysis.comparisons import Comparison, PairedGap
 from evalkit.analysis.history import History, Series
-from evalkit.analysis.samples import Bounded
+from evalkit.analysis.samples import Bounded, Figure
 from evalkit.errors import some
 from evalkit.text.figures import count, counted, duration, money, p_value, points, score
 from evalkit.text.strings import shortened
 from evalkit.views.axes import cost_label, linear_axis, number_label, score_label
-from evalkit.views.blocks import Block, Heading, Lines, Plot, Point, Table, link_to_cases, link_to_report
+from evalkit.views.blocks import (
+    Block,
+    Heading,
+    Lines,
+    Plot,
+    Point,
+    Table,
+    hollow_note,
+    link_to_cases,
+    link_to_report,
+)
 from evalkit.views.overview import Overview
 from evalkit.views.verdicts import as_a_mean, gap_cells, gap_size, limit, with_interval
 
@@ -19,9 +29,7 @@ _MOST_FLIPPING_SHOWN = 100
 _MOST_RUNS_IN_A_PATTERN = 30
 _MOST_TICKS = 12
 _LONGEST_CHANGE = 80
-_WINNERS = (
-    "▲ better and ▼ worse, by a paired test on the cases that both runs have; † only with failures as wrong."
-)
+_WINNERS = "▲ better and ▼ worse, by a paired test on the cases that both runs have; †▲ and †▼ only with failures as wrong."
 
 
 def history_title(history: History) -> str:
@@ -69,28 +77,45 @@ def _interval(gap: PairedGap, share: bool) -> str:
 
 def _answer(series: Series) -> Iterator[str]:
     builds, share, overall, trend = series.builds, series.share, series.overall, series.trend
-    subject, runs = f"{series.arm}'s {series.metric}", counted(len(builds), "run")
     if not overall or not overall.n:
-        yield f"{subject} is {with_interval(builds[-1].score, share)}, with no earlier run to test it against."
+        latest = next((build for build in reversed(builds) if build.score.n), builds[-1])
+        yield (
+            f"{series.arm}'s {series.metric} is {with_interval(latest.score, share)} in {latest.run}, "
+            "with no other run to test it against."
+        )
         return
-    found = overall if overall.winner or not (trend and trend.winner) else trend
-    if found.winner:
-        verb = "rose" if found.lead > 0 else "fell"
-        how = "" if found is overall else ", by its trend"
-        yield f"{subject} {verb} by {gap_size(found.lead, share)}{as_a_mean(found)} over {runs}{how}{limit(found)}."
-    else:
-        yield f"No clear change in {subject} over {runs}."
+    yield _headline(series, overall)
+    if overall.a != builds[-1].run:
+        yield f"The latest run, {builds[-1].run}, is not tested."
     p = p_value(overall.p_adjusted)
     yield f"{overall.a} against {overall.b}: {_interval(overall, share)} on {counted(overall.n, 'case')} (p {p})."
     if (strict := overall.failures_as_wrong).n != overall.n:
         yield f"With failures as wrong: {_interval(strict, share)} (p {p_value(strict.p_adjusted)})."
     if trend:
-        yield f"A line through the runs changes by {_interval(trend, share)} (p {p_value(trend.p_adjusted)})."
+        cases = "" if trend.n == overall.n else f" on {counted(trend.n, 'case')}"
+        yield f"A line through the runs changes by {_interval(trend, share)}{cases} (p {p_value(trend.p_adjusted)})."
     if len(builds) > 2:
-        steps = [b.run for b in builds if b.against_previous and b.against_previous.winner]
+        steps = [build.run + sign for build in builds if (sign := _sign(build.against_previous))]
         yield f"Clear steps: {some(steps, 5)}." if steps else "No single step is clear."
     if series.flipping:
         yield f"{counted(len(series.flipping), 'case')} flipped twice or more."
+
+
+def _headline(series: Series, overall: Comparison) -> str:
+    subject = f"{series.arm}'s {series.metric}"
+    tested = 1 + sum(build.against_first is not None for build in series.builds)
+    runs = counted(tested, "run" if tested == len(series.builds) else "tested run")
+    gap: PairedGap
+    if overall.winner:
+        gap, how = overall, ""
+    elif series.trend and series.trend.winner:
+        gap, how = series.trend, ", by its trend"
+    elif overall.failures_as_wrong.is_significant:
+        gap, how = overall.failures_as_wrong, ", with failures as wrong"
+    else:
+        return f"No clear change in {subject} over {runs}."
+    verb = "rose" if gap.lead > 0 else "fell"
+    return f"{subject} {verb} by {gap_size(gap.lead, series.share)}{as_a_mean(gap)} over {runs}{how}{limit(gap)}."
 
 
 def _plots(series: Series) -> Iterator[Plot]:
@@ -101,10 +126,12 @@ def _plots(series: Series) -> Iterator[Plot]:
 
     def plot(title: str, figures: list[Bounded], label: Callable[[float], str], from_zero: bool) -> Plot:
         ends = [value for figure in figures for value in (figure.value, figure.low, figure.high)]
-        axis = linear_axis([*ends, 0.0] if from_zero else ends)
-        marked = enumerate(zip(builds, places, map(axis.mark, figures), strict=True), 1)
+        strict = [figure.failures_as_wrong if isinstance(figure, Figure) else None for figure in figures]
+        axis = linear_axis([*ends, 0.0] if from_zero else [*ends, *strict])
+        marked = enumerate(zip(builds, places, map(axis.mark, figures, strict), strict=True), 1)
         drawn = [Point(number, build.run, place, mark) for number, (build, place, mark) in marked if mark]
-        return Plot(title, drawn, [p.number for p in drawn], "run, oldest first", x_ticks, axis.ticks(label))
+        line, note = [point.number for point in drawn], hollow_note(point.y for point in drawn)
+        return Plot(title, drawn, line, "run, oldest first", x_ticks, axis.ticks(label), note)
 
     yield plot(
         f"{series.metric}, with 95% intervals", [b.score for b in builds], score_label(series.share), False
@@ -115,16 +142,17 @@ def _plots(series: Series) -> Iterator[Plot]:
         yield plot("median latency, in seconds", [b.latency_p50_s for b in builds], number_label, True)
 
 
-def _sign(found: Comparison) -> str:
-    if found.winner:
-        return " ▲" if found.lead > 0 else " ▼"
-    return " †" if found.failures_as_wrong.is_significant and not found.is_significant else ""
+def _sign(found: Comparison | None) -> str:
+    if not found or not found.failures_as_wrong.is_significant:
+        return ""
+    return f" {'' if found.winner else '†'}{'▲' if found.failures_as_wrong.lead > 0 else '▼'}"
 
 
 def _change(found: Comparison | None, share: bool, is_short: bool = False) -> str:
     if not found or not found.n:
         return "–"
-    return (points(found.delta, share) if is_short else gap_cells(found, share)[0]) + _sign(found)
+    shown = points(found.delta, share) if is_short else f"{gap_cells(found, share)[0]} n={found.n:,}"
+    return shown + _sign(found)
 
 
 def _bounded(figure: Bounded, shown: Callable[[float], str]) -> str:
@@ -142,11 +170,12 @@ def _commit(build: Build) -> str:
 
 def short_table(series: Series) -> Table:
     """A series for the terminal."""
-    share = series.share
+    share, has_failures = series.share, any(build.failed for build in series.builds)
     rows = [
         [
             build.run,
             with_interval(build.score, share),
+            *([count(build.failed)] if has_failures else []),
             _change(build.against_previous, share, is_short=True),
             _change(build.against_first, share, is_short=True),
             money(build.cost_per_question_usd.value),
@@ -156,7 +185,8 @@ def short_table(series: Series) -> Table:
         ]
         for build in series.builds
     ]
-    header = ["run", series.metric, "vs prev", "vs first", "$/question", "p50", "commit", "started (UTC)"]
+    header = ["run", series.metric, *(["failed"] if has_failures else [])]
+    header += ["vs prev", "vs first", "$/question", "p50", "commit", "started (UTC)"]
     return Table(header, rows, _WINNERS)
 
 

@@ -133,6 +133,8 @@ def _answer_for_many(ranking: Ranking, names: dict[str, str]) -> Iterator[str]:
         yield f"{top}, but beats none of the others."
     if tied and not ranking.baseline:
         yield _tie_sentence(ranking, tied)
+    if mixed := ranking.having("mixed"):
+        yield f"Against {some(mixed, 4)}, the verdict depends on whether failures count as wrong."
 
 
 def _tie_sentence(ranking: Ranking, tied: list[str]) -> str:

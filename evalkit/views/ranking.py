@@ -1,5 +1,6 @@
 """A ranking as a table of intervals, and as a plot of score against cost."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 from evalkit.analysis.ranking import Ranked, Ranking
@@ -7,11 +8,13 @@ from evalkit.analysis.samples import Figure
 from evalkit.errors import some
 from evalkit.text.figures import count, duration, money, score
 from evalkit.views.axes import Axis, cost_axis, cost_label, linear_axis, score_label
-from evalkit.views.blocks import IntervalTable, Plot, Point, Table, link_to_cases
+from evalkit.views.blocks import IntervalTable, Plot, Point, Table, hollow_note, link_to_cases
 from evalkit.views.factors import factor_labels
 from evalkit.views.verdicts import with_interval
 
 _MOST_OTHER_METRICS = 2
+_POINT_WIDTH, _POINT_HEIGHT = 0.02, 0.04  # roughly, as shares of a plot's
+SHARED_ROWS = "Jobs with the same answers share a row."
 
 
 def _score_axis(ranking: Ranking) -> Axis:
@@ -34,7 +37,7 @@ def _note(ranking: Ranking, has_failures: bool) -> str:
         note += f" Each score is a mean of {mean_of}."
     if has_failures and len(figures) > 1:
         note += " The order counts failures as wrong."
-    return note
+    return f"{note} {SHARED_ROWS}" if ranking.has_shared_rows else note
 
 
 def ranking_table(ranking: Ranking, case_set: int = 0) -> IntervalTable:
@@ -80,13 +83,20 @@ def cost_plot(ranking: Ranking) -> Plot | None:
     points = [
         Point(number, f"{row.name} {labels[number - 1]}".strip(), across.place(costs[row.name]), mark)
         for number, row in scored
-        if row.name in costs and (mark := up.mark(row.figure))
+        if row.name in costs and (mark := up.mark(row.figure, row.figure.failures_as_wrong))
     ]
     numbers = {row.name: number for number, row in scored}
     front = [numbers[name] for name in ranking.pareto_front]
-    note = "Filled points are the Pareto front: with failures as wrong, nothing else scores as well for less."
+    notes = [
+        "Blue points are the Pareto front, which the line joins: nothing else scores as well for less.",
+        hollow_note(point.y for point in points),
+    ]
+    if any(point.y.strict is not None for point in points):
+        notes.append("The front goes by those.")
+    if hidden := list(_hidden(points)):
+        notes.append(f"Covered: {some(hidden, 10)}.")
     if unpriced := [row.name for _, row in scored if row.name not in costs]:
-        note += f" Cost unknown, so not drawn: {some(unpriced, 10)}."
+        notes.append(f"Cost unknown, so not drawn: {some(unpriced, 10)}.")
     return Plot(
         f"{ranking.metric} against cost",
         points,
@@ -94,6 +104,15 @@ def cost_plot(ranking: Ranking) -> Plot | None:
         f"cost per question{' (log scale)' if across.is_logarithmic else ''}",
         across.ticks(cost_label),
         up.ticks(score_label(ranking.share)),
-        note,
+        " ".join(filter(None, notes)),
         has_legend=True,
     )
+
+
+def _hidden(points: list[Point]) -> Iterator[str]:
+    """Each point whose number cannot be read, with the earlier one that is drawn over it."""
+    for position, point in enumerate(points):
+        for other in points[:position]:
+            if abs(point.x - other.x) < _POINT_WIDTH and abs(point.y.at - other.y.at) < _POINT_HEIGHT:
+                yield f"{point.number} by {other.number}"
+                break

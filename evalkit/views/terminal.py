@@ -33,6 +33,14 @@ def cut(text: str, width: int) -> str:
     return text if width_of(text) <= width else f"{_start_within(text, width - 1)}…"
 
 
+def cut_middle(text: str, width: int) -> str:
+    """The text or, if it does not fit, its start and its end, which is where similar names mostly differ."""
+    if width_of(text) <= width:
+        return text
+    start = _start_within(text, width // 3)
+    return f"{start}…{_start_within(text[::-1], width - 1 - width_of(start))[::-1]}"
+
+
 def wrapped(text: str, width: int, indent: str = "") -> list[str]:
     """The text in lines that fit. Unlike `textwrap`, it knows that a Chinese character takes two columns."""
     lines: list[str] = []

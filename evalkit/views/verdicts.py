@@ -140,5 +140,5 @@ def gap_size(delta: float, share: bool) -> str:
     return f"{unsigned} points" if share else unsigned
 
 
-def limit(result: Comparison | ArmSummary) -> str:
+def limit(result: PairedGap | ArmSummary) -> str:
     return f", on {result.limited_to} alone" if result.limited_to else ""

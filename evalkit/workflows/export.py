@@ -1,16 +1,18 @@
 """`evalkit export`: a run or a sweep as a table of cases, LaTeX, a chart or a methods paragraph, or into MLflow."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from evalkit.analysis.summarise import summarise
+from evalkit.config.records import read_record
 from evalkit.errors import ConfigError
+from evalkit.settings import as_list, flatten
 from evalkit.store.files import write_file
 from evalkit.store.run_folder import RunFolder
 from evalkit.text.figures import counted
 from evalkit.views.export import cases
 from evalkit.views.export.charts import chart_pdf, chart_svg
-from evalkit.views.export.latex import latex_table
 from evalkit.views.export.mlflow import log_run
 from evalkit.views.markdown import escaped
 from evalkit.views.overview import run_overview
@@ -32,6 +34,9 @@ def export(directory: Path, out: Path | None, to_mlflow: bool) -> Iterator[str]:
     results = open_results(directory)
     if not results.runs():
         raise ConfigError(f"No run in {directory} has scores yet. Finish it with: evalkit resume {directory}")
+    if out and out.exists():
+        for run in results.runs().values():
+            _refuse_an_input(out, RunFolder(run.path))
     caveats = [text for overview in results.overviews() for text in overview.caveats]
     yield from (f"Caveat: {text}" for text in caveats)
     if out:
@@ -50,6 +55,20 @@ def _check_target(out: Path) -> None:
         raise ConfigError(f"{out} is one of the run's own files, and would be lost. Choose another name.")
 
 
+def _refuse_an_input(out: Path, folder: RunFolder) -> None:
+    """Keep the files that a run's record names, and those in its folder of documents."""
+    if not folder.experiment.exists():
+        return
+    target, bases = out.resolve(), [*folder.projects(), Path.cwd()]
+    for key, value in flatten(read_record(folder.experiment)):
+        # Most values are no path at all, so the file system is not asked about them.
+        named = {Path(os.path.normpath(base / str(item))) for base in bases for item in as_list(value)}
+        if target in named or (key == "benchmark.documents" and named & set(target.parents)):
+            raise ConfigError(
+                f"{out} is an input of the run ({key}), and would be lost. Choose another name."
+            )
+
+
 def _write(results: RunResults | SweepResults, out: Path, caveats: list[str]) -> Iterator[str]:
     suffix = out.suffix.lower()
     if suffix in cases.SUFFIXES:
@@ -57,7 +76,7 @@ def _write(results: RunResults | SweepResults, out: Path, caveats: list[str]) ->
         yield from cases.write_cases(frame, out)
         yield f"Wrote {counted(len(frame), 'row')} to {out}."
     elif suffix == ".tex":
-        tables = "\n".join(latex_table(ranking, name, caveats) for name, ranking in results.rankings())
+        tables = "\n".join(results.latex_tables(caveats))
         write_file(out, tables)
         printed = "".join(line for line in tables.splitlines() if not line.startswith("%"))
         engine = (

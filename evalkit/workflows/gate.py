@@ -44,7 +44,7 @@ def compare(
     write_file(junit_file or run.path / "gate.xml", junit(result))
     page: Path | None = run.path
     try:
-        save_gate(run, baseline, earlier, gate)
+        save_gate(run, baseline, earlier, gate, result)
         write_run_page(summarise(run), run)
     except OSError as error:  # with --markdown and --junit, the gate needs no access to the folder
         say(f"The run's page does not show this gate. {file_problem(error)}")

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from msgspec import structs
 
-from evalkit.analysis.ranking import Ranking, rank_arms, rank_rows
+from evalkit.analysis.ranking import rank_arms, rank_rows
 from evalkit.analysis.summarise import summarise
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.sweep_summary import Leaderboard, SweepSummary
@@ -15,7 +15,9 @@ from evalkit.errors import ConfigError
 from evalkit.store.files import read_json
 from evalkit.store.run_folder import Run, RunFolder
 from evalkit.store.sweep_folder import is_sweep
+from evalkit.views.audit import the_audit
 from evalkit.views.export.cases import case_frame
+from evalkit.views.export.latex import latex_outcomes, latex_table
 from evalkit.views.export.methods import methods_paragraph
 from evalkit.views.factors import factor_labels
 from evalkit.views.overview import Overview, run_overview, sweep_overviews
@@ -44,9 +46,10 @@ class RunResults:
     def overviews(self) -> list[Overview]:
         return [run_overview(self.summary)]
 
-    def rankings(self) -> list[tuple[str, Ranking]]:
-        """Each with the name of its benchmark."""
-        return [(self.summary.benchmark, rank_arms(self.summary))]
+    def latex_tables(self, caveats: list[str]) -> list[str]:
+        if audit := the_audit(self.summary):
+            return [latex_outcomes(audit, caveats)]
+        return [latex_table(rank_arms(self.summary), self.summary.benchmark, caveats)]
 
     def cases(self) -> pl.DataFrame:
         return case_frame(self.run)
@@ -81,8 +84,10 @@ class SweepResults:
     def overviews(self) -> list[Overview]:
         return sweep_overviews(self.summary)
 
-    def rankings(self) -> list[tuple[str, Ranking]]:
-        return [(board.benchmark, rank_rows(board)) for board in self.summary.leaderboards]
+    def latex_tables(self, caveats: list[str]) -> list[str]:
+        return [
+            latex_table(rank_rows(board), board.benchmark, caveats) for board in self.summary.leaderboards
+        ]
 
     def cases(self) -> pl.DataFrame:
         return case_frame(self.found.runs)

@@ -164,3 +164,29 @@ def test_the_interval_of_a_median(count):
     values = np.random.default_rng(count).exponential(size=count)
     found = _median(values.tolist())
     assert (found.low, found.high) == pytest.approx(tuple(stats.quantile_test(values).confidence_interval()))
+
+
+def build(right, answered=100):
+    """The replies of a build to 100 cases, of which it answers the first ones."""
+    return [("A" if n % 10 < right / 10 else "B") if n < answered else None for n in range(100)]
+
+
+def history_of_builds(run, cli, *builds):
+    for number, replies in enumerate(builds):
+        run(*single(replies, f"b{number}"), folder=f"runs/b{number}", status=None)
+    return " ".join(cli("history", "runs", brief=True, status=0).out.split())
+
+
+def test_an_outage_at_either_end_is_named_and_does_not_hide_a_fall(run, cli):
+    out = history_of_builds(run, cli, build(80, answered=1), build(80), build(60), build(80, answered=40))
+    assert "fell by 20.0 points over 2 tested runs. The latest run, b3, is not tested." in out
+    assert "b0: It is not tested, since it has a score on 1 of its 100 cases." in out
+    (series,) = history("runs")["series"]
+    assert [bool(found["against_first"]) for found in series["builds"]] == [False, False, True, False]
+
+
+def test_a_build_that_fails_its_cases_has_got_worse(run, cli, browse):
+    out = history_of_builds(run, cli, build(80), build(80), build(80, answered=70))
+    assert "fell by 24.0 points over 3 runs, with failures as wrong" in out
+    assert " 30 +0.0 †▼" in out and "Clear steps: b2 †▼." in out
+    assert browse("runs/history.html").locator(".plot .hollow").count() == 1

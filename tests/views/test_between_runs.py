@@ -92,3 +92,18 @@ def test_a_runs_own_limits_and_an_audit(run, browse):
     assert page.inner_text("h1") == "Rules alone found a fault in 1 of 4 logged answers (25.0%)."
     page.click(".ranking >> text=no context")
     expect_count(page, 1, 4)
+
+
+def test_a_page_says_when_its_gate_is_newer_than_the_gates_files(run, cli, browse):
+    before, now = run(*single(["A"] * 20, "before")), run(*single(["B"] * 20, "now"))
+    cli("compare", before.folder, now.folder, status=1)
+    cli("report", now.folder, status=0)
+    shutil.copy(now.folder / "report.html", "unchanged.html")
+    write_lines(
+        now.folder / "replies.jsonl",
+        (row | {"reply": row["reply"] | {"text": "A"}} for row in now.rows),
+    )
+    cli("rescore", now.folder, status=0)
+    assert "has changed" not in browse("unchanged.html").inner_text(".banner")
+    banner = browse(now.folder).inner_text(".banner")
+    assert "Gate passed" in banner and "The run has changed since `evalkit compare`" in banner

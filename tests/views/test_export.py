@@ -191,3 +191,32 @@ def test_a_real_mlflow_store_shows_the_run(run, cli, demo, monkeypatch):
     assert "report.html" in [artifact.path for artifact in client.list_artifacts(logged.info.run_id)]
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "nothing://here")
     assert "Check MLFLOW_TRACKING_URI" in cli("export", ran.folder, "--mlflow", status=2).err
+
+
+def test_an_export_replaces_an_earlier_one_and_no_input(run, cli):
+    write("documents/notes.md", "The answer is A.")
+    ran = run(*single(["A", "B"]), "benchmark.documents=documents")
+    for name in ("questions.jsonl", "replies.jsonl", "documents/notes.md"):
+        before = Path(name).read_bytes()
+        assert "is an input of the run" in cli("export", ran.folder, name, status=2).err
+        assert Path(name).read_bytes() == before
+    write("cases.jsonl", "earlier")
+    cli("export", ran.folder, "cases.jsonl", status=0)
+    assert len(pl.read_ndjson("cases.jsonl")) == 2
+
+
+def test_an_audit_exports_its_outcomes(run, cli):
+    ran = run("audit", write_lines("logs.jsonl", [{"question": "Why?", "answer": "So.", "contexts": []}]))
+    for name, text in (("audit.tex", r"no context & 100.0\%"), ("audit.txt", "no context (1)")):
+        cli("export", ran.folder, name, status=0)
+        assert text in Path(name).read_text(encoding="utf-8")
+
+
+def test_long_names_keep_the_part_that_differs(run, cli):
+    names = [f"customer-support-bot-nightly-build-{n}" for n in (16, 17)]
+    for name, reply in zip(names, "AB", strict=True):
+        arguments = single([reply] * 3, name)
+    ran = run("-m", *arguments, f"system.path={names[0]}.jsonl,{names[1]}.jsonl", brief=True)
+    cli("export", ran.folder, "chart.pdf", status=0)
+    for text in (ran.out.split("(95%")[0], pdf_text("chart.pdf").replace(" ", "")):
+        assert "16.jsonl" in text and "17.jsonl" in text

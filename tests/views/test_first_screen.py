@@ -7,7 +7,7 @@ from evalkit.records import Case, Gold, Question
 from evalkit.scoring.mmlongbench import marks
 from tests.support.page import expect_count, first_screen, ids, opened, pick, printed, rows
 from tests.support.product import ROOT, questions, shared, write_lines
-from tests.support.recordings import single
+from tests.support.recordings import recording, single
 
 
 def test_six_arms_have_a_ranking_prices_and_ties_and_print_whole(cli, browse):
@@ -125,3 +125,17 @@ def test_without_scripts_the_answer_still_shows(run, browse):
     page = browse(ran.folder).context.browser.new_page(java_script_enabled=False)
     page.goto((ran.folder / "report.html").resolve().as_uri())
     assert "rag: accuracy 50.0%" in page.inner_text("body")
+
+
+def test_an_arm_that_only_fails_more_is_not_called_tied(run, browse):
+    replies = ["A"] * 32 + ["B"] * 8
+    arguments = single(replies, "whole", cost_usd=0.01)
+    recording("twin", [*replies[:-1], "C"], cost_usd=0.0101)
+    recording("broken", replies[:3], cost_usd=0.02)
+    page = browse(run("-m", *arguments, "system.path=whole.jsonl,twin.jsonl,broken.jsonl").folder)
+    screen = first_screen(page)
+    assert (
+        "It is tied with 1/rag:" in screen and "Against 2/rag, the verdict depends on whether fail" in screen
+    )
+    assert "mixed" in page.locator(".ranking tbody tr").last.inner_text()
+    assert page.locator(".plot .hollow").count() == 1 and "Covered: 2 by 1." in page.inner_text(".legend")

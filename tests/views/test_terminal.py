@@ -23,6 +23,7 @@ def test_a_report_fits_and_ends_with_the_verdict_the_caveats_and_the_page(cli, m
     assert len(lines) <= 30 and max(map(width_of, lines)) <= width
     assert "59.9% [51.9%, 67.3%]" in out and ("$0.1237" in lines[2]) == (width > 50)
     assert out.index("59.9% [") < out.index("No clear winner") < out.index("! In 5 arms")
+    assert ("No room for" in out) == (width < 140)
     assert lines[-1] == "Report: six/report.html"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evalkit.views.blocks import hollow_note
 from evalkit.views.overview import Overview
 from evalkit.views.static import template
 from evalkit.views.terminal import cut, width_of, wrapped
@@ -10,6 +11,7 @@ from evalkit.views.terminal import cut, width_of, wrapped
 _WIDTH, _ROW, _PLOT_HEIGHT, _LINE = 470, 16, 190, 11
 _CHARACTER = 5.2
 _LONGEST_NAME, _LONGEST_NOTE = 38, 108
+_INDENT = "   "  # the room that the template leaves before a name's further lines
 
 
 def chart_svg(title: str, overviews: Sequence[Overview]) -> str:
@@ -20,31 +22,28 @@ def chart_svg(title: str, overviews: Sequence[Overview]) -> str:
             continue
         rows = zip(intervals.table.rows, intervals.subtitles, strict=True)
         names = [
-            cut(f"{number}. {row[0]} {subtitle}".strip(), _LONGEST_NAME)
+            wrapped(f"{number}. {row[0]} {subtitle}", _LONGEST_NAME, _INDENT)
             for number, (row, subtitle) in enumerate(rows, 1)
         ]
-        hollow = (
-            " A hollow point counts failures as wrong."
-            if any(m and m.strict is not None for m in intervals.marks)
-            else ""
-        )
-        notes = wrapped(intervals.table.note + hollow, _LONGEST_NOTE)
+        row_height = _ROW + _LINE * (max(map(len, names)) - 1)
+        notes = wrapped(f"{intervals.table.note} {hollow_note(intervals.marks)}", _LONGEST_NOTE)
         figures.append(
             {
                 "top": top,
                 "title": cut(overview.subject or f"{title}: {intervals.table.header[1]}", 90),
                 "intervals": intervals,
-                "names": names,
-                "left": 14 + _CHARACTER * max(map(width_of, names)),
+                "names": [[line.strip() for line in lines] for lines in names],
+                "row": row_height,
+                "left": 14 + _CHARACTER * max(width_of(line) for lines in names for line in lines),
                 "notes": notes,
             }
         )
-        top += 52 + _ROW * len(names) + _LINE * len(notes)
+        top += 52 + row_height * len(names) + _LINE * len(notes)
         for plot in overview.plots:
             notes = wrapped(plot.note, _LONGEST_NOTE)
             figures.append({"top": top, "title": plot.title, "plot": plot, "notes": notes})
             top += 72 + _PLOT_HEIGHT + _LINE * len(notes)
-    sizes = {"width": _WIDTH, "height": top, "row": _ROW, "plot_height": _PLOT_HEIGHT, "line": _LINE}
+    sizes = {"width": _WIDTH, "height": top, "plot_height": _PLOT_HEIGHT, "line": _LINE}
     svg = template("chart.svg").render(title=title, figures=figures, **sizes)
     return svg.replace("\ufffe", "").replace("\uffff", "")  # XML 1.0 cannot hold these
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from evalkit.analysis.audit import Audit
 from evalkit.analysis.ranking import Ranked, Ranking, Relation
 from evalkit.text.figures import count, money, score
+from evalkit.views.audit import audit_answer, audit_table
 from evalkit.views.factors import factor_labels
+from evalkit.views.ranking import SHARED_ROWS
 from evalkit.views.terminal import one_line
 from evalkit.views.verdicts import limit
 
@@ -42,6 +45,8 @@ def _caption(ranking: Ranking, subject: str) -> Iterator[str]:
     mean = next((f", as a mean of {figure.mean_of}" for figure in figures if figure.mean_of), "")
     clustered = f" that allow for {clusters:,} clusters" if clusters else ""
     yield _escaped(f"{subject}: {ranking.metric}{mean}, with 95% intervals{clustered}.")
+    if ranking.has_shared_rows:
+        yield SHARED_ROWS
     if any(figure.failed for figure in figures):
         yield "Strict counts failed cases as wrong, and gives the order."
     if ranking.comparisons:
@@ -57,6 +62,8 @@ def _caption(ranking: Ranking, subject: str) -> Iterator[str]:
             f", corrected for {len(ranking.comparisons)} comparisons" if len(ranking.comparisons) > 1 else ""
         )
         yield f"Paired by case ({tests or 'no test'}) at $p < 0.05${corrected}."
+        if names := ranking.having("mixed"):
+            yield _escaped(f"The verdict depends on how failures count for: {', '.join(names)}.")
         if names := ranking.having("untested"):
             yield _escaped(f"Not tested against it: {', '.join(names)}.")
         if names := ranking.having("withheld"):
@@ -81,18 +88,34 @@ def latex_table(ranking: Ranking, subject: str, caveats: list[str]) -> str:
 
     labels = factor_labels([row.factors for row in ranking.rows])
     longest = max(len(row.name + label) for row, label in zip(ranking.rows, labels, strict=True))
-    first_column = "l" if longest <= _LONGEST_UNWRAPPED else r"p{0.3\linewidth}"
+    rows = [list(cells(row, label)) for row, label in zip(ranking.rows, labels, strict=True)]
+    return _booktabs(" ".join(_caption(ranking, subject)), [*header, "$/question"], rows, longest, caveats)
+
+
+def latex_outcomes(audit: Audit, caveats: list[str]) -> str:
+    """The share of an audit's rows that has each outcome."""
+    table = audit_table(audit).table
+    caption = _escaped(f"{next(audit_answer(audit))} {table.note}")
+    rows = [list(map(_escaped, row)) for row in table.rows]
+    return _booktabs(caption, table.header, rows, max(len(row[0]) for row in table.rows), caveats)
+
+
+def _booktabs(
+    caption: str, header: list[str], rows: list[list[str]], longest_name: int, caveats: list[str]
+) -> str:
+    """The caption and the rows are LaTeX already; the header and the caveats are plain text."""
+    first_column = "l" if longest_name <= _LONGEST_UNWRAPPED else r"p{0.3\linewidth}"
     lines = [
         r"% It needs \usepackage{booktabs}.",
         *(f"% Caveat: {one_line(text)}" for text in caveats),
         r"\begin{table}[tb]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{' '.join(_caption(ranking, subject))}}}\smallskip",
-        rf"\begin{{tabular}}{{{first_column}{'r' * len(header)}}}",
+        rf"\caption{{{caption}}}\smallskip",
+        rf"\begin{{tabular}}{{{first_column}{'r' * (len(header) - 1)}}}",
         r"\toprule",
-        " & ".join(map(_escaped, [*header, "$/question"])) + r" \\",
+        " & ".join(map(_escaped, header)) + r" \\",
         r"\midrule",
-        *(" & ".join(cells(row, label)) + r" \\" for row, label in zip(ranking.rows, labels, strict=True)),
+        *(" & ".join(row) + r" \\" for row in rows),
         r"\bottomrule",
         r"\end{tabular}",
         r"\end{table}",

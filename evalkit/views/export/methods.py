@@ -56,6 +56,10 @@ def _scoring(summary: Summary, arms: Mapping[str, ArmSummary], grading: Grading 
     judge = f", as judged by {grading.judge}" if grading and grading.judge else ""
     yield f"The primary metric was {metric}{mean}{judge}."
     for name, arm in arms.items():
+        if audit := arm.audit:
+            outcomes = ", ".join(f"{outcome} ({share.rows:,})" for outcome, share in audit.outcomes.items())
+            finder = "a judge" if audit.judged else "rules alone"
+            yield f"Each logged answer was given, by {finder}, the first outcome that fits: {outcomes}."
         if found := arm.labels.get(metric):
             yield f"On {name}, the judge agreed with {found.agreement:.0%} of {counted(found.n, 'label')}."
     for what, consequence in (

@@ -79,7 +79,13 @@ def _gate_banner(gate: LastGate) -> Banner:
             if cases:
                 address = link_to_cases(show="strictly-better", arm=ahead, against=behind)
                 links.append((f"{counted(cases, 'case')} where {arm} got {word}", address))
-    return Banner(gate.result.passed, gate_verdict(gate.result, gate.name), links)
+    lines = gate_verdict(gate.result, gate.name)
+    if gate.has_changed:
+        lines.append(
+            "The run has changed since `evalkit compare`, so this was worked out again. "
+            "Run that command again to bring its Markdown and JUnit files up to date."
+        )
+    return Banner(gate.result.passed, lines, links)
 
 
 def _limits_banner(summary: Summary, run: Run) -> Banner | None:

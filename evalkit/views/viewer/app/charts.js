@@ -59,14 +59,21 @@ export function IntervalTable({ table: { header, rows, note, links }, marks, tic
 
 function Point({ point: { number, name, x, y }, isFilled, isNumbered }) {
   const place = { left: percent(x), bottom: percent(y.at) };
-  return html`<i class="point ${isFilled ? "" : "hollow"} ${isNumbered ? "numbered" : ""}" style=${place} title=${name}>
+  return html`<i class="point ${isFilled ? "" : "pale"} ${isNumbered ? "numbered" : ""}" style=${place} title=${name}>
     ${isNumbered && number}
   </i>`;
 }
 
+/** The score with failures as wrong, joined to its point. */
+function StrictPoint({ x, y }) {
+  const bottom = percent(Math.min(y.at, y.strict));
+  return html`<i class="drop" style=${{ left: percent(x), bottom, height: percent(Math.abs(y.at - y.strict)) }} />
+    <i class="point hollow" style=${{ left: percent(x), bottom: percent(y.strict) }} />`;
+}
+
 export function Plot({ title, points, line, x_title, x_ticks, y_ticks, note, has_legend }) {
   const byNumber = new Map(points.map((point) => [point.number, point]));
-  const corners = line.map((number) => byNumber.get(number)).map(({ x, y }) => `${x},${1 - y.at}`);
+  const corners = line.map((number) => byNumber.get(number)).map(({ x, y }) => `${x},${1 - (y.strict ?? y.at)}`);
   const isNumbered = has_legend && points.length <= MOST_NUMBERED_POINTS;
   const whisker = ({ x, y }) => ({ left: percent(x), bottom: percent(y.low), height: percent(y.high - y.low) });
   return html`<figure class=${has_legend ? "with-legend" : ""}>
@@ -76,6 +83,7 @@ export function Plot({ title, points, line, x_title, x_ticks, y_ticks, note, has
         ${y_ticks.map(([at, label]) => html`<i class="level" style=${{ bottom: percent(at) }}><span>${label}</span></i>`)}
         <svg viewBox="0 0 1 1" preserveAspectRatio="none"><polyline points=${corners.join(" ")} /></svg>
         ${points.map((point) => point.y.low != null && html`<i class="whisker" style=${whisker(point)} />`)}
+        ${points.map((point) => point.y.strict != null && html`<${StrictPoint} ...${point} />`)}
         ${points.toReversed().map((point) => html`<${Point} point=${point} isFilled=${line.includes(point.number)} isNumbered=${isNumbered} />`)}
       </div>
       <${Axis} ticks=${x_ticks} />
@@ -88,5 +96,6 @@ export function Plot({ title, points, line, x_title, x_ticks, y_ticks, note, has
       </ul>
       <p class="note">${note}</p>
     </div>`}
+    ${!has_legend && note && html`<p class="note">${note}</p>`}
   </figure>`;
 }
