@@ -88,7 +88,7 @@ def cost_plot(ranking: Ranking) -> Plot | None:
     numbers = {row.name: number for number, row in scored}
     front = [numbers[name] for name in ranking.pareto_front]
     notes = [
-        "Blue points are the Pareto front, which the line joins: nothing else scores as well for less.",
+        "Solid points are the Pareto front, which the line joins: nothing else scores as well for less.",
         hollow_note(point.y for point in points),
     ]
     if any(point.y.strict is not None for point in points):
