@@ -3,17 +3,26 @@
 Hydra's public API cannot compose a sweep's jobs before launching them, or run without `@hydra.main`.
 """
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
+
+
+class _Repository(ConfigRepository):
+    """Hydra copies its repository for each job, only to replace its list of sources, so a shallow copy will do."""
+
+    def __deepcopy__(self, memo: object) -> "_Repository":
+        return copy.copy(self)
 
 
 class HydraRuntime:
@@ -23,7 +32,9 @@ class HydraRuntime:
         search_path = create_config_search_path(None)
         for folder in reversed(folders):
             search_path.prepend("main", f"file://{folder}")
-        self._hydra = Hydra("evalkit", ConfigLoaderImpl(search_path))
+        loader = ConfigLoaderImpl(search_path)
+        loader.repository = _Repository(search_path)
+        self._hydra = Hydra("evalkit", loader)
 
     def compose(self, name: str, overrides: list[str], mode: RunMode) -> DictConfig:
         return self._hydra.compose_config(name, overrides, mode)
