@@ -144,8 +144,7 @@ def _cells(
     for (position, own_id, repeat), cell, scores in zip(
         keys, facts.to_dicts(), _scores(column, rows), strict=True
     ):
-        entry, case = column.answers.get((own_id, repeat)), cases[position]
-        reply = entry.reply if entry else None
+        reply, case = column.reply(own_id, repeat), cases[position]
         cell |= {"scores": scores, "hasReply": reply is not None}
         if reply:
             cell |= _reply_details(case, column, reply, passages)

@@ -46,8 +46,7 @@ def _flags(column: Column) -> pl.Expr:
 
 def _column_index(column: Column, count: int) -> dict[str, Any]:
     rows, state = column.rows, column.state
-    entries = (column.answers.get(key) for key in rows.select("case", "repeat").iter_rows())
-    replies = [entry.reply if entry else None for entry in entries]
+    replies = [column.reply(*key) for key in rows.select("case", "repeat").iter_rows()]
     usage = {
         "latency:": pl.Series([reply.latency_s if reply else None for reply in replies], dtype=pl.Float64),
         "cost:": pl.Series([reply.usage.cost_usd if reply else None for reply in replies], dtype=pl.Float64),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from evalkit.analysis.baseline import Baseline
-from evalkit.records import Case, Entry, Metric
+from evalkit.records import Case, Entry, Metric, Reply
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run
 from evalkit.store.scores import weight_column
@@ -25,8 +25,13 @@ class Column:
     state: State
     arm: ArmState
     rows: pl.DataFrame  # those of the score table, in order of `POSITION`
-    answers: Mapping[tuple[str | None, int], Entry] = field(default_factory=dict)  # by its own id and repeat
-    cases: Mapping[str, Case] = field(default_factory=dict)  # by its own id
+    arm_name: str = ""  # in its own run
+    answers: Mapping[tuple[str, str | None, int], Entry] = field(default_factory=dict)
+    cases: Mapping[str, Case] = field(default_factory=dict)  # by id, if they are not the page's own
+
+    def reply(self, own_id: str, repeat: int) -> Reply | None:
+        entry = self.answers.get((self.arm_name, own_id, repeat))
+        return entry.reply if entry else None
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,13 @@ class CaseSet:
     note: str = ""
 
 
-def _laid_out(rows: pl.DataFrame, own_ids: Mapping[str, str], cases: list[Case]) -> pl.DataFrame:
-    positions = {own_ids[case.id]: position for position, case in enumerate(cases) if case.id in own_ids}
-    placed = pl.col("case").replace_strict(positions, default=None, return_dtype=pl.Int64)
-    return rows.with_columns(placed.alias(POSITION)).drop_nulls(POSITION).sort(POSITION, "repeat")
+def _laid_out(rows: pl.DataFrame, own_ids: Mapping[str, str] | None, cases: list[Case]) -> pl.DataFrame:
+    ids = pl.Series([case.id if own_ids is None else own_ids.get(case.id) for case in cases], dtype=pl.String)
+    positions = pl.int_range(len(cases), eager=True).filter(ids.is_not_null())
+    placed = pl.col("case").replace_strict(ids.drop_nulls(), positions, default=None)
+    rows = rows.with_columns(placed.alias(POSITION)).drop_nulls(POSITION)
+    # A run's own rows are in order already, and sorting would copy them all.
+    return rows if rows[POSITION].is_sorted() else rows.sort(POSITION, "repeat")
 
 
 def arm_column(
@@ -63,9 +71,10 @@ def arm_column(
         label,
         run.state,
         run.state.arms[arm],
-        _laid_out(rows, {case.id: case.id for case in cases} if own_ids is None else own_ids, cases),
-        {key[1:]: entry for key, entry in latest_answers(run.entries).items() if key[0] == arm},
-        {case.id: case for case in run.cases},
+        _laid_out(rows, own_ids, cases),
+        arm,
+        latest_answers([entry for entry in run.entries if entry.arm == arm]),
+        {} if cases is run.cases else {case.id: case for case in run.cases},
     )
 
 
