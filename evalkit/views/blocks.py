@@ -53,6 +53,7 @@ class IntervalTable:
     marks: list[Mark | None]
     ticks: Ticks
     subtitles: list[str]  # beneath each row's name
+    marks_note: str = ""  # follows the table's note, only where the marks are drawn
 
 
 @dataclass(frozen=True)

@@ -67,9 +67,8 @@ def ranking_table(ranking: Ranking, case_set: int = 0) -> IntervalTable:
         links=[link_to_cases(set=case_set, arm=row.name, sort="lowest") for row in rows],
     )
     marks = [axis.mark(row.figure, row.figure.failures_as_wrong) for row in rows]
-    return IntervalTable(
-        table, marks, axis.ticks(score_label(share)), factor_labels([row.factors for row in rows])
-    )
+    subtitles = factor_labels([row.factors for row in rows])
+    return IntervalTable(table, marks, axis.ticks(score_label(share)), subtitles, hollow_note(marks))
 
 
 def cost_plot(ranking: Ranking) -> Plot | None:
@@ -87,12 +86,9 @@ def cost_plot(ranking: Ranking) -> Plot | None:
     ]
     numbers = {row.name: number for number, row in scored}
     front = [numbers[name] for name in ranking.pareto_front]
-    notes = [
-        "Solid points are the Pareto front, which the line joins: nothing else scores as well for less.",
-        hollow_note(point.y for point in points),
-    ]
-    if any(point.y.strict is not None for point in points):
-        notes.append("The front goes by those.")
+    notes = ["Solid points are the Pareto front, which the line joins: nothing else scores as well for less."]
+    if hollow := hollow_note(point.y for point in points):
+        notes.append(f"{hollow} The front goes by those.")
     if hidden := list(_hidden(points)):
         notes.append(f"Covered: {some(hidden, 10)}.")
     if unpriced := [row.name for _, row in scored if row.name not in costs]:
@@ -104,7 +100,7 @@ def cost_plot(ranking: Ranking) -> Plot | None:
         f"cost per question{' (log scale)' if across.is_logarithmic else ''}",
         across.ticks(cost_label),
         up.ticks(score_label(ranking.share)),
-        " ".join(filter(None, notes)),
+        " ".join(notes),
         has_legend=True,
     )
 

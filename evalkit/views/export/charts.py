@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from evalkit.views.blocks import hollow_note
 from evalkit.views.overview import Overview
 from evalkit.views.static import template
 from evalkit.views.terminal import cut, width_of, wrapped
@@ -26,7 +25,7 @@ def chart_svg(title: str, overviews: Sequence[Overview]) -> str:
             for number, (row, subtitle) in enumerate(rows, 1)
         ]
         row_height = _ROW + _LINE * (max(map(len, names)) - 1)
-        notes = wrapped(f"{intervals.table.note} {hollow_note(intervals.marks)}", _LONGEST_NOTE)
+        notes = wrapped(f"{intervals.table.note} {intervals.marks_note}", _LONGEST_NOTE)
         figures.append(
             {
                 "top": top,

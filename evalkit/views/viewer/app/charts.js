@@ -26,10 +26,9 @@ function Value({ text }) {
   return html`<b>${value}</b> <span class="soft">${interval.join(" ")}</span>`;
 }
 
-export function IntervalTable({ table: { header, rows, note, links }, marks, ticks, subtitles }) {
+export function IntervalTable({ table: { header, rows, note, links }, marks, ticks, subtitles, marks_note }) {
   const [shown, more] = useFolded(rows, MOST_ROWS, "rows");
   const [name, metric, ...others] = header;
-  const hollow = marks.some((mark) => mark?.strict != null) ? " A hollow point is the score with failures as wrong." : "";
   return html`<table class="ranking">
       <thead>
         <tr>
@@ -54,7 +53,7 @@ export function IntervalTable({ table: { header, rows, note, links }, marks, tic
       </tbody>
     </table>
     ${more}
-    <p class="note">${note}${hollow}</p>`;
+    <p class="note">${note} ${marks_note}</p>`;
 }
 
 function Point({ point: { number, name, x, y }, isFilled, isNumbered }) {
