@@ -12,7 +12,7 @@ from evalkit.analysis.retrieval import Retrieval
 from evalkit.analysis.samples import Figure
 from evalkit.analysis.tradeoffs import BreakEven, Candidate
 from evalkit.analysis.usage import ArmUsage
-from evalkit.errors import DONE, GATE_FAILED, INCOMPLETE
+from evalkit.errors import DONE, GATE_FAILED, INCOMPLETE, some
 from evalkit.records import Metric
 from evalkit.store.state import Check, Generation
 
@@ -132,9 +132,12 @@ class Summary(Struct, omit_defaults=True):
         elif not self.complete:
             pending = sum(arm.pending for arm in self.arms.values())
             retryable = sum(arm.retryable for arm in self.arms.values())
-            lines.append(
-                f"INCOMPLETE. Not asked yet: {pending:,}. To retry: {retryable:,}. {self.stopped or ''}"
-            )
+            if pending or retryable:
+                cause = f"Not asked yet: {pending:,}. To retry: {retryable:,}."
+            else:
+                unanswered = [name for name, arm in self.arms.items() if not arm.is_finished]
+                cause = f"Every case failed in {some(unanswered)}."
+            lines.append(f"INCOMPLETE. {cause} {self.stopped or ''}")
         return lines
 
 

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalkit.errors import INCOMPLETE
 from evalkit.views.blocks import Table
 from evalkit.views.brief import Brief, brief_text
 from evalkit.views.terminal import width_of, wrapped
-from tests.support.product import questions, shared
+from tests.support.product import questions, shared, write_lines
 from tests.support.recordings import single
 
 TEXT = st.text(st.sampled_from("abc 黑豹é\n"), max_size=400)
@@ -31,6 +32,13 @@ def test_the_flag_gives_everything(run, demo):
     brief, full = run(*demo, brief=True), run(*demo)
     assert len((brief.err + brief.out).splitlines()) <= 30
     assert "rag beats native" in brief.out and "page_hit@1" not in brief.out and "page_hit@1" in full.out
+
+
+def test_an_arm_that_answered_nothing_is_named_as_the_cause(run):
+    setup = single(["A"])
+    write_lines("replies.jsonl", [{"id": "q0", "reply": None}])
+    out = run(*setup, brief=True, status=INCOMPLETE).out
+    assert "INCOMPLETE. Every case failed in rag." in out
 
 
 def test_progress_has_the_failures_and_the_spending_first(run, router):
