@@ -109,12 +109,11 @@ def paired_gap(a: Sample, b: Sample, strict: bool) -> tuple[PairedGap, Differenc
     ours, theirs = ours[kept], theirs[kept]
     clusters = a.clusters_of(kept) if a.clusters is not None else b.clusters_of(kept)
     found = difference(ours, theirs, a.balanced(our_weights, kept), clusters)
-    limit = 1.0 if a.metric.share else np.inf
     gap = PairedGap(
         n=found.spread.n,
         delta=found.spread.mean,
-        low=max(-limit, found.interval.low),
-        high=min(limit, found.interval.high),
+        low=max(-a.widest_gap, found.interval.low),
+        high=min(a.widest_gap, found.interval.high),
         p=found.p,
         p_adjusted=None,
         se=found.spread.usual_se,

@@ -160,7 +160,7 @@ def _test(members: list[ScoredBuild], metric: str) -> Comparison | None:
         return None
     halves, scale = _halves([member.on_cases_of(latest) for member in complete])
     latest.build.against_first, trend = compare([_pair(latest, first), halves], metric)
-    limit = 1.0 if latest.sample.metric.share else np.inf
+    limit = latest.sample.widest_gap
     for gap in trend.gaps:
         if gap.delta is not None and gap.low is not None and gap.high is not None:
             gap.delta, gap.low, gap.high = np.clip(

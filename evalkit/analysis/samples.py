@@ -105,6 +105,11 @@ class Sample:
         """The `coverage`; where that is not known, 1 for each case that the metric applies to."""
         return (self.strict_weights > 0).astype(float) if self.coverage is None else self.coverage
 
+    @property
+    def widest_gap(self) -> float:
+        """The most by which two scores on its metric can differ."""
+        return 1.0 if self.metric.share else np.inf
+
     def view(self, strict: bool) -> tuple[np.ndarray, np.ndarray]:
         """The values and weights of one view."""
         return (self.strict_values, self.strict_weights) if strict else (self.values, self.weights)
