@@ -59,14 +59,22 @@ def _refuse_an_input(out: Path, folder: RunFolder) -> None:
     """Keep the files that a run's record names, and those in its folder of documents."""
     if not folder.experiment.exists():
         return
-    target, bases = out.resolve(), [*folder.projects(), Path.cwd()]
+    bases = [*folder.projects(), Path.cwd()]
+    folders = {*out.absolute().parents, *out.resolve().parents}
     for key, value in flatten(read_record(folder.experiment)):
-        # Most values are no path at all, so the file system is not asked about them.
-        named = {Path(os.path.normpath(base / str(item))) for base in bases for item in as_list(value)}
-        if target in named or (key == "benchmark.documents" and named & set(target.parents)):
+        named = [os.path.normpath(base / str(item)) for base in bases for item in as_list(value)]
+        protected = [out, *folders] if key == "benchmark.documents" else [out]
+        if any(_is_same_file(path, name) for path in protected for name in named):
             raise ConfigError(
                 f"{out} is an input of the run ({key}), and would be lost. Choose another name."
             )
+
+
+def _is_same_file(path: Path, name: str) -> bool:
+    try:
+        return path.samefile(name)
+    except (OSError, ValueError):  # most of a record's values are no path at all
+        return False
 
 
 def _write(results: RunResults | SweepResults, out: Path, caveats: list[str]) -> Iterator[str]:

@@ -11,7 +11,7 @@ import pymupdf
 import pytest
 
 import evalkit
-from tests.support.product import needs, questions, shared, write, write_lines
+from tests.support.product import needs, posix, questions, shared, write, write_lines
 from tests.support.recordings import single, versus
 
 HOSTILE = r"[a]_b & 50% #1 $x^2$ {\input{secret}} ~ <é>"
@@ -203,6 +203,15 @@ def test_an_export_replaces_an_earlier_one_and_no_input(run, cli):
     write("cases.jsonl", "earlier")
     cli("export", ran.folder, "cases.jsonl", status=0)
     assert len(pl.read_ndjson("cases.jsonl")) == 2
+
+
+@posix
+def test_an_export_keeps_an_input_behind_a_link(run, cli):
+    write("real/documents/notes.md", "The answer is A.")
+    Path("link").symlink_to("real")
+    ran = run(*single(["A", "B"], "link/r"), "benchmark.documents=link/documents", f"run.label={'x' * 300}")
+    for name in ("link/r.jsonl", "real/r.jsonl", "link/documents/notes.md", "real/documents/notes.md"):
+        assert "is an input of the run" in cli("export", ran.folder, name, status=2).err
 
 
 def test_an_audit_exports_its_outcomes(run, cli):
