@@ -19,6 +19,7 @@ from evalkit.errors import some
 from evalkit.scoring.evidence import EVIDENCE_METRICS
 from evalkit.settings import relative_path
 from evalkit.store.attempts import Spending, total
+from evalkit.store.files import digest
 from evalkit.store.run_folder import Run
 from evalkit.store.state import FORMAT, Grading
 
@@ -29,7 +30,10 @@ def _comparable_groups(runs: dict[str, Run]) -> list[dict[str, Run]]:
     for job, run in runs.items():
         state = run.state
         quotes = state.fingerprints.get("quotes", "") if state.primary in EVIDENCE_METRICS else ""
-        key = (state.benchmark, state.fingerprints["cases"], quotes, state.primary)
+        part = (
+            digest([case.id for case in run.cases]) if state.trial else ""
+        )  # its fingerprints are of all cases
+        key = (state.benchmark, state.fingerprints["cases"], quotes, state.primary, part)
         by_cases.setdefault(key, {})[job] = run
     groups: list[dict[str, Run]] = []
     for group in by_cases.values():

@@ -74,19 +74,19 @@ class Dataset:
         kept = {case.id for cluster in clusters for conversation in cluster for case in conversation}
         return replace(self, cases=tuple(case for case in self.cases if case.id in kept))
 
-    def sample(self, size: int, seed: int) -> "Dataset":
+    def sample(self, size: int, seed: int, independent: bool = False) -> "Dataset":
         """Whole clusters, until there are `size` cases. With one seed, a larger sample holds every smaller one."""
         chosen, count = [], 0
-        for cluster in self.clusters(seed):
+        for cluster in self.clusters(seed, independent):
             if count >= size:
                 break
             chosen.append(cluster)
             count += sum(map(len, cluster))
         return self.only(chosen)
 
-    def split(self, share: float, seed: int) -> tuple["Dataset", "Dataset"]:
+    def split(self, share: float, seed: int, independent: bool = False) -> tuple["Dataset", "Dataset"]:
         """About `share` of the clusters, and the rest. No cluster has cases on both sides."""
-        clusters = self.clusters(seed)
+        clusters = self.clusters(seed, independent)
         cut = round(share * len(clusters))
         return self.only(clusters[:cut]), self.only(clusters[cut:])
 

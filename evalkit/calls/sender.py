@@ -12,6 +12,7 @@ from evalkit.calls.http import HttpClient
 from evalkit.calls.retry import CallError, RetryPolicy
 from evalkit.calls.timeouts import AwakeTimeout
 from evalkit.errors import Stopped
+from evalkit.records import Reply
 
 T = TypeVar("T")
 T_contra = TypeVar("T_contra", contravariant=True)
@@ -34,6 +35,8 @@ class KnownServers:
 
     answered: set[str] = field(default_factory=set)
     checked_embedders: set[str] = field(default_factory=set)  # by cache
+    # Not in the data store, since a model in a folder can be trained further under the same name.
+    local_rankings: dict[str, Reply] = field(default_factory=dict)
 
 
 class Sender:

@@ -58,6 +58,7 @@ def evalkit() -> None:
       evalkit plan +benchmark=mmlongbench benchmark.limit=20   what would it cost?
       evalkit +benchmark=mmlongbench benchmark.limit=20        needs OPENROUTER_API_KEY
       evalkit -m +benchmark=demo ingest=text,ocr               a sweep, with one report
+      evalkit tune +benchmark=demo system.top_k=1,2,3,5        the best setting, proved on unseen cases
       evalkit init                                             a starter for your own service
     """
     from evalkit.config.invocation import read_env_file

@@ -84,14 +84,14 @@ class Composer:
         return [RECORD_OVERRIDE]
 
     def compose(self, overrides: list[str], sweep: bool) -> DictConfig:
-        with self._explained():
+        with self.explained():
             return self.hydra.compose(_PRIMARY, overrides, RunMode.MULTIRUN if sweep else RunMode.RUN)
 
     def resolve(
         self, config: DictConfig, overrides: list[str], sweep_directory: Path | None = None
     ) -> Composed:
         """Resolve one job's interpolations, and work out its folder."""
-        with self._explained():
+        with self.explained():
             plain = plain_config(config)
             if not plain.get("benchmark"):
                 return Composed(plain, overrides, Path())
@@ -101,7 +101,7 @@ class Composer:
 
     def expand(self, config: DictConfig, overrides: list[str]) -> tuple[Path, list[Composed]]:
         """A sweep's folder, and its jobs as Hydra's sweeper will launch them."""
-        with self._explained():
+        with self.explained():
             directory, jobs = Path(config.hydra.sweep.dir), []
             for number, chosen in enumerate(self.hydra.split_sweep(overrides)):
                 job = self.hydra.compose_job(config, chosen)
@@ -111,7 +111,8 @@ class Composer:
             return directory, jobs
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
+        """Turn the errors of Hydra and OmegaConf into a `ConfigError` that names the fix."""
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 yield

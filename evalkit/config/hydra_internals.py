@@ -14,6 +14,7 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
@@ -41,8 +42,10 @@ class HydraRuntime:
 
     def split_sweep(self, overrides: list[str]) -> list[list[str]]:
         """The overrides of each job of a sweep, in the order in which Hydra's sweeper launches them."""
-        parsed = OverridesParser.create(self._hydra.config_loader).parse_overrides(overrides)
-        return BasicSweeper.split_arguments(parsed, None)[0]
+        return BasicSweeper.split_arguments(self.parse(overrides), None)[0]
+
+    def parse(self, overrides: list[str]) -> list[Override]:
+        return OverridesParser.create(self._hydra.config_loader).parse_overrides(overrides)
 
     def compose_job(self, sweep_config: DictConfig, overrides: list[str]) -> DictConfig:
         """The config of one job of a sweep."""

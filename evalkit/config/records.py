@@ -34,11 +34,11 @@ def _given(value: Any) -> Any:
     )
 
 
-def plain_config(config: DictConfig) -> dict[str, Any]:
-    """Resolve a config into plain values. Refuses an interpolation that would copy a secret into it."""
+def plain_config(config: DictConfig, only: str | None = None) -> dict[str, Any]:
+    """Resolve a config, or `only` one section, into plain values. Refuses an interpolation that would copy a secret into it."""
     plain = {}
     for name in map(str, config):
-        if name == "hydra":
+        if name == "hydra" or only not in (None, name):
             continue
         if not OmegaConf.is_config(section := config[name]):
             plain[name] = section
@@ -101,7 +101,12 @@ def read_record(path: Path) -> dict[str, Any]:
 
 def read_experiment(path: Path, bases: Sequence[Path]) -> Experiment:
     """The experiment in a record, with no overrides. Its paths are looked for under `bases`."""
-    return validate_experiment(plain_config(OmegaConf.create(read_record(path))), bases)
+    return validate_experiment(resolved_record(path), bases)
+
+
+def resolved_record(path: Path) -> dict[str, Any]:
+    """A record's sections, as plain values."""
+    return plain_config(OmegaConf.create(read_record(path)))
 
 
 def _upgraded(record: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from evalkit.benchmarks import Benchmark
 from evalkit.documents import Ingest
 from evalkit.engine.experiment import MODEL_SECTIONS, SYSTEM_SECTIONS, Arm, Experiment, Section
 from evalkit.engine.settings import ArmSettings, Gate, RunSettings, Scenario, Suite
+from evalkit.engine.tuning import Trial, TuneSettings
 from evalkit.errors import ConfigError, suggest
 from evalkit.generation.settings import GenerateSettings
 from evalkit.models import Model
@@ -20,9 +21,10 @@ from evalkit.scoring.exact import ContainsAnswer, ExactMatch
 from evalkit.scoring.refusals import Refusals
 from evalkit.settings import Component, Effect, Settings, build, validate
 from evalkit.store.scores import RESERVED_COLUMNS
-from evalkit.systems import System
+from evalkit.systems import Embedded, Reranker, System
 from evalkit.systems.base import Role
 from evalkit.systems.direct import Direct
+from evalkit.systems.reranking import Rerankable, Reranking
 
 SECTIONS = (
     "suite",
@@ -33,6 +35,8 @@ SECTIONS = (
     *SYSTEM_SECTIONS,
     "judge",
     "generate",
+    "tune",
+    "trial",
     "run",
     "gate",
 )
@@ -87,6 +91,7 @@ def validate_experiment(
         chosen=frozenset(chosen),
         recorded_fingerprints=config.get(FINGERPRINTS) or {},
         generate=sections.generate,
+        trial=sections.trial,
     )
 
 
@@ -103,6 +108,18 @@ class _Sections:
         self.gate = self._plain("gate", Gate)
         self.generate = self._plain("generate", GenerateSettings) if config.get("generate") else None
         self.benchmark = self.component("benchmark", Benchmark)
+        if config.get("tune"):
+            self._plain("tune", TuneSettings)
+        self.trial = self._plain("trial", Trial) if config.get("trial") else None
+        if self.trial:  # its record keeps the whole scenario and the gate, for `best.yaml`
+            self.scenario, self.gate = self.scenario.cut_to(self._arms_of_trial(self.trial)), Gate()
+
+    def _arms_of_trial(self, trial: Trial) -> list[str]:
+        if trial.arm not in self.scenario.arms:
+            raise ConfigError(
+                f"trial.arm: there is no arm '{trial.arm}'. {suggest(trial.arm, self.scenario.arms)}"
+            )
+        return [trial.arm]
 
     def _plain(self, name: str, cls: type[S]) -> S:
         self._validated[name] = settings = validate(cls, self._config.get(name) or {}, name, self._bases)
@@ -139,8 +156,30 @@ class _Sections:
             text_model=self.component(self.ingest.text_model, Model),
             top_k=self.benchmark.top_k,
             section=settings.system or "system",
+            reranking=self._reranking(system, settings),
         )
         return Arm(name, settings, system.with_role(role))
+
+    def _reranking(self, system: System, settings: ArmSettings) -> Reranking | None:
+        if not (isinstance(system, Rerankable) and system.rerank):
+            return None
+        key, kept = f"{settings.system}.rerank", system.top_k or self.benchmark.top_k
+        if settings.task == "answer" and not isinstance(system, Embedded):
+            raise ConfigError(
+                f"{key}: this system writes its answer before evalkit sees its passages, so reranking them "
+                "cannot change it. Score its ranking with scenario=retrieval, or have `model` answer from the "
+                "reranked passages with scenario=search-then-answer."
+            )
+        reranker = self.component("reranker", System) if self._config.get("reranker") else None
+        if not isinstance(reranker, Reranker):
+            raise ConfigError(f"{key} needs a rerank model. Add reranker=local; see `evalkit list reranker`.")
+        fetched = reranker.top_k or kept
+        if fetched < kept:
+            raise ConfigError(
+                f"{key} would keep {kept} passages of only {fetched}. Raise reranker.top_k, or lower "
+                f"{settings.system}.top_k."
+            )
+        return Reranking(reranker, fetched, kept)
 
     def scorers(self) -> Iterator[Scorer]:
         if checks := {name: check for name, check in self.benchmark.checks.items() if check}:
@@ -165,7 +204,7 @@ class _Sections:
                 raise ConfigError(f"Unknown key {name}. {suggest(name, SECTIONS)}")
 
     def in_record_order(self) -> dict[str, Section]:
-        effects = {"gate": Effect.RUNNING}
+        effects = {"gate": Effect.RUNNING, "tune": Effect.RUNNING}
         if all(arm.model != "judge_model" for arm in self.scenario.arms.values()):
             effects["judge_model"] = Effect.SCORING
         return {

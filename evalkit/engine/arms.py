@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from evalkit.benchmarks.dataset import Dataset
-from evalkit.calls import Caller, Session
+from evalkit.calls import Caller, Estimate, Session
 from evalkit.documents import Reader
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.settings import ArmSettings
 from evalkit.errors import ConfigError
-from evalkit.records import Case
+from evalkit.records import Case, Failure, Question, Reply
 from evalkit.store.state import ArmState
-from evalkit.systems import System
+from evalkit.systems import System, Turn
 from evalkit.systems.base import QuestionList, Setup
+from evalkit.systems.reranking import Reranking
 
 _MOST_UNSCOPED_DOCUMENTS = 20
 
@@ -36,6 +37,37 @@ class RunningArm:
 
     def applies_to(self, case: Case) -> bool:
         return case.id not in self.skipped
+
+    async def survey(self) -> Estimate:
+        """Estimate its ingest."""
+        if reranking := self.system.role.reranking:
+            reranking.model.check_budget(self.system.setup.caller, "reranker")
+        return await self.system.survey()
+
+    async def prepare(self) -> None:
+        if reranking := self.system.role.reranking:
+            reranking.model.load()  # so that a wrong name shows before anything is spent
+        await self.system.prepare()
+
+    @property
+    def _reranks_last(self) -> Reranking | None:
+        """The reranking of an arm that only ranks. A system that answers applies it itself, before it does."""
+        return self.system.role.reranking if self.settings.task == "search" else None
+
+    async def estimate(self, question: Question, turn: Turn) -> Estimate:
+        """What `respond` would cost."""
+        estimate = await self.system.estimate(question, turn)
+        if reranking := self._reranks_last:
+            estimate.add(reranking.estimate(question.text, estimate.reply, turn.caller))
+        return estimate
+
+    async def respond(self, question: Question, turn: Turn) -> Reply | Failure:
+        """Have its system do the arm's task for one question."""
+        method = self.system.answer if self.settings.task == "answer" else self.system.search
+        outcome = await method(question, turn)
+        if reranking := self._reranks_last:
+            return await reranking.apply(question.text, outcome, turn.caller)
+        return outcome
 
 
 def start_arms(
@@ -76,6 +108,8 @@ def start_arms(
             Setup(dataset.corpus, reader, caller, state, warn, is_scoped, experiment.run.rebuild, questions)
         )
         state.description = system.describe()
+        if reranking := system.role.reranking:
+            state.description += f"; {reranking.describe()}"
         started[arm.name] = RunningArm(arm.name, arm.settings, system, state, parent)
     return list(started.values())
 

@@ -4,6 +4,7 @@ from evalkit.engine.experiment import MODEL_SECTIONS, SYSTEM_SECTIONS, Experimen
 from evalkit.engine.job import Job
 from evalkit.secrets.masking import MARK, value_of
 from evalkit.store.state import NO_CORPUS, State
+from evalkit.systems.reranking import Rerankable
 
 _SCENARIO_FOR = {"reranker": "rerank", "baseline_system": "versus", "native_model": "cost-arbitrage"}
 _DATA = {
@@ -27,6 +28,8 @@ def _used_sections(experiment: Experiment) -> set[str]:
             used.add(arm.settings.system)
         if system.uses_model and arm.settings.task == "answer":
             used.add(arm.settings.model)
+        if isinstance(system, Rerankable) and system.rerank is not None:  # `false` leaves it out on purpose
+            used.add("reranker")
         if system.needs_corpus():
             used.add("ingest")
         if system.reads_corpus and experiment.ingest.vision:
@@ -49,7 +52,8 @@ def warn_of_unused_sections(job: Job) -> None:
     for name in _unused_sections(job.experiment):
         text = f"{name} is set, but nothing in this run uses it (scenario {scenario})."
         if name in _SCENARIO_FOR:
-            job.notes.caution(f"{text} To test it, add scenario={_SCENARIO_FOR[name]}.")
+            other_way = " To use it in this one, add system.rerank=true." if name == "reranker" else ""
+            job.notes.caution(f"{text} To test it, add scenario={_SCENARIO_FOR[name]}.{other_way}")
         else:
             job.notes.warn(text)
 
@@ -66,7 +70,7 @@ def warn_of_changed_data(job: Job) -> None:
     for arm in sorted((recorded.keys() & now.keys()) - _DATA.keys()):
         if recorded[arm] != now[arm]:
             job.notes.caution(
-                f"The recording or address behind {arm} is not the one that the record's run had."
+                f"The prompt file, recording or address behind {arm} is not the one that the record's run had."
             )
     changed = [part for part in _DATA if part in recorded and recorded[part] != now.get(part)]
     if NO_CORPUS in (recorded.get("corpus"), now["corpus"]):  # one of the two read none

@@ -9,6 +9,7 @@ from typing import Any
 from evalkit.benchmarks import Benchmark
 from evalkit.documents import Ingest
 from evalkit.engine.settings import ArmSettings, Gate, RunSettings, Scenario, Suite
+from evalkit.engine.tuning import Trial
 from evalkit.errors import ConfigError
 from evalkit.generation.settings import GenerateSettings
 from evalkit.models import Model
@@ -68,6 +69,7 @@ class Experiment:
     recorded_fingerprints: Mapping[str, str]  # for a replay: those of the data that the record's run had
     generate: GenerateSettings | None = None  # only `evalkit generate` has it
     overrides: tuple[str, ...] = ()  # those of the command that composed it
+    trial: Trial | None = None  # only a job of `evalkit tune` has it
 
     @property
     def primary_scorer(self) -> Scorer:
@@ -93,6 +95,8 @@ class Experiment:
         """Check all that can be checked with no network and no dataset, API keys included."""
         for arm in self.arms if asking else ():
             arm.system.preflight()
+            if reranking := arm.system.role.reranking:
+                reranking.model.preflight()
         self.check_batching(asking)
         for model, _ in self.models(asking):
             try:
@@ -137,6 +141,10 @@ class Experiment:
         record["run"] |= dict.fromkeys(("rebuild", "release_assumed", "accept_changes"), False)
         return record
 
+    def config(self) -> dict[str, Any]:
+        """A config that validates to this experiment again. Unlike a record, it keeps the orders for this once."""
+        return self.record() | {"run": self.run.model_dump(mode="json")}
+
     def going_on(self) -> "Experiment":
         """The experiment for a later pass of the same command, which has rebuilt and released already."""
         return replace(self, run=self.run.model_copy(update={"rebuild": False, "release_assumed": False}))
@@ -155,6 +163,8 @@ class Experiment:
             shaping["cut_to_chars"] = settings.cut_to_chars
         if settings.system:
             shaping["system"] = record[settings.system]
+        if system.role.reranking:
+            shaping["reranker"] = record["reranker"]
         if system.reads_corpus:
             shaping["ingest"] = record["ingest"]
             if self.ingest.vision:

@@ -35,7 +35,7 @@ class Job:
     """The parts that a run's stages work on. `open_job` builds all of them at once."""
 
     experiment: Experiment
-    dataset: Dataset  # in a sharded run, only this shard's cases
+    dataset: Dataset  # in a shard or a trial, only its own cases
     session: Session
     state: State
     notes: Notes
@@ -126,6 +126,7 @@ def state_for(experiment: Experiment) -> State:
         gate=experiment.gate.model_dump(exclude_defaults=True),
         grading=experiment.grading(),
         baseline=experiment.run.baseline,
+        trial=experiment.trial.part if experiment.trial else None,
     )
 
 
@@ -148,7 +149,10 @@ async def open_job(
     for note in (*_scenario_warnings(experiment), *dataset.notes):
         notes.warn_while_true(note)
     state.dataset, state.omitted = dict(dataset.facts), dict(dataset.omitted)
-    state.fingerprints = dataset.fingerprints()
+    state.fingerprints = dataset.fingerprints()  # of all the cases, so that a trial can be given more of them
+    if experiment.trial and fixed_arms is None:
+        dataset = experiment.trial.cases_of(dataset)
+        state.dataset["cases"] = len(dataset.cases)
     files = dataset.quoted_corpus.files | dataset.corpus.files
     reader = Reader(files, session, experiment.run.rebuild, notes.warn)
     arms = start_arms(experiment, dataset, session, reader, notes.warn, fixed_arms)

@@ -14,10 +14,10 @@ Plan = dict[str, Estimate]
 _USUAL_REPLY = " " * 4000
 
 
-async def make_plan(job: Job, asking: bool = True) -> Plan:
+async def make_plan(job: Job, asking: bool = True, with_ingest: bool = True) -> Plan:
     """Estimate the whole job. Without `asking`, as in a rescore, only the judge is counted."""
     lines: Plan = {}
-    if asking:
+    if asking and with_ingest:
         lines = {name: line for name, line in (await plan_ingest(job)).items() if line != Estimate()}
     verdicts: Plan = {}
     for arm in job.arms:
@@ -49,7 +49,7 @@ def _warn_of_more_waves(job: Job, lines: Plan) -> None:
 
 async def plan_ingest(job: Job) -> Plan:
     """Estimate each arm's ingest, and warn of the documents that turn out to be unreadable."""
-    lines = {f"{arm.name} ingest": await arm.system.survey() for arm in job.arms}
+    lines = {f"{arm.name} ingest": await arm.survey() for arm in job.arms}
     for name, problem in job.reader.unreadable.items():
         job.notes.warn(Caution(f"{name} cannot be read: {problem}. Questions about it fail."))
     return lines
@@ -82,7 +82,7 @@ async def estimate_unit(
         if is_asked:
             question, turn = job.question(arm, case), job.turn(arm, case, repeat)
             turn.history = tuple(history)
-            estimate = await arm.system.estimate(question, turn)
+            estimate = await arm.estimate(question, turn)
             reply = estimate.reply if estimate.is_settled else None
             answers.add(estimate)
             history.append((question.prompt, reply.text if reply else _USUAL_REPLY))

@@ -72,7 +72,7 @@ async def collect_batches(job: Job, asking: bool = True) -> None:
 async def ingest(job: Job) -> None:
     """Have each arm's system ingest the corpus."""
     for arm in job.arms:
-        await arm.system.prepare()
+        await arm.prepare()
         for problem in arm.state.ingest_problems:
             progress.say(f"Warning: {arm.name}: {problem}")
         if len(job.answers):

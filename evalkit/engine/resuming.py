@@ -19,7 +19,7 @@ _FOUND_WHILE_ASKING = (
     "corpus_changes",
 )
 _ORIGINS = {
-    "origin": "recording or address",
+    "origin": "prompt file, recording or address",
     "source_code": "code",
     "addresses": "address (as in OPENROUTER_BASE_URL) or environment",
 }

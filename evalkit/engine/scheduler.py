@@ -159,7 +159,6 @@ class Scheduler:
     ) -> Failure | None:
         """Make one attempt at a conversation, saving each turn. Returns its first failure, if it has one."""
         job, attempt_id = self._job, os.urandom(16).hex()
-        respond = arm.system.answer if arm.settings.task == "answer" else arm.system.search
         history: list[tuple[str, str]] = []
         failure = None
         for case in conversation:
@@ -172,7 +171,7 @@ class Scheduler:
             else:
                 turn = job.turn(arm, case, repeat, reservation)
                 turn.session, turn.history = attempt_id, tuple(history)
-                outcome = with_all_costs(await respond(question, turn), turn.caller)
+                outcome = with_all_costs(await arm.respond(question, turn), turn.caller)
             job.answers.save(arm.name, case, repeat, attempt_id, outcome)
             if isinstance(outcome, Reply):
                 history.append((question.prompt, outcome.text))

@@ -76,6 +76,17 @@ class Scenario(Settings):
                 )
         return self
 
+    def cut_to(self, names: Collection[str]) -> "Scenario":
+        """The scenario with only these arms, and those whose passages they are given. It compares none."""
+        needed = set(names)
+        for name, arm in reversed(self.arms.items()):
+            if name in needed and arm.parent:
+                needed.add(arm.parent)
+        arms = {name: arm for name, arm in self.arms.items() if name in needed}
+        # Its own scorers and warnings are about all of its arms together.
+        rest: dict[str, Any] = {} if len(arms) == len(self.arms) else {"scorers": {}, "defeated_by": []}
+        return self.model_copy(update={"arms": arms, "compare": [], **rest})
+
 
 class Gate(Settings):
     """Limits for `evalkit compare`. Those that need no baseline also decide a run's own exit status."""

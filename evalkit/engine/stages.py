@@ -138,7 +138,8 @@ class _Stages:
         scores, spending = score_table(self.state, cases, outcomes), list(attempts.by_arm().values())
         run = Run(folder.path, self.state, cases, journal.entries, scores, spending)
         folder.write_results(run)
-        if self.state.stopped != INTERRUPTED:
+        is_searching = self.state.trial == "search"
+        if self.state.stopped != INTERRUPTED and not is_searching:
             store, most = Store.of_project(self._experiment.project), self._experiment.run.page_pictures
             save_gold_pages(run, dataset, self._quote_pages, store, most)
         return Executed(run, self._outlook, self._is_out_of_money)

@@ -16,6 +16,7 @@ class Sweep:
     share_before: float | None = None  # that of the round before, if there was one
     launcher_lock: Path | None = None  # held by the command that started the job, if they are to end together
     known: KnownServers = field(default_factory=KnownServers)
+    is_tuning: bool = False  # the tuning shows one plan and writes one report, in place of its many jobs'
 
     @property
     def is_first_round(self) -> bool:

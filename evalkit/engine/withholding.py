@@ -95,7 +95,8 @@ def _withhold_without_pages(job: Job, arm: RunningArm, outcomes: Outcomes) -> No
 def _withhold_past_depth(job: Job, arm: RunningArm, outcomes: list[Outcome]) -> None:
     """Remove metrics that look past `top_k`: at 5, recall@100 would be recall@5 under another name."""
     source, state = arm.retriever.system, job.state
-    limit = source.ranking_limit()
+    reranking = source.role.reranking
+    limit = reranking.kept if reranking else source.ranking_limit()
     deeper = [
         name
         for scorer in job.scorers
@@ -106,7 +107,7 @@ def _withhold_past_depth(job: Job, arm: RunningArm, outcomes: list[Outcome]) -> 
     if not deeper or max((len(reply.passages or ()) for reply in replies), default=0) != limit:
         return
     cause = f"It returns only {limit} results"
-    if source.depth == limit:
+    if reranking or source.depth == limit:
         cause += f"; raise {source.role.section}.top_k to see further"
     gate = job.experiment.gate
     needed = [name for name in deeper if name in (state.primary, *gate.floors, *gate.ceilings)]

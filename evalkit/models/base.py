@@ -2,6 +2,8 @@
 
 from typing import ClassVar, Literal
 
+from msgspec.structs import replace
+
 from evalkit.calls import Caller, Estimate, Session
 from evalkit.calls.batch_api import BatchApi
 from evalkit.errors import ConfigError
@@ -23,6 +25,7 @@ class Model(Component):
     name: str
 
     generates: ClassVar[bool] = True  # it is a language model, so it can judge and summarise
+    sends_system_prompt: ClassVar[bool] = False  # it heeds a request's `system`
 
     @property
     def label(self) -> str:
@@ -66,6 +69,12 @@ class Model(Component):
     def describe_pdf(self) -> str:
         """How reports say that it was given a PDF."""
         return "the PDF"
+
+    def with_system_prompt(self, request: ModelRequest, text: str) -> ModelRequest:
+        """The request with a system prompt. For a model that has no place for one, it opens the request's text."""
+        if self.sends_system_prompt:
+            return replace(request, system=text)
+        return replace(request, text=f"{text}\n\n{request.text}")
 
     def estimate(self, request: ModelRequest, caller: Caller) -> Estimate:
         """What `complete` would cost. Makes no call."""

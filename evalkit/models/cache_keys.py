@@ -30,7 +30,8 @@ def request_identity(request: ModelRequest) -> Any:
         else (item.name, item.fingerprint)
         for item in request.context
     ]
-    return request.text, context, request.history
+    identity = request.text, context, request.history
+    return (*identity, request.system) if request.system else identity
 
 
 def reply_key(cache: str, request: ModelRequest, repeat: int) -> str:

@@ -162,6 +162,11 @@ class CrossEncoder(Encoder):
         if self.url:
             body, size = self._body(query, texts), size_of(texts) + len(texts) * size_of([query])
             return await self._post(body, size, self._key(body, caller), caller)
-        model, started = self.load(), time.perf_counter()
-        scores = model.predict([(query, text) for text in texts], show_progress_bar=False).tolist()
-        return Reply(fields={"result": scores}, usage=FREE, latency_s=time.perf_counter() - started)
+        ranked, key = caller.session.known.local_rankings, digest(self.name, query, texts)
+        if key not in ranked:
+            model, started = self.load(), time.perf_counter()
+            scores = model.predict([(query, text) for text in texts], show_progress_bar=False).tolist()
+            ranked[key] = Reply(
+                fields={"result": scores}, usage=FREE, latency_s=time.perf_counter() - started
+            )
+        return ranked[key]

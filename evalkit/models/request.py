@@ -54,10 +54,11 @@ class ModelRequest(Struct, frozen=True, gc=False):
     query: str = ""  # the bare question, without instructions
     history: Sequence[tuple[str, str]] = ()  # the earlier prompts and replies of its conversation
     shared: str = ""  # names a context that other requests repeat
-    # The rest is only for estimates.
+    # These three are only for estimates.
     unseen_chars: int = 0  # the most that there can be of context that is not known yet
     likely_unseen_chars: int | None = None  # by default, as much
     likely_reply_tokens: int = 150  # not counting any reasoning
+    system: str = ""  # a system prompt; `Model.with_system_prompt` sets it
 
     @property
     def attachments(self) -> list[Attachment]:
@@ -71,6 +72,8 @@ class ModelRequest(Struct, frozen=True, gc=False):
     def count_tokens(self, page_tokens: int = PAGE_TOKENS) -> tuple[int, int]:
         """The likely number of input tokens, and the most that there can be: no token is under a byte."""
         size, pages = len(self.text.encode()) + self.unseen_chars, 0
+        if self.system:
+            size += len(self.system.encode()) + _FRAMING_TOKENS
         for asked, answered in self.history:
             size += len(asked.encode()) + len(answered.encode()) + _FRAMING_TOKENS
         for item in self.context:

@@ -128,6 +128,7 @@ class State(Struct):
     checks: dict[str, Check] = {}
     early_stop: EarlyStop | None = None  # with run.stop_early: intervals that are valid under stopping
     shards: Shards | None = None
+    trial: Literal["search", "held_out"] | None = None  # in a tuning: the part of the cases that it runs on
     gate: dict[str, Any] = {}
     write_back: dict[str, str] = {}
     notes: list[str] = []

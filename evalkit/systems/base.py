@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, PrivateAttr
 
@@ -15,6 +15,7 @@ from evalkit.records import Corpus, Failure, Passage, Question, Reply
 from evalkit.settings import Component, ScoringOnly
 from evalkit.store.source_code import source_fingerprint
 from evalkit.store.state import ArmState
+from evalkit.systems.reranking import Reranking
 
 ModelUses = list[tuple[Model, set[Modality]]]
 """Models, each with the kinds of input besides text that it is sent."""
@@ -32,6 +33,7 @@ class Role:
     text_model: Model  # writes summaries and entities at ingest
     top_k: int
     section: str = "system"  # the config section that describes it, for messages that name a key
+    reranking: Reranking | None = None  # if its `rerank` is set
 
 
 @dataclass(frozen=True)
@@ -133,8 +135,9 @@ class System(Component):
 
     @property
     def depth(self) -> int:
-        """How many passages to retrieve: its own `top_k`, or else the benchmark's."""
-        return self.top_k or self.role.top_k
+        """How many passages to retrieve: its own `top_k`, or else the benchmark's; or those that a reranker wants."""
+        role = self.role
+        return role.reranking.fetched if role.reranking else self.top_k or role.top_k
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
         """Answer one question. `question.prompt` has it inside the benchmark's instructions."""
@@ -193,8 +196,12 @@ class System(Component):
         """Keys of the experiment that would shape another system, and make no difference to this one."""
         return []
 
+    def defaults(self) -> dict[str, Any]:
+        """The values that it uses for those of its keys that are left unset, so that a tuning can name them."""
+        return {"top_k": self.role.top_k, "rerank": False}
+
     def origin(self) -> str | None:
-        """A fingerprint of the recording or address behind it. A resume is refused if it has changed."""
+        """A fingerprint of the prompt files, recording or address behind it. A resume is refused if it has changed."""
         return None
 
     def source_code(self) -> str | None:

@@ -63,10 +63,10 @@ def cited_passages(text: str, passages: Sequence[Passage]) -> list[Passage]:
 
 
 async def answer_from(
-    passages: list[Passage], question: Question, model: Model, turn: Turn
+    passages: list[Passage], request: ModelRequest, model: Model, turn: Turn
 ) -> Reply | Failure:
-    """Have the model answer from the passages. The reply has them, and those of them that it cites."""
-    reply = await model.complete(citing_request(question, passages, turn), turn.caller)
+    """Send a request that holds these passages. The reply has them, and those of them that it cites."""
+    reply = await model.complete(request, turn.caller)
     if isinstance(reply, Failure):
         return reply
     return replace(reply, passages=passages, citations=cited_passages(reply.text, passages))

@@ -9,10 +9,11 @@ from evalkit.calls.call import Attempt, R
 from evalkit.records import Failure, Question, Reply
 from evalkit.store.files import digest, read_json, write_json
 from evalkit.systems.base import System, Turn
+from evalkit.systems.reranking import Rerankable
 from evalkit.text.templates import question_values
 
 
-class Live(System):
+class Live(Rerankable, System):
     """The base of services and functions. They can change, so replies are reused only under a stated `version`."""
 
     version: str | None = None
@@ -45,7 +46,7 @@ class Live(System):
 
     @cached_property
     def _cache(self) -> str:
-        settings = self.model_dump(mode="json", exclude_defaults=True, exclude={"page_offset"})
+        settings = self.model_dump(mode="json", exclude_defaults=True, exclude={"page_offset", "rerank"})
         name = digest(type(self).__name__, settings, self.role.task, self.depth, self.identity())
         code = self.source_code() if self.version else None
         return self.setup.caller.session.store.cache_for_code(name, code) if code else name

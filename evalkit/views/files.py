@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.sweep_summary import SweepSummary
+from evalkit.analysis.tune_summary import TuneSummary
 from evalkit.store.files import write_file, write_json
 from evalkit.store.run_folder import Run
 from evalkit.views.markdown import markdown
@@ -14,9 +15,10 @@ from evalkit.views.run_report import provenance_blocks, run_blocks
 from evalkit.views.sheets import write_results_sheet
 from evalkit.views.sweep_report import sweep_blocks
 from evalkit.views.trec import write_trec_runs
+from evalkit.views.tuning import tune_blocks
 from evalkit.views.viewer.document import write_page
 from evalkit.views.viewer.packing import folder_beside
-from evalkit.views.viewer.pages import run_page, sweep_page
+from evalkit.views.viewer.pages import run_page, sweep_page, tune_page
 
 
 def write_run_reports(summary: Summary, run: Run) -> None:
@@ -38,6 +40,14 @@ def write_sweep_reports(summary: SweepSummary, runs: Mapping[str, Run], director
     write_json(directory / "report.json", summary)
     write_file(directory / "report.md", markdown(sweep_blocks(summary)))
     write_page(directory / "report.html", sweep_page(summary, runs))
+    _copy_reports(directory)
+
+
+def write_tune_reports(summary: TuneSummary, held_out: Mapping[str, Run], arm: str, directory: Path) -> None:
+    """Write every view of a tuning into its folder."""
+    write_json(directory / "report.json", summary)
+    write_file(directory / "report.md", markdown(tune_blocks(summary)))
+    write_page(directory / "report.html", tune_page(summary, held_out, arm))
     _copy_reports(directory)
 
 

@@ -9,6 +9,7 @@ from evalkit.analysis.gate import GateResult
 from evalkit.analysis.history import History
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.sweep_summary import SweepSummary
+from evalkit.analysis.tune_summary import TuneSummary
 from evalkit.views.blocks import Block, Heading, Lines
 from evalkit.views.brief import Brief, brief_of, brief_text
 from evalkit.views.gate import flip_counts, flip_table, gate_blocks, gate_verdict
@@ -17,6 +18,7 @@ from evalkit.views.overview import run_overview, sweep_overviews
 from evalkit.views.run_report import run_blocks, title
 from evalkit.views.sweep_report import sweep_blocks, sweep_title
 from evalkit.views.terminal import terminal
+from evalkit.views.tuning import tune_blocks, tune_overview, tune_title
 
 
 class Printed(NamedTuple):
@@ -45,6 +47,12 @@ def printed_sweep(summary: SweepSummary, directory: Path) -> Printed:
         sweep_title(summary), sweep_overviews(summary), [_page(directory)], len(summary.warnings)
     )
     return _both(terminal(sweep_blocks(summary)), brief)
+
+
+def printed_tuning(summary: TuneSummary, directory: Path, best: Path | None) -> Printed:
+    places = [*([f"Best setting: {best}"] if best else []), _page(directory)]
+    brief = brief_of(tune_title(summary), [tune_overview(summary)], places, len(summary.warnings))
+    return _both(terminal(tune_blocks(summary)), brief)
 
 
 def printed_gate(result: GateResult, baseline: str, directory: Path | None) -> Printed:

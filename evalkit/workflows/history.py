@@ -11,6 +11,7 @@ from evalkit.store.files import readable_name, write_json
 from evalkit.store.run_folder import RunFolder
 from evalkit.store.state import State
 from evalkit.store.sweep_folder import sweep_of
+from evalkit.store.tune_folder import is_tuning
 from evalkit.views.printed import printed_history
 from evalkit.views.viewer.document import write_page
 from evalkit.views.viewer.pages import history_page, runs_with_cases
@@ -27,6 +28,11 @@ def history(directory: Path) -> RunResult:
     builds: list[ScoredBuild] = []
     left_out: dict[str, str] = {}
     for name, folder in folders.items():
+        if is_tuning(folder.parent):
+            left_out[name.rpartition("/")[0] or "."] = (
+                "It is a tuning, whose runs have only some of the cases."
+            )
+            continue
         try:
             builds += builds_of(name, RunFolder(folder).read())
         except ConfigError as error:

@@ -38,6 +38,7 @@ def run_job(
 
     folder = RunFolder(directory)
     is_new = not directory.exists() or not any(directory.iterdir())
+    in_tuning = bool(sweep and sweep.is_tuning)
     with folder.exclusive(), signal_handler(signal.default_int_handler):
         try:
             claim_folder(folder, experiment, mode)
@@ -48,12 +49,17 @@ def run_job(
             if experiment.run.release_assumed:
                 _release(directory)
             run, outlook, is_out_of_money = execute(
-                experiment, folder, show_plan, ask=mode != "rescore", sweep=sweep
+                experiment,
+                folder,
+                (lambda _: None) if in_tuning else show_plan,
+                ask=mode != "rescore",
+                sweep=sweep,
             )
             fingerprints = {FINGERPRINTS: record_fingerprints(run.state)}
             write_record(folder.experiment, experiment.record() | fingerprints)
             summary = summarise(run)
-            write_run_reports(summary, run)
+            if not (in_tuning and run.state.trial == "search"):
+                write_run_reports(summary, run)
         except KeyboardInterrupt:
             return RunResult(directory, INCOMPLETE, problem=INTERRUPTED)
         except Stopped as stop:

@@ -9,16 +9,20 @@ from evalkit.errors import ConfigError
 from evalkit.progress import say
 from evalkit.store.gold_pages import merge_gold_pages
 from evalkit.store.run_folder import Run, RunFolder
+from evalkit.store.tune_folder import is_tuning
 from evalkit.views.files import write_run_reports, write_sweep_reports
 from evalkit.views.printed import printed_run, printed_sweep
 from evalkit.workflows.opening import open_run
 from evalkit.workflows.result import RunResult
 from evalkit.workflows.several_runs import is_own_run, open_runs, runs_under
+from evalkit.workflows.tuning_report import report_tuning
 
 
 def report(directories: Sequence[Path], out: Path | None = None, baseline: str | None = None) -> RunResult:
     """Report on the runs in or under these folders. With a `baseline`, each row is compared only with it."""
     first, *others = directories
+    if is_tuning(first) and not (others or out or baseline):
+        return report_tuning(first)
     folders = [folder for directory in directories for folder in runs_under(directory)]
     if folders == [first] and not out:
         if baseline:
@@ -26,7 +30,9 @@ def report(directories: Sequence[Path], out: Path | None = None, baseline: str |
                 f"{first} is one run, and --baseline needs several. Name more, or a sweep's folder."
             )
         return report_run(open_run(first))
-    if out and is_own_run(out):
+    if is_tuning(first) and not (others or out):
+        raise ConfigError(f"{first} is a tuning, whose baseline is its current setting. Drop --baseline.")
+    if out and (is_own_run(out) or is_tuning(out)):
         raise ConfigError(f"--out {out} is a run folder, whose own report would be lost. Name another.")
     out = out or (Path("outputs/reports", folder_name("")) if others else first)
     return report_runs(folders, out, {}, baseline)

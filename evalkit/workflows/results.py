@@ -11,10 +11,12 @@ from evalkit.analysis.ranking import rank_arms, rank_rows
 from evalkit.analysis.summarise import summarise
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.sweep_summary import Leaderboard, SweepSummary
+from evalkit.analysis.tune_summary import TuneSummary
 from evalkit.errors import ConfigError
 from evalkit.store.files import read_json
 from evalkit.store.run_folder import Run, RunFolder
 from evalkit.store.sweep_folder import is_sweep
+from evalkit.store.tune_folder import is_tuning
 from evalkit.views.audit import the_audit
 from evalkit.views.export.cases import case_frame
 from evalkit.views.export.latex import latex_outcomes, latex_table
@@ -23,8 +25,10 @@ from evalkit.views.factors import factor_labels
 from evalkit.views.overview import Overview, run_overview, sweep_overviews
 from evalkit.views.run_report import title
 from evalkit.views.sweep_report import sweep_title
+from evalkit.views.tuning import tune_overview, tune_title
 from evalkit.workflows.opening import open_run
 from evalkit.workflows.several_runs import SeveralRuns, open_runs, runs_under
+from evalkit.workflows.tuning_report import OpenTuning
 
 
 @dataclass(frozen=True)
@@ -108,10 +112,35 @@ class SweepResults:
         return methods_paragraph(first, arms, grading, board.comparisons, len(self.summary.comparisons))
 
 
+@dataclass(frozen=True)
+class TuneResults(SweepResults):
+    """Those of a tuning: its own answer, and its held-out runs as a sweep."""
+
+    def title(self) -> str:
+        return tune_title(self._tuning)
+
+    def overviews(self) -> list[Overview]:
+        return [tune_overview(self._tuning)]
+
+    def methods(self) -> list[str]:
+        tune = self._tuning.tune
+        return [
+            f"One of {len(tune.settings):,} settings was chosen by successive halving on {tune.search_cases:,} "
+            f"cases. The figures are from {tune.held_out_cases:,} other cases, which were held out by a seed.",
+            *super().methods(),
+        ]
+
+    @cached_property
+    def _tuning(self) -> TuneSummary:
+        return OpenTuning(self.directory).summary
+
+
 def open_results(directory: Path) -> RunResults | SweepResults:
-    """A run, a sweep, a report over several runs, or any folder with runs under it."""
+    """A run, a sweep, a tuning, a report over several runs, or any folder with runs under it."""
     if RunFolder(directory).state.exists():
         return RunResults(open_run(directory))
+    if is_tuning(directory):
+        return TuneResults(open_runs(runs_under(directory), {}), directory, None)
     report = read_json(directory / "report.json") if (directory / "report.json").exists() else {}
     folders = [directory / job["folder"] for job in report.get("jobs", {}).values() if job["folder"]]
     is_report = folders and not is_sweep(directory)

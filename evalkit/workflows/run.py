@@ -11,6 +11,7 @@ from evalkit.engine.experiment import Experiment
 from evalkit.errors import ConfigError
 from evalkit.secrets.recognition import likely_secrets
 from evalkit.store.run_folder import RunFolder
+from evalkit.store.tune_folder import BEST, is_tuning, read_tune_state
 from evalkit.workflows.job import run_job
 from evalkit.workflows.result import RunResult
 from evalkit.workflows.sweep import run_sweep
@@ -22,6 +23,8 @@ def run(arguments: Sequence[str], record: Path | None = None) -> RunResult:
     for job in invocation.jobs:
         if job.experiment.generate:
             raise ConfigError("The `generate` keys are for: evalkit generate DOCUMENTS OUT")
+        if "tune" in job.experiment.chosen:
+            raise ConfigError("The `tune` keys are for: evalkit tune OVERRIDES")
         refuse_likely_secrets(job.experiment)
         job.experiment.preflight()
     if invocation.sweep_directory:
@@ -44,11 +47,22 @@ def _compose(arguments: Sequence[str], record: Path | None) -> Invocation:
     read_env_file()
     if record is None:
         return compose_jobs(arguments)
-    folder = RunFolder(record if record.is_dir() else record.parent)
-    # Its paths may start from here, from the project that made it, or from beside it.
-    projects = folder.projects() if folder.state.exists() else []
-    bases = [Path.cwd(), *projects, folder.path.resolve()]
-    return compose_jobs(arguments, folder.experiment if record.is_dir() else record, bases)
+    return compose_jobs(arguments, *record_and_bases(record))
+
+
+def record_and_bases(given: Path) -> tuple[Path, list[Path]]:
+    """The record that a file or a folder stands for, and where its paths may start.
+
+    That is here, in the project that made it, or beside it.
+    """
+    folder = RunFolder(given if given.is_dir() else given.parent)
+    record, projects = folder.experiment, folder.projects() if folder.state.exists() else []
+    if is_tuning(folder.path):
+        record, projects = (
+            folder.path / BEST,
+            [(folder.path / read_tune_state(folder.path).project).resolve()],
+        )
+    return record if given.is_dir() else given, [Path.cwd(), *projects, folder.path.resolve()]
 
 
 def refuse_likely_secrets(experiment: Experiment) -> None:

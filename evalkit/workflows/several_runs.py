@@ -13,6 +13,7 @@ from evalkit.settings import relative_path
 from evalkit.store.attempts import AttemptLog, Spending
 from evalkit.store.run_folder import Run, RunFolder
 from evalkit.store.sweep_folder import is_sweep, job_folders
+from evalkit.store.tune_folder import held_out_job, is_tuning, read_tune_state
 from evalkit.workflows.opening import open_run
 
 
@@ -67,9 +68,19 @@ def is_own_run(directory: Path) -> bool:
 
 
 def runs_under(directory: Path) -> list[Path]:
+    """The run folders in or under a folder. A tuning counts only if it is named, and then by its held-out runs."""
+    if is_tuning(directory):
+        state = read_tune_state(directory)
+        folders = [directory / held_out_job(name) for name in (state.winner, state.design.current) if name]
+        if state.winner and (found := [folder for folder in dict.fromkeys(folders) if folder.exists()]):
+            return found
+        raise ConfigError(
+            f"{directory} has no held-out run yet. If it was stopped: evalkit resume {directory}"
+        )
     if is_sweep(directory) or is_own_run(directory):
         return job_folders(directory)
-    if found := sorted(p.parent for p in directory.rglob("replies.jsonl") if is_own_run(p.parent)):
+    folders = sorted(journal.parent for journal in directory.rglob("replies.jsonl"))
+    if found := [folder for folder in folders if is_own_run(folder) and not is_tuning(folder.parent)]:
         return found
     if RunFolder(directory).state.exists():
         return [directory]

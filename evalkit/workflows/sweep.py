@@ -17,6 +17,7 @@ from evalkit.settings import relative_path
 from evalkit.store.files import file_lock
 from evalkit.store.run_folder import RunFolder
 from evalkit.store.sweep_folder import write_manifest
+from evalkit.store.tune_folder import is_tuning
 from evalkit.workflows.job import claim_folder
 from evalkit.workflows.result import RunResult
 from evalkit.workflows.rounds import run_evenly
@@ -30,13 +31,15 @@ def run_sweep(invocation: Invocation, directory: Path) -> RunResult:
         raise ConfigError("hydra.sweep.subdir gives two jobs the same folder. Put ${hydra.job.num} in it.")
     if baseline := invocation.jobs[0].experiment.run.baseline:
         check_baseline(baseline, {name: job.experiment.scenario.arms for name, job in jobs.items()})
+    if is_tuning(directory):
+        raise ConfigError(f"{directory} holds a tuning. Use a new folder.")
     with RunFolder(directory).exclusive():
         for job in jobs.values():  # so that `resume` can finish jobs that never started
             claim_folder(RunFolder(job.directory), job.experiment)
         write_manifest(directory, list(jobs))
         experiments = {job.directory: job.experiment for job in jobs.values()}
         try:
-            with _sign_of_life(invocation, directory) as lock, sweeping(invocation, directory) as launch:
+            with sign_of_life(invocation, directory) as lock, sweeping(invocation, directory) as launch:
                 results = run_evenly(
                     launch, SweepTask(Sweep(directory.resolve(), launcher_lock=lock)), experiments
                 )
@@ -49,7 +52,7 @@ def run_sweep(invocation: Invocation, directory: Path) -> RunResult:
 
 
 @contextmanager
-def _sign_of_life(invocation: Invocation, directory: Path) -> Iterator[Path | None]:
+def sign_of_life(invocation: Invocation, directory: Path) -> Iterator[Path | None]:
     """Hold a lock that local workers watch, so that they stop if this process is killed."""
     if not has_local_workers(invocation):
         yield None

@@ -30,9 +30,9 @@ class SweepTask:
         if self.interrupted:
             return RunResult(directory, INCOMPLETE, problem=INTERRUPTED)
         self._exit_if_orphaned()
-        if self.sweep.is_first_round:
+        if self.sweep.is_first_round and not self.sweep.is_tuning:
             say(f"\nJob {directory.name}")
-        else:
+        elif not self.sweep.is_first_round:
             say(f"\nJob {directory.name}, up to {self.sweep.share:.0%} of its cases")
             experiment = experiment.going_on()
         try:

@@ -1,6 +1,7 @@
 """The commands that prepare, run or go on with an experiment."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -16,7 +17,7 @@ from evalkit.cli.program import (
     sweep_flag,
 )
 from evalkit.errors import DONE, INCOMPLETE
-from evalkit.progress import say
+from evalkit.progress import printable, say
 
 
 def _arguments(overrides: tuple[str, ...], sweep: bool) -> list[str]:
@@ -125,6 +126,41 @@ def audit(logs: Path, overrides: tuple[str, ...], export: Path | None, only_plan
     return result.status
 
 
+def _print_tuning_plan(arguments: Sequence[str]) -> int:
+    from evalkit.views.plan import plan_blocks
+    from evalkit.views.terminal import terminal
+    from evalkit.workflows.tune import plan_tuning
+
+    lines, sentences = plan_tuning(arguments)
+    print(terminal(plan_blocks(lines, "Plan")), *map(printable, sentences), sep="\n")
+    return DONE
+
+
+@evalkit.command()
+@overrides_argument
+@refused_sweep_flag
+@_plan
+@full_flag
+def tune(overrides: tuple[str, ...], sweep: bool, only_plan: bool, full: bool) -> int:
+    """Find a sweep's best setting, and prove it on unseen cases.
+
+    It takes a sweep's overrides, after an experiment record if you name one. Weak settings are dropped after a
+    few cases. The winner is written to best.yaml, and held against what would run without the sweep.
+
+    \b
+      evalkit tune +experiment=my-eval system.chunk_size=400,800,1600 system.top_k=1,3,5
+      evalkit tune +experiment=my-eval 'system.top_k=range(1,20)' tune.max_context_chars=3000
+      evalkit tune +experiment=my-eval model=openai/gpt-5.4-mini,openai/gpt-6.1-sol tune.aim=cheapest
+    """
+    from evalkit.workflows import tune as workflow
+
+    if only_plan:
+        return _print_tuning_plan(overrides)
+    result = workflow.tune(overrides)
+    result.show(full)
+    return result.status
+
+
 @evalkit.command()
 @path_argument("record", "FILE.yaml")
 @overrides_argument
@@ -149,11 +185,14 @@ def run(record: Path, overrides: tuple[str, ...], sweep: bool, cfg: bool, full: 
 def plan(overrides: tuple[str, ...], sweep: bool) -> int:
     """Estimate calls, tokens and cost, and spend nothing.
 
-    It takes the overrides of a run or a sweep. It downloads the dataset and reads its files if need be.
+    It takes the overrides of a run or a sweep, or `tune` and those of a tuning.
+    It downloads the dataset and reads its files if need be.
 
     \b
       evalkit plan +benchmark=mmlongbench benchmark.limit=20
     """
+    if overrides[:1] == ("tune",):
+        return _print_tuning_plan(overrides[1:])
     return _print_plan(_arguments(overrides, sweep))
 
 
@@ -227,7 +266,7 @@ def teardown(overrides: tuple[str, ...], sweep: bool, whole_suite: bool) -> int:
 @refused_sweep_flag
 @full_flag
 def resume(directory: Path, overrides: tuple[str, ...], sweep: bool, full: bool) -> int:
-    """Finish a run or a sweep, and retry its failures.
+    """Finish a run, a sweep or a tuning, and retry its failures.
 
     Overrides may change only how it runs, such as the budget, the concurrency or the retries.
 

@@ -37,6 +37,7 @@ class Anthropic(DirectModel):
 
     api_key_env: RunningOnly[str | None] = ANTHROPIC.key_variables[0]
 
+    sends_system_prompt: ClassVar[bool] = True
     provider_service: ClassVar[Service] = ANTHROPIC
     errors: ClassVar[ErrorTable] = (
         (r"^\d+ (authentication|permission|not_found|billing)_error", "stop"),
@@ -67,6 +68,8 @@ class Anthropic(DirectModel):
         messages: list[dict[str, Any]] = [{"role": role, "content": text} for role, text in request.turns()]
         messages.append({"role": "user", "content": [*content, {"type": "text", "text": request.text}]})
         body = {"model": self.name, "max_tokens": sent.max_tokens, "messages": messages, **sent.sampling}
+        if request.system:
+            body["system"] = request.system
         thinking = thinking_fields(self.model_name, sent.reasoning_effort, sent.max_tokens)
         return "/messages", self._with_extra_body(body | thinking)
 

@@ -45,6 +45,7 @@ class Bedrock(DirectModel):
     api_key_env: RunningOnly[str | None] = BEDROCK.key_variables[0]
     region: str | None = Field(None, pattern=r"^[a-z0-9-]+$")  # default: AWS_REGION
 
+    sends_system_prompt: ClassVar[bool] = True
     provider_service: ClassVar[Service] = BEDROCK
     errors: ClassVar[ErrorTable] = (
         (r"^40[34] ", "stop"),
@@ -136,6 +137,8 @@ class Bedrock(DirectModel):
         messages.append({"role": "user", "content": [*content, {"text": request.text}]})
         config = {"maxTokens": sent.max_tokens} | {_SAMPLING[k]: v for k, v in sent.sampling.items()}
         body: dict[str, Any] = {"messages": messages, "inferenceConfig": config}
+        if request.system:
+            body["system"] = [{"text": request.system}]
         if thinking := thinking_fields(self.model_name, sent.reasoning_effort, sent.max_tokens):
             body["additionalModelRequestFields"] = thinking
         return f"/model/{quote(self.name, safe=':')}/converse", self._with_extra_body(body)

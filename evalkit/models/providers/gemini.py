@@ -51,6 +51,7 @@ class Gemini(DirectModel):
 
     api_key_env: RunningOnly[str | None] = GEMINI.key_variables[0]
 
+    sends_system_prompt: ClassVar[bool] = True
     provider_service: ClassVar[Service] = GEMINI
     page_tokens: ClassVar[int] = 560
     errors: ClassVar[ErrorTable] = (
@@ -89,7 +90,10 @@ class Gemini(DirectModel):
         parts = [_part(item, position) for position, item in enumerate(request.context)]
         contents.append({"role": "user", "parts": [*parts, {"text": request.text}]})
         route = f"/models/{quote(self.name.removeprefix('models/'), safe='')}:generateContent"
-        return route, self._with_extra_body({"contents": contents, "generationConfig": config})
+        body: dict[str, Any] = {"contents": contents, "generationConfig": config}
+        if request.system:
+            body["systemInstruction"] = {"parts": [{"text": request.system}]}
+        return route, self._with_extra_body(body)
 
     def decode(self, response: Response) -> Reply:
         body = self._body_of(response)

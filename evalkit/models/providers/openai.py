@@ -56,7 +56,7 @@ def chat_messages(
     elif request.context:  # a plain string, which every server takes
         texts = [item.labelled_text for item in request.context if isinstance(item, Source)]
         content = "\n\n".join([*texts, request.text])
-    messages = []
+    messages = [{"role": "system", "content": request.system}] if request.system else []
     for asked, answered in request.history:
         messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": answered}]
     return [*messages, {"role": "user", "content": content}]
@@ -67,6 +67,7 @@ class OpenAICompatible(ChatModel):
 
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
 
+    sends_system_prompt: ClassVar[bool] = True
     catalogue_is_optional: ClassVar[bool] = True
     errors: ClassVar[ErrorTable] = ()
 

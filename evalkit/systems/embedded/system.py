@@ -17,13 +17,16 @@ from evalkit.errors import ConfigError, DamagedFile
 from evalkit.models.encoder_base import FREE
 from evalkit.models.encoders import Embedder
 from evalkit.records import Document, Failure, Passage, Question, Reply
+from evalkit.settings import UserPath
 from evalkit.store.files import digest
 from evalkit.systems.base import ModelUses, Readiness, System, Turn
-from evalkit.systems.citing import answer_from, citing_request
+from evalkit.systems.citing import answer_from
 from evalkit.systems.embedded.chunks import split
 from evalkit.systems.embedded.enrich import Enricher
 from evalkit.systems.embedded.fallback import page_advice
 from evalkit.systems.embedded.language import Language, better_language
+from evalkit.systems.embedded.prompts import Prompts
+from evalkit.systems.reranking import Rerankable
 from evalkit.text.words import stemmer
 
 if TYPE_CHECKING:
@@ -41,15 +44,20 @@ class _Built:
     embedder: "CheckedEmbedder | None" = None  # None for BM25 alone
 
 
-class Embedded(System):
+class Embedded(Rerankable, System):
     """A baseline that needs no server. Its index is kept in the data store, and shared between runs."""
 
     chunk_size: int = Field(2000, ge=50)  # characters
     chunk_overlap: int | None = Field(None, ge=0)  # default: a tenth of a chunk
+    chunker: Literal["characters", "sentences", "headings"] = "characters"
     scoped: bool = True
     retriever: Literal["bm25", "dense", "hybrid"] = "bm25"
     language: Language = "en"  # for BM25's stemmer and stop words
     embedder: Embedder = Field(default_factory=Embedder)
+    system_prompt: UserPath | None = None  # a text file
+    rag_prompt: UserPath | None = (
+        None  # a Jinja template of the message that has the passages and the question
+    )
 
     reads_corpus: ClassVar[bool] = True
     meters_ingest: ClassVar[bool] = True
@@ -68,6 +76,15 @@ class Embedded(System):
     def _built(self) -> _Built:
         return _Built(Enricher(self.role, self.setup))
 
+    @cached_property
+    def _prompts(self) -> Prompts:
+        return Prompts.read(self.system_prompt, self.rag_prompt, self.role.section)
+
+    @property
+    def _kept(self) -> int:
+        """How many passages the model is given."""
+        return self.role.reranking.kept if self.role.reranking else self.depth
+
     @property
     def _embedder(self) -> Embedder:
         checked = self._built.embedder
@@ -81,6 +98,17 @@ class Embedded(System):
             )
         if self.retriever != "bm25":
             self.embedder.preflight()
+        if self._prompts.fingerprint and role.task == "answer" and not role.model.generates:
+            raise ConfigError(
+                f"{role.model.name} reads no prompt, so it cannot use {role.section}.system_prompt or rag_prompt. "
+                "Choose a language model with model=..."
+            )
+
+    def defaults(self) -> dict[str, Any]:
+        return super().defaults() | {"chunk_overlap": self._overlap}
+
+    def origin(self) -> str | None:
+        return self._prompts.fingerprint
 
     def models(self) -> ModelUses:
         return [(self.role.model, set())] if self.role.task == "answer" else []
@@ -99,7 +127,7 @@ class Embedded(System):
         ]
         text = f"the embedded system ranks {self.depth} results ({method})"
         if role.task == "answer":
-            text = f"{role.model.label} answers from the embedded system's top {self.depth} chunks ({method})"
+            text = f"{role.model.label} answers from the embedded system's top {self._kept} chunks ({method})"
         if self.setup.corpus.files:
             readers = [
                 name for name, used in (("OCR", ingest.ocr), (role.vision_model.label, ingest.vision)) if used
@@ -119,6 +147,7 @@ class Embedded(System):
             self._built.enricher.fingerprint,
             self.chunk_size,
             self._overlap,
+            *([] if self.chunker == "characters" else [self.chunker]),
         )
         return self.setup.caller.session.store.path("indexes", digest(_REVISION, shape))
 
@@ -152,6 +181,13 @@ class Embedded(System):
             )
         if ingest.text_model != "model" and not (ingest.summarize or ingest.entities):
             warn("ingest.text_model is set, but only ingest.summarize and ingest.entities use it.")
+        if self.role.task == "search" and self._prompts.fingerprint:
+            warn(f"{section}.system_prompt or rag_prompt is set, but this arm only ranks, and asks no model.")
+        elif self.rag_prompt and "prompt" not in self._prompts.variables():
+            warn(
+                f"{section}.rag_prompt has no {{{{ prompt }}}}, so the model is not sent the benchmark's own "
+                "instructions, such as the form of the answer."
+            )
 
     async def survey(self) -> Estimate:
         setup = self.setup
@@ -246,11 +282,19 @@ class Embedded(System):
             session.raise_if_stopped()
             yield from self._chunks(document)
 
+    def _split(self, text: str) -> Iterator[str]:
+        if self.chunker == "characters":
+            return split(text, self.chunk_size, self._overlap)
+        from evalkit.systems.embedded.structured_chunks import by_headings, by_sentences
+
+        cut = by_headings if self.chunker == "headings" else by_sentences
+        return cut(text, self.chunk_size, self._overlap)
+
     def _chunks(self, document: Document) -> Iterator[Passage]:
         enricher = self._built.enricher
         heading = f"{document.title}\n\n" if document.title else ""
         for number, text in enricher.texts(document):
-            pieces = list(split(text, self.chunk_size, self._overlap))
+            pieces = list(self._split(text))
             if heading and not pieces:  # the title alone can still be found
                 pieces = [""]
             for piece in pieces:
@@ -268,17 +312,26 @@ class Embedded(System):
             if self.retriever == "bm25"
             else self._embedder.estimate(query, searcher, is_query=True)
         )
-        if self.role.task == "search":
+        role, retriever, found = self.role, self._built.retriever, None
+        pays_to_rerank = role.reranking and role.reranking.model.url
+        is_free_to_search = retriever and retriever.is_ready and total.is_settled
+        # What follows may be paid for already, which only the real passages can show.
+        if is_free_to_search and (pays_to_rerank or role.task == "answer"):
+            outcome = await self.search(question, turn)
+            found = outcome if isinstance(outcome, Reply) else None
+        if role.task == "search":
+            total.reply = found
             return total
-        retriever = self._built.retriever
-        request = replace(citing_request(question, [], turn), unseen_chars=self.depth * self.chunk_size)
-        passages = None
-        if retriever and retriever.is_ready and total.is_settled:  # the real prompt, which may be paid for
-            found = await self.search(question, turn)
-            if isinstance(found, Reply):
-                passages = found.passages or []
-                request = citing_request(question, passages, turn)
-        total.add(self.role.model.estimate(request, turn.caller))
+        if role.reranking and found and not pays_to_rerank:
+            outcome = await role.reranking.apply(question.text, found, turn.caller)
+            found = outcome if isinstance(outcome, Reply) else None
+        elif role.reranking:
+            found = total.add(role.reranking.estimate(question.text, found, turn.caller)).reply
+        passages = found.passages if found else None
+        request = self._prompts.request(question, passages or [], turn, role.model)
+        if passages is None:
+            request = replace(request, unseen_chars=self._kept * self.chunk_size)
+        total.add(role.model.estimate(request, turn.caller))
         total.reply = total.reply and replace(total.reply, passages=passages)
         return total
 
@@ -300,9 +353,14 @@ class Embedded(System):
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
         found = await self.search(question, turn)
+        if self.role.reranking:
+            found = await self.role.reranking.apply(question.text, found, turn.caller)
         if isinstance(found, Failure):
             return found
-        reply = await answer_from(found.passages or [], question, self.role.model, turn)
+        passages, model = found.passages or [], self.role.model
+        reply = await answer_from(
+            passages, self._prompts.request(question, passages, turn, model), model, turn
+        )
         if isinstance(reply, Failure):
             return reply
         return replace(reply, fields=found.fields, latency_s=(reply.latency_s or 0) + (found.latency_s or 0))

@@ -16,11 +16,12 @@ from evalkit.store.trec import is_run, read_run
 from evalkit.systems.base import System, Turn
 from evalkit.systems.recorded.matching import Match, Matching
 from evalkit.systems.recorded.reading import RecordedRow, RecordingColumns, RecordingReader
+from evalkit.systems.reranking import Rerankable
 
 _NOTHING_FOUND = Reply(passages=[], reused=True)
 
 
-class Recorded(System):
+class Recorded(Rerankable, System):
     """Plays back a table of replies, or a TREC run."""
 
     path: UserPath
@@ -130,7 +131,7 @@ class Recorded(System):
             reply = _NOTHING_FOUND  # a run lists nothing for a query that found nothing
         if reply is None or reply.passages is None:
             return self._lacks("passages", question)
-        return replace(reply, passages=reply.passages[: self.top_k])
+        return replace(reply, passages=reply.passages[: self.depth if self.rerank else self.top_k])
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
         reply = self._matching.reply(question.id, turn.caller.repeat)

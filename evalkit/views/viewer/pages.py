@@ -1,4 +1,4 @@
-"""What each kind of page holds: that of a run or an audit, of several runs, and of a history."""
+"""What each kind of page holds: that of a run or an audit, of several runs, of a tuning, and of a history."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -8,6 +8,7 @@ from evalkit.analysis.history import History, Series
 from evalkit.analysis.last_gate import LastGate, last_gate
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.sweep_summary import Leaderboard, SweepSummary
+from evalkit.analysis.tune_summary import BEST, CURRENT, TuneSummary
 from evalkit.errors import ConfigError
 from evalkit.store.run_folder import Run
 from evalkit.text.figures import counted
@@ -19,6 +20,7 @@ from evalkit.views.history import history_blocks, history_overviews, history_tit
 from evalkit.views.overview import run_overview, sweep_overviews
 from evalkit.views.run_report import detail_blocks, provenance_blocks, title
 from evalkit.views.sweep_report import board_title, leaderboard_blocks, sweep_title
+from evalkit.views.tuning import setting_label, tune_details, tune_overview, tune_title
 from evalkit.views.verdicts import verdict_lines
 from evalkit.views.viewer.columns import CaseSet, Column, arm_column, baseline_column
 from evalkit.views.viewer.document import Banner, Page
@@ -116,6 +118,18 @@ def _board_cases(board: Leaderboard, runs: Mapping[str, Run]) -> CaseSet:
         for (name, row), label in zip(board.rows.items(), labels, strict=True)
     ]
     return CaseSet(board_title(board), first, columns)
+
+
+def tune_page(summary: TuneSummary, held_out: Mapping[str, Run], arm: str) -> Page:
+    """A tuning, with the held-out cases of its best and its current setting side by side."""
+    values, case_sets = {BEST: summary.tune.best, CURRENT: summary.tune.current}, []
+    if first := next(iter(held_out.values()), None):
+        columns = [
+            arm_column(run, arm, first.cases, role, setting_label(values[role] or {}))
+            for role, run in held_out.items()
+        ]
+        case_sets = [CaseSet(tune_title(summary), first, columns, "setting", "These are the held-out cases.")]
+    return Page(tune_title(summary), [tune_overview(summary)], list(tune_details(summary)), case_sets)
 
 
 def runs_with_cases(series: Series) -> list[str]:

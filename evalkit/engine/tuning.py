@@ -1,0 +1,60 @@
+"""The config sections of a tuning: `tune`, which the user sets, and `trial`, which each of its jobs is given."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from evalkit.benchmarks.dataset import Dataset
+from evalkit.records import MIN_CLUSTERS
+from evalkit.settings import RunningOnly, Settings
+
+_USUAL_MARGIN = 0.02
+
+
+class TuneSettings(Settings):
+    """The `tune` section. docs/tune.md explains each key."""
+
+    aim: Literal["best", "cheapest"] = "best"
+    margin: float | None = Field(None, ge=0)
+    max_cost_per_question_usd: float | None = Field(None, ge=0)
+    max_latency_p95_s: float | None = Field(None, gt=0)
+    max_context_chars: int | None = Field(None, ge=1)
+    held_out: float = Field(0.3, gt=0, lt=1)
+    max_settings: int = Field(100, ge=2, le=2000)
+    seed: int = 0
+    arm: str | None = None
+
+    @model_validator(mode="after")
+    def _margin_is_used(self) -> Self:
+        if self.margin is not None and self.aim != "cheapest":
+            raise ValueError("margin needs tune.aim=cheapest")
+        return self
+
+    @property
+    def allowed_gap(self) -> float:
+        """How far below the best score the cheapest setting may be."""
+        return _USUAL_MARGIN if self.margin is None else self.margin
+
+
+class Trial(Settings):
+    """Makes a run one job of a tuning: it runs one arm, on some of the search's cases or on those held out."""
+
+    arm: str
+    held_out: float = Field(gt=0, lt=1)  # the share of the clusters
+    seed: int
+    part: Literal["search", "held_out"] = "search"
+    cases: RunningOnly[int | None] = Field(None, ge=1)  # a larger number keeps all that a smaller one had
+
+    def split(self, dataset: Dataset) -> tuple[Dataset, Dataset]:
+        """The held-out cases, and the search's."""
+        return dataset.split(self.held_out, self.seed, independent=not self.keeps_clusters_whole(dataset))
+
+    def keeps_clusters_whole(self, dataset: Dataset) -> bool:
+        """With too few clusters, cases count as independent here as they do in every test."""
+        return len(dataset.clusters(self.seed)) >= MIN_CLUSTERS
+
+    def cases_of(self, dataset: Dataset) -> Dataset:
+        """The cases that it runs. An early round's few are spread over all of the search's clusters."""
+        held_out, search = self.split(dataset)
+        own = held_out if self.part == "held_out" else search
+        return own.sample(self.cases, self.seed, independent=True) if self.cases else own
