@@ -262,6 +262,7 @@ class Metric(Record, frozen=True):
     judged: bool = False  # a model gives it, so labels can check it; the engine sets this
     top_grade: int | None = None  # its values are whole grades, from 0 to this
     outcome: str | None = None  # in an audit, which gives each reply one outcome: the one that it counts
+    rivals: tuple[str, str] | None = None  # of a pairwise preference: the arm under test, and the other
 
 
 class Entry(Record, frozen=True):

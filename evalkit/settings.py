@@ -1,8 +1,6 @@
 """Validated settings, what each of them affects, and components built from `_target_`."""
 
-import importlib
 import os
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
@@ -21,6 +19,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from evalkit.errors import ConfigError, suggest
+from evalkit.plugins import check_methods, import_object
 
 
 class Settings(BaseModel):
@@ -37,6 +36,8 @@ class Component(Settings):
 
 S = TypeVar("S", bound=Settings)
 T = TypeVar("T")
+# Those that the manual has users write, in a benchmark, a system or a scorer.
+_EXTENDED_METHODS = {"cases", "corpus", "answer", "search", "prepare", "close", "metrics", "score"}
 
 
 class Effect(IntEnum):
@@ -126,21 +127,8 @@ def build(base: type[S], section: Any, where: str, bases: Sequence[Path] = ()) -
     cls = import_object(str(section["_target_"]), f"{where}._target_", bases)
     if not (isinstance(cls, type) and issubclass(cls, base)):
         raise ConfigError(f"{where}._target_: {section['_target_']} must be a subclass of {base.__name__}.")
+    check_methods(cls, base, _EXTENDED_METHODS & vars(base).keys())
     return validate(cls, {key: value for key, value in section.items() if key != "_target_"}, where, bases)
-
-
-def import_object(dotted: str, where: str, bases: Sequence[Path] = ()) -> Any:
-    """Import `module.name`; a user's module may sit in the project's folder."""
-    sys.path.extend(str(base) for base in bases if str(base) not in sys.path)
-    module_name, _, name = dotted.replace(":", ".").rpartition(".")
-    try:
-        module = importlib.import_module(module_name)
-    except (ImportError, ValueError, SyntaxError) as error:
-        raise ConfigError(f"{where}: cannot import {dotted} ({error}). Write it as module.name.") from None
-    if not hasattr(module, name):
-        public = (item for item in dir(module) if not item.startswith("_"))
-        raise ConfigError(f"{where}: {module_name} has no '{name}'. {suggest(name, public)}")
-    return getattr(module, name)
 
 
 def _models_in(annotation: Any) -> list[type[BaseModel]]:

@@ -9,6 +9,7 @@ from scipy.special import bdtr
 
 from evalkit.analysis.baseline import case_marks, same_cases
 from evalkit.analysis.comparisons import Comparison
+from evalkit.analysis.preferences import opponent_of
 from evalkit.analysis.samples import Bounded, Figure, Sample, Samples
 from evalkit.analysis.summarise import summarise
 from evalkit.records import Reply
@@ -83,6 +84,8 @@ def builds_of(name: str, run: Run) -> list[ScoredBuild]:
         cautions.append("It does not record its time, so that of its files is used.")
     builds = []
     for arm, found in summary.arms.items():
+        if arm == opponent_of(state):
+            continue
         replies = [entry.reply for entry in answers if entry.arm == arm and entry.reply]
         build = Build(
             run=name,

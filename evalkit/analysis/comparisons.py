@@ -109,11 +109,12 @@ def paired_gap(a: Sample, b: Sample, strict: bool) -> tuple[PairedGap, Differenc
     ours, theirs = ours[kept], theirs[kept]
     clusters = a.clusters_of(kept) if a.clusters is not None else b.clusters_of(kept)
     found = difference(ours, theirs, a.balanced(our_weights, kept), clusters)
+    widest = max(a.widest_gap, b.widest_gap)
     gap = PairedGap(
         n=found.spread.n,
         delta=found.spread.mean,
-        low=max(-a.widest_gap, found.interval.low),
-        high=min(a.widest_gap, found.interval.high),
+        low=max(-widest, found.interval.low),
+        high=min(widest, found.interval.high),
         p=found.p,
         p_adjusted=None,
         se=found.spread.usual_se,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalkit.analysis.fairness import Contender, contenders
+from evalkit.analysis.preferences import opponent_of
 from evalkit.analysis.samples import Samples
 from evalkit.analysis.summary import ArmSummary, Summary
 from evalkit.store.files import digest
@@ -45,6 +46,8 @@ def entrants_of(runs: dict[str, Run], summaries: dict[str, Summary]) -> list[Ent
     for job, run in runs.items():
         state = run.state
         for arm, contender in contenders(run, Samples(run)).items():
+            if arm == opponent_of(state):
+                continue
             # Arms that were paid for once are one entrant: they would only dilute the correction.
             sample, cost = contender.sample, summaries[job].arms[arm].cost_usd
             key = digest(

@@ -10,10 +10,10 @@ from msgspec import Struct
 from evalkit.analysis.race import Field
 from evalkit.stats.intervals import ALPHA
 from evalkit.stats.paired import difference
+from evalkit.stats.pooling import MOST_LEVELS
 from evalkit.store.tune_folder import Values
 
-_MOST_NUMBERS = 6  # a factor with more is cut into bands
-_BANDS = 4
+_BANDS = 4  # for a continuous factor
 
 
 class Level(Struct):
@@ -40,7 +40,7 @@ def _levels(values: list[Any]) -> list[tuple[Any, float | None, list[int]]]:
     for position, value in enumerate(values):
         groups.setdefault(repr(value), []).append(position)
     members = list(groups.values())
-    if len(members) <= _MOST_NUMBERS or not all(isinstance(value, int | float) for value in values):
+    if len(members) <= MOST_LEVELS or not all(isinstance(value, int | float) for value in values):
         return [(values[rows[0]], None, rows) for rows in members]
     members.sort(key=lambda rows: values[rows[0]])
     bands = [

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from evalkit.analysis.baseline import Baseline, baseline_of
 from evalkit.analysis.comparisons import Comparison, Pair, compare
@@ -15,6 +16,7 @@ from evalkit.analysis.summarise import summarise
 from evalkit.analysis.summary import Summary
 from evalkit.engine.settings import Gate
 from evalkit.errors import ConfigError, some
+from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run
 from evalkit.text.figures import p_value, points, score
 
@@ -166,6 +168,8 @@ def evaluate_gate(baseline: Baseline, run: Run, gate: Gate) -> GateResult:
     state, summary, samples, now = run.state, summarise(run), Samples(run), baseline_of(run)
     gate.check_names(state.metrics, state.arms)
     metric = state.metrics[state.primary]
+    if any(not 0 <= (found.score or 0) <= 1 for _, results in baseline.cases.values() for found in results):
+        metric = structs.replace(metric, share=False)
     result = GateResult([_completeness_rule(run, summary)], notes=list(summary.cautions), share=metric.share)
     primary = {arm: samples.of(arm, state.primary) for arm in state.arms}
     # The run's checks include the limits that it was made with. Those of `gate` take their place.
@@ -177,6 +181,10 @@ def evaluate_gate(baseline: Baseline, run: Run, gate: Gate) -> GateResult:
     _check_grading(baseline, run, result)
     if baseline.corpus and now.corpus and baseline.corpus != now.corpus:
         result.notes.append("The documents differ from the baseline's, which alone can change the scores.")
+    if metric.rivals:
+        result.notes.append(
+            f"Each {state.primary} is against {metric.rivals[1]}, which must be the same in both runs."
+        )
     questions = {case.id: case.question.text for case in run.cases}
     pairs, failure_rules, unpaired = [], [], {}
     for arm in gated_arms(gate, run):
@@ -203,4 +211,26 @@ def evaluate_gate(baseline: Baseline, run: Run, gate: Gate) -> GateResult:
     if gate.tolerance is None:
         result.notes += _undetectable_drops(result.comparisons, metric.share)
     result.flips.sort(key=lambda flip: flip.change)
+    return result
+
+
+def evaluate_preference(run: Run, gate: Gate) -> GateResult:
+    """Hold a pairwise run's arm under test against its other arm, which has the baseline's replies."""
+    summary, samples = summarise(run), Samples(run)
+    assert summary.pairwise
+    arm, baseline, metric = summary.pairwise.a, summary.pairwise.b, run.state.primary
+    after, before = (samples.of(name, metric) for name in (arm, baseline))
+    result = GateResult([_completeness_rule(run, summary)], notes=list(summary.cautions))
+    result.comparisons = compare([Pair(arm, after, baseline, before)], metric)
+    result.rules += _drop_rules(arm, result.comparisons[0], None, gate, True)
+    # Not the rows' status, which a failure of the judge's sets for both arms.
+    answers = latest_answers(run.entries).values()
+    failed = {name: np.array([bool(e.failure) for e in answers if e.arm == name]) for name in (arm, baseline)}
+    result.rules.append(_failure_rule(arm, failed[baseline], failed[arm], gate))
+    result.flips = sorted(
+        _flips(arm, before, after, {case.id: case.question.text for case in run.cases}),
+        key=lambda flip: flip.change,
+    )
+    if gate.tolerance is None:
+        result.notes += _undetectable_drops(result.comparisons, True)
     return result

@@ -104,7 +104,10 @@ def _series(group: _Group) -> Series:
         else:
             tested.append(member)
     trend = _test(tested, kind.metric)
-    share, builds = members[-1].sample.metric.share, [member.build for member in members]
+    share, builds = (
+        all(member.sample.metric.share for member in members),
+        [member.build for member in members],
+    )
     return Series(
         kind.benchmark, kind.arm, kind.variant, kind.metric, share, builds, trend, _flipping(members)
     )

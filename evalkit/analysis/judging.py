@@ -75,11 +75,14 @@ def label_checks(run: Run, arm: str, table: pl.DataFrame) -> dict[str, LabelChec
 def _label_check(run: Run, labels: dict[str, float], table: pl.DataFrame, metric: str) -> LabelCheck | None:
     verdicts, top = table[metric].to_numpy(), run.state.metrics[metric].top_grade
     is_judged = ~np.isnan(verdicts)
+    for rival in run.state.metrics[metric].rivals or ():  # a win over a failure is no verdict
+        is_judged &= run.scores.filter(arm=rival, repeat=0)[metric].is_not_null().to_numpy()
     verdicts, names = verdicts[is_judged], table["case"].filter(is_judged).to_list()
     labelled = np.array([position for position, name in enumerate(names) if name in labels], dtype=int)
     if len(labelled) < FEWEST_LABELS:
         return None
-    if top is None and run.state.metrics[metric].share:  # a yes or no can only say whether it has full marks
+    if top is None and run.state.metrics[metric].share and not run.state.metrics[metric].rivals:
+        # A yes or no can only say whether it has full marks
         verdicts = (verdicts >= 1).astype(float)
     truth = np.array([labels[names[position]] for position in labelled], dtype=float)
     lowest = min(0.0, verdicts.min(), truth.min())

@@ -9,6 +9,7 @@ from msgspec import structs
 from evalkit.analysis.comparisons import Comparison, decide
 from evalkit.analysis.entrants import Entrant, corpora_differ, entrants_of, factor_values
 from evalkit.analysis.fairness import compare_fairly, withhold_unfair
+from evalkit.analysis.preferences import opponent_of
 from evalkit.analysis.row_names import names_row, own_overrides
 from evalkit.analysis.samples import Figure
 from evalkit.analysis.summarise import summarise
@@ -115,6 +116,11 @@ def summarise_runs(
         for group in groups
         if corpora_differ(group.values())
     ]
+    cautions += [
+        f"Each row's {state.primary} is against its own job's arm {opponent}, which must be the same in all."
+        for state in (next(iter(group.values())).state for group in groups)
+        if (opponent := opponent_of(state))
+    ]
     notes = (
         warning
         for summary in summaries.values()
@@ -213,19 +219,22 @@ def _leaderboard(entrants: list[Entrant], baseline: str | None) -> Leaderboard:
     pairs, notes = _pairs([by_name[name] for name in rows if not by_name[name].may_have_stopped], baseline)
     comparisons, alike = compare_fairly([(a.contender, b.contender) for a, b in pairs], state.primary)
     references = [e.name for e in entrants if baseline and names_row(baseline, e.jobs, e.arm)]
+    declared = [item for e in entrants for s in e.summaries for item in s.metrics.items()]
+    # A metric is a share only if it is one in every run.
+    metrics = dict(declared) | {name: metric for name, metric in declared if not metric.share}
     return Leaderboard(
         benchmark=state.benchmark,
         cases=len(first.sample.ids),
         fingerprint=state.fingerprints["cases"],
         metric=state.primary,
         judge=state.grading.judge if state.grading else None,
-        share=first.sample.metric.share,
+        share=metrics[state.primary].share,
         rows=rows,
         comparisons=comparisons + _stopped_runs_comparisons(entrants),
         not_compared=notes + alike,
         pareto_front=pareto_front(rows),
         break_even=break_evens(rows),
-        metrics={name: metric for e in entrants for s in e.summaries for name, metric in s.metrics.items()},
+        metrics=metrics,
         slices=_slices([by_name[name] for name in rows]),
         baseline=references[0] if len(references) == 1 else None,
     )

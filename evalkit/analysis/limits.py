@@ -19,7 +19,12 @@ class Rule(NamedTuple):
 
 
 def gated_arms(gate: Gate, run: Run) -> list[str]:
-    """The arms that `gate.arms` names; by default those that have a system, or else all."""
+    """The arms that `gate.arms` names; by default those that have a system, or else all.
+
+    Under a pairwise judge it is the arm under test, since the other's score falls as that one's rises.
+    """
+    if rivals := run.state.metrics[run.state.primary].rivals:
+        return gate.arms or [rivals[0]]
     with_systems = [name for name, arm in run.state.arms.items() if "system._target_" in arm.settings]
     return gate.arms or with_systems or list(run.state.arms)
 

@@ -26,7 +26,9 @@ def cautions(run: Run, arms: dict[str, ArmSummary], answers: list[Entry]) -> lis
             f"This is only shard {shards.present[0]} of {shards.count}. `evalkit report` merges them."
         )
     for name, arm in run.state.arms.items():
-        found += _doubts_of_arm(name, arms[name], run.state.primary, run.state.primary in arm.withheld)
+        feeds_another = any(other.settings.get("context") == name for other in run.state.arms.values())
+        may_lack_it = run.state.primary in arm.withheld or (feeds_another and not run.state.pairs)
+        found += _doubts_of_arm(name, arms[name], run.state.primary, may_lack_it)
         found += [*arm.cautions, *(f"{name}: {problem}" for problem in arm.ingest_problems)]
         measured = arms[name].measured
         replied = (arms[name].answered + arms[name].failed) / run.state.repeats
@@ -52,12 +54,12 @@ def _truncations(run: Run, arms: dict[str, ArmSummary]) -> Iterator[str]:
             yield from (f"{n}: {truncation_advice(run.state.arms[n], arms[n].truncated)}" for n in names)
 
 
-def _doubts_of_arm(name: str, arm: ArmSummary, primary: str, is_withheld: bool) -> Iterator[str]:
+def _doubts_of_arm(name: str, arm: ArmSummary, primary: str, may_lack_it: bool) -> Iterator[str]:
     if arm.context_cut:
         yield f"{name}: the context of {arm.context_cut} replies was cut, as asked."
     if arm.retrieval and arm.retrieval.same_for_nearly_all:
         yield f"{name} returns the same documents for nearly every query. Does its search get the query?"
-    if not arm.metrics[primary].n_with_failures and arm.answered and not is_withheld:
+    if not arm.metrics[primary].n_with_failures and arm.answered and not may_lack_it:
         yield f"{name}: {primary} applies to none of its replies."
 
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from msgspec import Struct
@@ -10,10 +12,14 @@ from msgspec import Struct
 from evalkit.analysis.samples import Sample, Samples
 from evalkit.analysis.usage import arm_usage
 from evalkit.engine.tuning import TuneSettings
+from evalkit.stats.intervals import ALPHA
+from evalkit.stats.paired import difference
+from evalkit.stats.pooling import Pool
 from evalkit.stats.racing import chances_of_cheapest
 from evalkit.store.attempts import Spending
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run
+from evalkit.store.tune_folder import Values
 
 
 class Measures(Struct, frozen=True):
@@ -70,50 +76,82 @@ class Field:
     """The settings of one round, on the same cases. A failure counts as the worst score."""
 
     names: list[str]
+    cases: list[str]
     scores: np.ndarray  # a row for each setting, and a column for each case
     weights: np.ndarray  # of the cases
     measures: list[Measures]
     clusters: np.ndarray | None = None
 
-    def _rank(self, row: int) -> tuple[float, float]:
-        cost = self.measures[row].cost_per_question_usd
-        return -round(
-            float(np.average(self.scores[row], weights=self.weights)), 9
-        ), math.inf if cost is None else cost
+    @cached_property
+    def means(self) -> np.ndarray:
+        return np.average(self.scores, axis=1, weights=self.weights).round(9)
 
-    def _fitting(self, options: TuneSettings, slack: float) -> list[int]:
+    def cost(self, row: int) -> float:
+        cost = self.measures[row].cost_per_question_usd
+        return math.inf if cost is None else round(cost, 12)
+
+    def clearly_beats(self, row: int, other: int) -> bool:
+        """True if one setting's own scores settle it: it is never behind the other, or a paired test says so."""
+        ours, theirs = self.scores[row], self.scores[other]
+        if self.means[row] <= self.means[other]:
+            return False
+        return bool((ours >= theirs).all()) or difference(ours, theirs, self.weights, self.clusters).p < ALPHA
+
+
+class Referee:
+    """Ranks each round's field in turn, by estimates that draw on all the rounds so far."""
+
+    def __init__(self, settings: Mapping[str, Values], options: TuneSettings) -> None:
+        self._options, self._numbers = options, {name: number for number, name in enumerate(settings)}
+        self._pool = Pool([list(values.values()) for values in settings.values()])
+        self._seen: set[str] = set()
+
+    def _estimates(self, field: Field) -> np.ndarray:
+        numbers = [self._numbers[name] for name in field.names]
+        is_new = np.array([case not in self._seen for case in field.cases])
+        self._seen.update(field.cases)
+        self._pool.add(numbers, field.scores[:, is_new], field.weights[is_new])
+        if (pooled := self._pool.estimates()) is None:
+            return field.means
+        # Settings with the very same scores stay level, so that cost decides between them.
+        highest: dict[bytes, float] = {}
+        for scores, estimate in zip(field.scores, pooled[numbers], strict=True):
+            highest[scores.tobytes()] = max(estimate, highest.get(scores.tobytes(), -math.inf))
+        return np.array([highest[scores.tobytes()] for scores in field.scores])
+
+    def _ranked(self, field: Field, slack: float) -> list[int]:
         """The rows within the limits, best first. Of equal ones the cheaper leads, and then the earlier."""
+        estimates, options = self._estimates(field), self._options
         rows = [
             row
-            for row, measures in enumerate(self.measures)
+            for row, measures in enumerate(field.measures)
             if not measures.past_limits(options, slack)
-            and (options.aim == "best" or measures.cost_per_question_usd is not None)
+            and (options.aim == "best" or field.cost(row) < math.inf)
         ]
-        return sorted(rows, key=self._rank)
+        rows.sort(key=lambda row: (-estimates[row], field.cost(row)))
+        if rows and field.clearly_beats(top := max(rows, key=field.means.__getitem__), rows[0]):
+            rows.sort(key=lambda row: row != top)
+        return rows
 
-    def survivors(self, count: int, options: TuneSettings) -> list[str]:
+    def survivors(self, field: Field, count: int) -> list[str]:
         """Up to `count` settings for the next round. A mean of few cases may be a little over its limit."""
-        rows = self._fitting(options, slack=1 / math.sqrt(len(self.weights)))
-        if options.aim == "cheapest" and rows:
-            by_cost = sorted(rows, key=lambda row: self._rank(row)[::-1])
-            chances = chances_of_cheapest(self.scores[by_cost], self.weights, options.allowed_gap)
+        rows = self._ranked(field, slack=1 / math.sqrt(len(field.cases)))
+        if self._options.aim == "cheapest" and rows:
+            by_cost = sorted(rows, key=field.cost)
+            chances = chances_of_cheapest(field.scores[by_cost], field.weights, self._options.allowed_gap)
             # Some of the highest scores stay too, since the margin is measured from the best.
             leaders = math.ceil(count / 3)
             rows[leaders:] = sorted(rows[leaders:], key=lambda row: -chances[by_cost.index(row)])
-        return [self.names[row] for row in sorted(rows[:count])]
+        return [field.names[row] for row in sorted(rows[:count])]
 
-    def winner(self, options: TuneSettings) -> str | None:
+    def winner(self, field: Field) -> str | None:
         """The setting that meets the aim, or None if none is within the limits."""
-        if not (rows := self._fitting(options, slack=0.0)):
+        if not (rows := self._ranked(field, slack=0.0)):
             return None
-        if options.aim == "cheapest":
-            close = [
-                row
-                for row in rows
-                if self._rank(row)[0] - self._rank(rows[0])[0] <= options.allowed_gap + 1e-9
-            ]
-            rows = sorted(close, key=lambda row: self._rank(row)[::-1])
-        return self.names[rows[0]]
+        if self._options.aim == "cheapest":
+            lowest = field.means[rows].max() - self._options.allowed_gap - 1e-9
+            return field.names[min((row for row in rows if field.means[row] >= lowest), key=field.cost)]
+        return field.names[rows[0]]
 
 
 def _on(sample: Sample, cases: list[str]) -> Sample:
@@ -137,6 +175,7 @@ def field_of(runs: Mapping[str, Run], arm: str, cases: list[str]) -> Field | Non
     first, ids = next(iter(samples.values())), set(cases)
     return Field(
         list(samples),
+        list(compress(cases, kept)),
         shares * values[:, kept] + (1 - shares) * worst,
         first.balanced(most, kept),
         [measures_of(runs[name], arm, ids) for name in samples],

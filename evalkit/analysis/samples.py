@@ -191,10 +191,14 @@ class Samples:
         values = table[name].to_numpy().reshape(shape)
         applies = np.nan_to_num(table[weight_column(name)].to_numpy().reshape(shape))
         answered = np.where(np.isnan(values), 0, applies)
-        totals = (np.nan_to_num(values) * answered).sum(axis=1)
+        if (
+            metric.rivals and arm in metric.rivals
+        ):  # a win over a failure counts only where failures are wrong
+            (rival,) = set(metric.rivals) - {arm}
+            answered[np.isnan(self.tables[rival][name].to_numpy().reshape(shape))] = 0
 
         def averaged(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            summed = weights.sum(axis=1)
+            totals, summed = (np.nan_to_num(values) * weights).sum(axis=1), weights.sum(axis=1)
             return totals / np.where(summed > 0, summed, 1), summed / run.state.repeats
 
         groups = None

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 from msgspec import structs
 
 from evalkit.analysis.audit import audit
 from evalkit.analysis.causes import diagnosis
+from evalkit.analysis.comparisons import Comparison
 from evalkit.analysis.fairness import compare_fairly, contenders, withhold_unfair
 from evalkit.analysis.judging import judge_check, label_checks
 from evalkit.analysis.limits import absolute_rules
 from evalkit.analysis.notes import cautions, warnings
+from evalkit.analysis.preferences import Preferences, preferences, rivals_of
 from evalkit.analysis.retrieval import retrieval_figures
 from evalkit.analysis.samples import Figure, Sample, Samples, slice_members
 from evalkit.analysis.stopping import allow_for_stopping
@@ -20,6 +23,7 @@ from evalkit.analysis.tradeoffs import break_evens, pareto_front
 from evalkit.analysis.usage import arm_usage
 from evalkit.engine.settings import Gate
 from evalkit.records import Entry
+from evalkit.scoring.pairwise import PREFERENCE
 from evalkit.store.attempts import total
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run
@@ -83,7 +87,26 @@ def summarise(run: Run) -> Summary:
     )
     allow_for_stopping(summary, run)
     withhold_unfair(comparisons)
+    summary.pairwise = _pairwise(run, samples, comparisons)
     return summary
+
+
+def _pairwise(run: Run, samples: Samples, comparisons: list[Comparison]) -> Preferences | None:
+    """A pairwise judge's counts. Its verdict is among the run's comparisons if it gives the primary metric."""
+    if (pair := rivals_of(run.state)) is None:
+        return None
+    if run.state.primary != PREFERENCE or not comparisons:
+        arms = contenders(run, samples)
+        a, b = (
+            replace(
+                arms[name],
+                sample=replace(samples.of(name, PREFERENCE), handicapped=arms[name].sample.handicapped),
+            )
+            for name in pair
+        )
+        comparisons, _ = compare_fairly([(a, b)], PREFERENCE)
+        withhold_unfair(comparisons)
+    return preferences(run, *pair, next(iter(comparisons), None))
 
 
 def _arm(run: Run, samples: Samples, name: str, answers: list[Entry]) -> ArmSummary:

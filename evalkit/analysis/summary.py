@@ -8,6 +8,7 @@ from evalkit.analysis.audit import Audit
 from evalkit.analysis.causes import Diagnosis
 from evalkit.analysis.comparisons import Comparison
 from evalkit.analysis.judging import JudgeCheck, LabelCheck
+from evalkit.analysis.preferences import Preferences
 from evalkit.analysis.retrieval import Retrieval
 from evalkit.analysis.samples import Figure
 from evalkit.analysis.tradeoffs import BreakEven, Candidate
@@ -115,6 +116,7 @@ class Summary(Struct, omit_defaults=True):
     warnings: list[str]
     omitted: dict[str, str]  # files that were not read, with the reason
     early_stop: EarlyStopSavings | None = None
+    pairwise: Preferences | None = None
 
     @property
     def primary_is_share(self) -> bool:

@@ -17,7 +17,8 @@ from evalkit.calls import RetryPolicy
 from evalkit.calls.download import download
 from evalkit.documents.formats import PDF, format_of
 from evalkit.errors import Caution, ConfigError, some, suggest
-from evalkit.records import Case, Corpus, Document, Question
+from evalkit.plugins import wrong_result
+from evalkit.records import Case, Corpus, Document, Gold, Question
 from evalkit.settings import Component, Names, ScoringOnly, UserPath
 from evalkit.store.data import Store
 from evalkit.store.files import digest, file_sha256
@@ -56,6 +57,7 @@ class Loading:
 
     read_only: bool = False  # only see whether all is there
     document_files: dict[str, Path] = field(default_factory=dict)  # the files of `document_names`
+    needs_answers: bool = True  # False if the primary metric can do without gold answers
 
     def dropped(self, kind: str, count: int, reason: str) -> None:
         """Report that `count` cases were left out."""
@@ -118,14 +120,16 @@ class Benchmark(Component):
     prompt: str | None = None
     checks: ScoringOnly[dict[str, dict[str, Any] | None]] = {}
     write_back: ScoringOnly[dict[str, str]] = {}  # which of the sheet's columns get the answer, or a metric
-    scorers: ScoringOnly[dict[str, dict[str, Any] | None]] = {}
+    scorers: ScoringOnly[dict[str, dict[str, Any] | str | None]] = {}
     metric: ScoringOnly[str | None] = None
     retrieval_metric: ScoringOnly[str | None] = None
     top_k: int = Field(10, ge=1)  # for a system that sets none
 
     def cases(self, loading: Loading) -> Iterable[Case]:
         """Read all of the benchmark's cases. Use `loading` to download files and to report what was skipped."""
-        raise NotImplementedError
+        raise ConfigError(
+            f"{type(self).__name__} has no `cases(self, loading)`. Add one that returns its cases."
+        )
 
     def corpus(self, cases: list[Case], loading: Loading) -> Corpus:
         """The documents for the selected cases. It is called only if an arm or the gold's quotes need them."""
@@ -170,7 +174,7 @@ class Benchmark(Component):
         """The cases to ask: read, filtered, sampled, and given their prompts and clusters."""
         for source in (source for source in self.sources() if not source.exists()):
             raise ConfigError(f"benchmark.path: {source} does not exist.")
-        cases = list(self.cases(loading))
+        cases = self._checked(self.cases(loading))
         loading.facts["available"] = len(cases)
         if repeated := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
             raise ConfigError(f"Case ids must be unique, but '{repeated[0]}' is given more than once.")
@@ -189,6 +193,19 @@ class Benchmark(Component):
             _require_field(cases, self.cluster, "benchmark.cluster")
         template = self.template()
         return [self._finish(case, template) for case in cases]
+
+    def _checked(self, returned: Iterable[Case]) -> list[Case]:
+        wanted = 'a list such as [Case(Question("q1", "Why?"), Gold(("Because.",)))]'
+        if not isinstance(returned, Iterable):
+            raise wrong_result(self, "cases", returned, wanted)
+        cases = list(returned)
+        for case in cases:
+            has_records = (
+                isinstance(case, Case) and isinstance(case.question, Question) and isinstance(case.gold, Gold)
+            )
+            if not (has_records and isinstance(case.id, str) and isinstance(case.gold.answers, tuple | list)):
+                raise wrong_result(self, "cases", case, wanted)
+        return cases
 
     def _with_documents(self, cases: list[Case], loading: Loading) -> list[Case]:
         needed = {name for case in cases for name in case.question.scope}

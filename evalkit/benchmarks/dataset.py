@@ -7,6 +7,7 @@ from typing import Any
 
 from evalkit.benchmarks.base import Benchmark, Loading, corpus_of, seeded_order
 from evalkit.benchmarks.document_names import DocumentNames
+from evalkit.plugins import wrong_result
 from evalkit.records import Case, Corpus
 from evalkit.store.files import digest
 
@@ -96,6 +97,8 @@ def load_dataset(benchmark: Benchmark, loading: Loading, needs_corpus: bool) -> 
     cases = benchmark.select(loading, needs_corpus)
     is_wanted = needs_corpus or any(case.gold.quotes for case in cases)
     corpus = benchmark.corpus(cases, loading) if is_wanted else corpus_of([])
+    if not isinstance(corpus, Corpus):
+        raise wrong_result(benchmark, "corpus", corpus, "corpus_of(documents)")
     return Dataset(
         cases=tuple(cases),
         corpus=corpus if needs_corpus else corpus_of([]),

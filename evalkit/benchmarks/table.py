@@ -101,9 +101,12 @@ class Table(Benchmark):
             if c.get(key)
         }
 
-    def _missing_column(self, sheet: Sheet, columns: Columns) -> tuple[str, str] | None:
+    def _missing_column(
+        self, sheet: Sheet, columns: Columns, needs_answers: bool = True
+    ) -> tuple[str, str] | None:
         """The first needed column that the sheet lacks, with the key that names it. `id` and `answer` may be optional."""
-        optional = {"id"} | ({"answer"} if self.checks or columns.documents or columns.evidence else set())
+        has_other_gold = self.checks or columns.documents or columns.evidence
+        optional = {"id"} | ({"answer"} if has_other_gold or not needs_answers else set())
         wanted = {
             column: f"columns.{role}" for column, role in columns.named().items() if column not in optional
         }
@@ -148,6 +151,8 @@ class Table(Benchmark):
                     f"{sheet.name} has the columns of {layout.tool}, and was read with {keys}."
                 )
                 return columns
+        if not loading.needs_answers and (missing := self._missing_column(sheet, own, False)) is None:
+            return own
         column, key = missing
         raise ConfigError(
             f"{sheet.path} has no column '{column}'. Name yours with benchmark.{key}. {suggest(column, sheet.paths())}"

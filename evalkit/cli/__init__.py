@@ -4,12 +4,12 @@ import io
 import sys
 import traceback
 from collections.abc import Sequence
-from types import TracebackType
 
 import click
 
 from evalkit.cli.commands import DEFAULT_COMMAND, evalkit
 from evalkit.errors import BAD_INPUT, DONE, INCOMPLETE, ConfigError, EvalkitError, file_problem, suggest
+from evalkit.plugins import blaming_plugins
 from evalkit.progress import say
 from evalkit.secrets import redact
 
@@ -18,14 +18,13 @@ _BEFORE_A_COMMAND = ("-m", "--multirun", "--full", "-h", "--help")
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status. Bad input gives a message, never a traceback."""
-    sys.excepthook = _print_masked_traceback
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a legacy console cannot show every character
     try:
         arguments = _command_first(list(sys.argv[1:] if argv is None else argv))
         # Not click's own `main`, which would turn Ctrl-C and a closed pipe into exit status 1.
-        with evalkit.make_context("evalkit", arguments) as context:
+        with blaming_plugins(), evalkit.make_context("evalkit", arguments) as context:
             return evalkit.invoke(context) or DONE
     except click.exceptions.Exit as done:  # after --help or --version
         return done.exit_code
@@ -44,13 +43,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         say(f"Error: {file_problem(error)}")
         return BAD_INPUT
-
-
-def _print_masked_traceback(
-    kind: type[BaseException], error: BaseException, trace: TracebackType | None
-) -> None:
-    """An exception from a user's own class may quote a secret, and standard error is often a saved log."""
-    sys.stderr.write(redact("".join(traceback.format_exception(kind, error, trace))))
+    except Exception:  # Python would exit with 1, which is a failed gate's status
+        # It may quote a secret, and standard error is often a saved log.
+        sys.stderr.write(redact(traceback.format_exc()))
+        say(
+            "Error: that was unexpected. If the config names a class of your own, check it against docs/extending.md."
+        )
+        return BAD_INPUT
 
 
 def _command_first(arguments: list[str]) -> list[str]:

@@ -76,6 +76,7 @@ class Composer:
     def _as_experiment(self, path: Path, overrides: list[str]) -> list[str]:
         """Register a record as an experiment overlay. It turns every group off, except those chosen anew."""
         replaced = {section_of(override) for override in overrides if "." not in key_of(override)}
+        replaced &= {*GROUPS, *PACKAGES}  # any other section stays, for a `~` to delete
         replaced |= {FINGERPRINTS} if "benchmark" in replaced else set()
         node = {name: section for name, section in read_record(path).items() if name not in replaced}
         sections = [name for name in (*GROUPS, *PACKAGES) if name in node]

@@ -61,6 +61,25 @@ def path_value(path: PathLike[str]) -> str:
     return text if is_plain else quoted(text.replace("${", "\\${"))
 
 
+def literal(value: Any, where: str) -> str:
+    """A Python value as an override's, so that the config gets the very same."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, int | float):
+        return repr(value)
+    if isinstance(value, str | PathLike):
+        return quoted(re.sub(r"(\\*)\$\{", r"\1\1\\${", fspath(value)))
+    if isinstance(value, list | tuple):
+        return f"[{','.join(literal(item, where) for item in value)}]"
+    if isinstance(value, Mapping) and all(re.fullmatch(r"[\w.-]+", str(key), re.ASCII) for key in value):
+        return f"{{{','.join(f'{key}:{literal(item, where)}' for key, item in value.items())}}}"
+    raise ConfigError(
+        f"{where}: a setting is a number, text, a flag, or a list or dict of those, unlike {repr(value)[:60]}. "
+        "Pass a name instead, and look the object up in your function."
+    )
+
+
 def _parses(value: str) -> bool:
     try:
         OverridesParser.create().parse_override(f"key={value}")

@@ -1,12 +1,11 @@
 """Validating a composed config into an `Experiment`. Nothing past this point sees a raw config."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from msgspec.structs import replace
-
-from evalkit.benchmarks import Benchmark
+from evalkit.benchmarks import Benchmark, Table
+from evalkit.config.scorers import configured_scorers, descriptive_scorers, metrics_of, primary_metric
 from evalkit.documents import Ingest
 from evalkit.engine.experiment import MODEL_SECTIONS, SYSTEM_SECTIONS, Arm, Experiment, Section
 from evalkit.engine.settings import ArmSettings, Gate, RunSettings, Scenario, Suite
@@ -14,13 +13,9 @@ from evalkit.engine.tuning import Trial, TuneSettings
 from evalkit.errors import ConfigError, suggest
 from evalkit.generation.settings import GenerateSettings
 from evalkit.models import Model
-from evalkit.records import Metric
-from evalkit.scoring import Scorer
-from evalkit.scoring.checks import Checks
-from evalkit.scoring.exact import ContainsAnswer, ExactMatch
-from evalkit.scoring.refusals import Refusals
+from evalkit.plugins import blaming_plugins
+from evalkit.scoring import Pairwise, Scorer
 from evalkit.settings import Component, Effect, Settings, build, validate
-from evalkit.store.scores import RESERVED_COLUMNS
 from evalkit.systems import Embedded, Reranker, System
 from evalkit.systems.base import Role
 from evalkit.systems.direct import Direct
@@ -46,6 +41,7 @@ S = TypeVar("S", bound=Settings)
 C = TypeVar("C", bound=Component)
 
 
+@blaming_plugins()
 def validate_experiment(
     config: Mapping[str, Any], bases: Sequence[Path], chosen: Collection[str] = ()
 ) -> Experiment:
@@ -57,7 +53,7 @@ def validate_experiment(
     if not config.get("benchmark"):
         raise ConfigError("Choose a benchmark, such as +benchmark=demo. `evalkit list benchmark` shows all.")
     sections = _Sections(config, bases)
-    scorers = list(sections.scorers())
+    scorers = sections.scorers
     # With nothing to score an answer by, as in BEIR, every arm only ranks.
     scores_answers = sections.benchmark.metric or any(scorer.reads_answer for scorer in scorers)
     arms = tuple(
@@ -68,9 +64,9 @@ def validate_experiment(
     has_answers = any(arm.settings.task == "answer" for arm in arms)
     scorers = [scorer for scorer in scorers if has_answers or not scorer.reads_answer]
     if has_answers:
-        scorers += _descriptive_scorers(scorers)
-    metrics = _metrics(scorers)
-    primary = _primary_metric(sections.benchmark, sections.scenario, metrics, has_answers)
+        scorers += descriptive_scorers(scorers)
+    metrics = metrics_of(scorers)
+    primary = primary_metric(sections.benchmark, sections.scenario, metrics, has_answers)
     judge_model = sections.component("judge_model", Model)
     sections.gate.check_names(metrics, sections.scenario.arms)
     return Experiment(
@@ -111,15 +107,28 @@ class _Sections:
         if config.get("tune"):
             self._plain("tune", TuneSettings)
         self.trial = self._plain("trial", Trial) if config.get("trial") else None
+        self.scorers = self._scorers()
         if self.trial:  # its record keeps the whole scenario and the gate, for `best.yaml`
             self.scenario, self.gate = self.scenario.cut_to(self._arms_of_trial(self.trial)), Gate()
+            self.scorers = self._scorers()
+        is_pairwise = any(isinstance(scorer, Pairwise) for scorer in self.scorers)
+        if is_pairwise and isinstance(self.benchmark, Table) and "short_answers" not in config["benchmark"]:
+            self.benchmark = self._validated["benchmark"] = self.benchmark.model_copy(
+                update={"short_answers": False}
+            )
+
+    def _scorers(self) -> list[Scorer]:
+        return list(
+            configured_scorers(self.benchmark, self.scenario, self._config.get("judge") or {}, self._bases)
+        )
 
     def _arms_of_trial(self, trial: Trial) -> list[str]:
         if trial.arm not in self.scenario.arms:
             raise ConfigError(
                 f"trial.arm: there is no arm '{trial.arm}'. {suggest(trial.arm, self.scenario.arms)}"
             )
-        return [trial.arm]
+        pairs = (scorer.arms or () for scorer in self.scorers if isinstance(scorer, Pairwise))
+        return [trial.arm, *(name for pair in pairs for name in pair)]
 
     def _plain(self, name: str, cls: type[S]) -> S:
         self._validated[name] = settings = validate(cls, self._config.get(name) or {}, name, self._bases)
@@ -181,18 +190,6 @@ class _Sections:
             )
         return Reranking(reranker, fetched, kept)
 
-    def scorers(self) -> Iterator[Scorer]:
-        if checks := {name: check for name, check in self.benchmark.checks.items() if check}:
-            yield validate(Checks, {"checks": checks}, "benchmark")
-        for where, sections in (
-            ("benchmark.scorers", self.benchmark.scorers),
-            ("scenario.scorers", self.scenario.scorers),
-            ("judge", self._config.get("judge") or {}),
-        ):
-            for name, section in sections.items():
-                if section is not None:
-                    yield build(Scorer, section, f"{where}.{name}", self._bases)
-
     def validate_the_rest(self) -> None:
         """Validate the models and systems that no arm uses, and refuse any section that is unknown."""
         for name in filter(self._config.get, MODEL_SECTIONS):
@@ -216,40 +213,3 @@ class _Sections:
             for name in dict.fromkeys((*SECTIONS, *self._validated))
             if name in self._validated
         }
-
-
-def _metrics(scorers: Sequence[Scorer]) -> dict[str, Metric]:
-    metrics: dict[str, Metric] = {}
-    for scorer in scorers:
-        for name, metric in scorer.metrics().items():
-            if name in metrics or name in RESERVED_COLUMNS:
-                raise ConfigError(
-                    f"The name '{name}' is taken by another metric or column. Rename the check or scorer."
-                )
-            metrics[name] = replace(metric, judged=True) if scorer.uses_judge_model else metric
-    return metrics
-
-
-def _descriptive_scorers(scorers: Sequence[Scorer]) -> list[Scorer]:
-    """Those that every run with answers gets, except where one of the user's has taken the metric's name."""
-    taken = _metrics(scorers).keys()
-    has_exact_match = any(isinstance(scorer, ExactMatch) for scorer in scorers)
-    added: list[Scorer] = [ContainsAnswer(), Refusals()] if has_exact_match else [Refusals()]
-    return [scorer for scorer in added if taken and taken.isdisjoint(scorer.metrics())]
-
-
-def _primary_metric(
-    benchmark: Benchmark, scenario: Scenario, metrics: Mapping[str, Metric], has_answers: bool
-) -> str:
-    if not metrics:
-        raise ConfigError(f"Benchmark {benchmark.name} has no scorer for scenario {scenario.name}.")
-    key = "metric" if has_answers else "retrieval_metric"
-    usual = None if has_answers else benchmark.usual_retrieval_metric()
-    name = getattr(benchmark, key) or (usual if usual and usual in metrics else next(iter(metrics)))
-    if name not in metrics:
-        raise ConfigError(f"benchmark.{key}: no scorer gives '{name}'. {suggest(name, metrics)}")
-    if metrics[name].ratio or not metrics[name].higher_is_better:
-        raise ConfigError(
-            f"benchmark.{key}: verdicts need a score per case, higher being better; '{name}' is not one."
-        )
-    return name

@@ -10,7 +10,8 @@ from evalkit.documents import Reader
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.settings import ArmSettings
 from evalkit.errors import ConfigError
-from evalkit.records import Case, Failure, Question, Reply
+from evalkit.plugins import wrong_result
+from evalkit.records import Case, Failure, Passage, Question, Reply
 from evalkit.store.state import ArmState
 from evalkit.systems import System, Turn
 from evalkit.systems.base import QuestionList, Setup
@@ -63,11 +64,28 @@ class RunningArm:
 
     async def respond(self, question: Question, turn: Turn) -> Reply | Failure:
         """Have its system do the arm's task for one question."""
-        method = self.system.answer if self.settings.task == "answer" else self.system.search
-        outcome = await method(question, turn)
+        outcome = await _outcome_of(self.system, self.settings.task, question, turn)
         if reranking := self._reranks_last:
             return await reranking.apply(question.text, outcome, turn.caller)
         return outcome
+
+
+async def _outcome_of(system: System, task: str, question: Question, turn: Turn) -> Reply | Failure:
+    """Call a system's `answer` or `search`, and refuse what a user's class should not have returned."""
+    pending = getattr(system, task)(question, turn)
+    if not hasattr(pending, "__await__"):
+        raise ConfigError(
+            f"{type(system).__name__}.{task} must be written with `async def`, and return its Reply."
+        )
+    outcome = await pending
+    if isinstance(outcome, Failure):
+        return outcome
+    if not (isinstance(outcome, Reply) and isinstance(outcome.text, str)):
+        raise wrong_result(system, task, outcome, 'Reply("its text") or a Failure')
+    for passage in (*(outcome.passages or ()), *(outcome.citations or ())):
+        if not isinstance(passage, Passage):
+            raise wrong_result(system, task, passage, 'its passages as Passage("document", "text")')
+    return outcome
 
 
 def start_arms(

@@ -2,7 +2,10 @@
 
 from evalkit.engine.experiment import MODEL_SECTIONS, SYSTEM_SECTIONS, Experiment
 from evalkit.engine.job import Job
+from evalkit.errors import some
+from evalkit.plugins import GIVEN, has_given_objects
 from evalkit.secrets.masking import MARK, value_of
+from evalkit.settings import flatten
 from evalkit.store.state import NO_CORPUS, State
 from evalkit.systems.reranking import Rerankable
 
@@ -39,7 +42,8 @@ def _used_sections(experiment: Experiment) -> set[str]:
     return used
 
 
-def _unused_sections(experiment: Experiment) -> list[str]:
+def unused_sections(experiment: Experiment) -> list[str]:
+    """The sections that the user chose, and that no arm uses."""
     # These two have no default, so they are there only if the user chose them.
     chosen = {*experiment.chosen, "baseline_system", "reranker"} & experiment.sections.keys()
     unused = chosen - _used_sections(experiment)
@@ -49,7 +53,8 @@ def _unused_sections(experiment: Experiment) -> list[str]:
 def warn_of_unused_sections(job: Job) -> None:
     """Warn of each section that the user chose, and that no arm uses."""
     scenario = job.experiment.scenario.name
-    for name in _unused_sections(job.experiment):
+    # A tuning warns itself, since a section may be there for only some of its settings.
+    for name in [] if job.experiment.trial else unused_sections(job.experiment):
         text = f"{name} is set, but nothing in this run uses it (scenario {scenario})."
         if name in _SCENARIO_FOR:
             other_way = " To use it in this one, add system.rerank=true." if name == "reranker" else ""
@@ -112,6 +117,20 @@ def warn_of_awaited_batches(job: Job) -> None:
         job.notes.warn_while_true(
             f"{count:,} requests are in batches that have not been collected, and their cost is assumed. "
             "A resume with the same models collects them, for 29 days."
+        )
+
+
+def warn_of_python_objects(job: Job) -> None:
+    """Say if the record names objects that only the Python call which made it has."""
+    values = flatten(job.experiment.record()) if has_given_objects() else ()
+    if names := [value.removeprefix(GIVEN) for _, value in values if str(value).startswith(GIVEN)]:
+        job.notes.caution(
+            f"Its record cannot be replayed, since code was given from Python: {some(dict.fromkeys(names), 5)}."
+        )
+    stored = job.session.store.path("cases")
+    if any(source.is_relative_to(stored) for source in job.experiment.benchmark.sources()):
+        job.notes.warn(
+            "The cases were given from Python, so its record cannot be replayed without the data store."
         )
 
 

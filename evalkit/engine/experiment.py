@@ -82,6 +82,8 @@ class Experiment:
     @property
     def pairs(self) -> list[tuple[str, str]]:
         """The pairs of arms to compare."""
+        if rivals := self.metrics[self.primary].rivals:
+            return [rivals]
         compare = self.scenario.compare
         return list(combinations(self.scenario.arms, 2)) if compare is None else compare
 

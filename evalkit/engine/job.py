@@ -84,6 +84,7 @@ class Job:
 def dataset_for(experiment: Experiment, read_only: bool = False) -> Dataset:
     """Load the experiment's benchmark. If `read_only`, raise `NotReady` rather than download or build."""
     loading = Loading(Store.of_project(experiment.project), experiment.run.retry, read_only=read_only)
+    loading.needs_answers = experiment.primary_scorer.needs_gold
     needs_corpus = any(arm.system.needs_corpus() for arm in experiment.arms)
     return load_dataset(experiment.benchmark, loading, needs_corpus)
 

@@ -8,7 +8,8 @@ from evalkit.calls import Caller
 from evalkit.calls.budget import Reservation
 from evalkit.engine.arms import RunningArm
 from evalkit.engine.job import Job
-from evalkit.records import Case, Reply, Score
+from evalkit.engine.score_checks import checked_scores
+from evalkit.records import Case, Failure, Reply, Score
 from evalkit.scoring import Scorer
 from evalkit.scoring.base import Scores, is_cut_off
 from evalkit.store.masked import masked_reply, unmasked
@@ -26,6 +27,9 @@ class Scoreboard:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._primary_scorer = next(scorer for scorer in job.scorers if job.state.primary in scorer.metrics())
+        self._comparing_scorers = [
+            s for s in job.scorers if type(s).assess_together is not Scorer.assess_together
+        ]
         self.outcomes: Outcomes = {}
         self._sums: dict[str, float] = {arm.name: 0.0 for arm in job.arms}
         self._counts: Counter[str] = Counter()
@@ -37,7 +41,7 @@ class Scoreboard:
     async def score(self, case: Case, repeat: int, reservation: Reservation | None) -> None:
         """Score every arm's answer to one repeat of a case. An arm that has none yet gets no outcome."""
         job = self._job
-        by_arm, replies, aligned = {}, {}, {}
+        by_arm, replies, aligned, failures = {}, {}, {}, {}
         for arm in job.arms:
             if not arm.applies_to(case):
                 by_arm[arm.name] = Outcome("skipped")
@@ -45,13 +49,17 @@ class Scoreboard:
                 if entry.reply:
                     replies[arm.name], aligned[arm.name] = entry.reply, job.aligned(arm, entry.reply)
                 elif entry.failure:
-                    by_arm[arm.name] = Outcome(
-                        "failed", self._missed_metrics(arm, case), entry.failure.reason
-                    )
+                    failures[arm.name] = entry.failure
+        together = await self._assess_together(case, repeat, reservation, replies, failures)
+        for arm in (arm for arm in job.arms if arm.name in failures):
+            missed = self._missed_metrics(arm, case) | together.get(arm.name, {})
+            by_arm[arm.name] = Outcome("failed", missed, failures[arm.name].reason)
 
         async def score_arm(arm: RunningArm) -> None:
             name, caller = arm.name, Caller(job.session, "judge", arm.name, case.id, repeat, reservation)
-            by_arm[name] = await self._score_reply(arm, case, replies[name], aligned[name], caller)
+            by_arm[name] = await self._score_reply(
+                arm, case, replies[name], aligned[name], caller, together.get(name, {})
+            )
 
         await job.session.run_steps([arm for arm in job.arms if arm.name in replies], score_arm)
         by_arm = {arm.name: by_arm[arm.name] for arm in job.arms if arm.name in by_arm}
@@ -66,8 +74,24 @@ class Scoreboard:
                 self._sums[name] += score.value
                 self._counts[name] += 1
 
+    async def _assess_together(
+        self,
+        case: Case,
+        repeat: int,
+        reservation: Reservation | None,
+        replies: dict[str, Reply],
+        failures: dict[str, Failure],
+    ) -> dict[str, Scores]:
+        """The scores, by arm, of the scorers that hold the arms' replies against each other."""
+        found: dict[str, Scores] = {}
+        for scorer in self._comparing_scorers:
+            caller = Caller(self._job.session, "judge", "", case.id, repeat, reservation)
+            for name, scores in (await scorer.assess_together(case, replies | failures, caller)).items():
+                found[name] = found.get(name, {}) | scores
+        return found
+
     async def _score_reply(
-        self, arm: RunningArm, case: Case, reply: Reply, aligned: Reply, caller: Caller
+        self, arm: RunningArm, case: Case, reply: Reply, aligned: Reply, caller: Caller, together: Scores
     ) -> Outcome:
         scorers = self._job.scorers_of(arm)
         parts: list[Scores] = [{} for _ in scorers]
@@ -77,12 +101,11 @@ class Scoreboard:
             if reply.masked:
                 parts[position] = await self._assess_masked(scorer, arm, case, reply, caller)
             else:
-                parts[position] = await scorer.assess(
-                    case, aligned if scorer.compares_sources else reply, caller
-                )
+                scores = await scorer.assess(case, aligned if scorer.compares_sources else reply, caller)
+                parts[position] = checked_scores(self._job, scorer, scores)
 
         await self._job.session.run_steps(range(len(scorers)), assess)
-        scores = {name: score for part in parts for name, score in part.items()}
+        scores = {name: score for part in (*parts, together) for name, score in part.items()}
         primary = scores.get(self._job.state.primary)
         if primary and primary.value is None:
             return Outcome("failed", scores, primary.reason)
@@ -99,7 +122,7 @@ class Scoreboard:
 
         async def assess(version: Reply) -> Scores:
             shown = self._job.aligned(arm, version) if scorer.compares_sources else version
-            return await scorer.assess(case, shown, caller)
+            return checked_scores(self._job, scorer, await scorer.assess(case, shown, caller))
 
         if scorer.uses_judge_model:  # its provider is sent no secret
             return await assess(masked_reply(unmasked(reply)))
@@ -127,7 +150,7 @@ class Scoreboard:
         return {
             name: Score(None, weight=score.weight)
             for scorer in self._job.scorers_of(arm)
-            for name, score in scorer.score(case, _NOTHING).items()
+            for name, score in checked_scores(self._job, scorer, scorer.score(case, _NOTHING)).items()
         }
 
     def status_line(self) -> str:

@@ -61,7 +61,7 @@ class Scenario(Settings):
     arms: dict[str, ArmSettings] = Field(min_length=1)
     compare: ScoringOnly[list[tuple[str, str]] | None] = None  # default: every pair
     defeated_by: list[Expectation] = []
-    scorers: ScoringOnly[dict[str, dict[str, Any] | None]] = {}
+    scorers: ScoringOnly[dict[str, dict[str, Any] | str | None]] = {}
 
     @model_validator(mode="after")
     def _arms_exist(self) -> Self:

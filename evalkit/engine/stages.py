@@ -20,6 +20,7 @@ from evalkit.engine.conditions import (
     warn_of_awaited_batches,
     warn_of_changed_data,
     warn_of_lost_secrets,
+    warn_of_python_objects,
     warn_of_uncounted_spending,
     warn_of_unfair_prompts,
     warn_of_unused_sections,
@@ -46,6 +47,7 @@ from evalkit.engine.second_thoughts import forget_doubtful_failures, retract_cut
 from evalkit.engine.sweep import Sweep
 from evalkit.engine.withholding import withhold_unearned
 from evalkit.errors import Stopped, file_problem
+from evalkit.plugins import blaming_plugins
 from evalkit.records import Case
 from evalkit.secrets.masking import keep_readable
 from evalkit.settings import relative_path
@@ -77,6 +79,7 @@ class Executed(NamedTuple):
     is_out_of_money: bool
 
 
+@blaming_plugins()
 def execute(
     experiment: Experiment,
     folder: RunFolder,
@@ -208,6 +211,7 @@ class _Stages:
         else:
             warn_of_changed_data(job)
         warn_of_unused_sections(job)
+        warn_of_python_objects(job)
         warn_of_unfair_prompts(job)
         warn_of_uncounted_spending(job)
 

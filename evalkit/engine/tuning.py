@@ -20,7 +20,7 @@ class TuneSettings(Settings):
     max_latency_p95_s: float | None = Field(None, gt=0)
     max_context_chars: int | None = Field(None, ge=1)
     held_out: float = Field(0.3, gt=0, lt=1)
-    max_settings: int = Field(100, ge=2, le=2000)
+    max_settings: int = Field(100, ge=2, le=1000)
     seed: int = 0
     arm: str | None = None
 

@@ -3,6 +3,7 @@
 from evalkit.models.base import Model
 from evalkit.models.chat import ChatModel
 from evalkit.models.extractive import Extractive
+from evalkit.models.function import FunctionModel
 from evalkit.models.providers.anthropic import Anthropic
 from evalkit.models.providers.bedrock import Bedrock
 from evalkit.models.providers.gemini import Gemini
@@ -20,6 +21,7 @@ __all__ = [
     "Bedrock",
     "ChatModel",
     "Extractive",
+    "FunctionModel",
     "Gemini",
     "Model",
     "ModelRequest",

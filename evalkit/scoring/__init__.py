@@ -10,6 +10,7 @@ from evalkit.scoring.exact import ExactMatch
 from evalkit.scoring.judge import Correctness, Faithfulness, Judge, Rubric, ShortAnswer
 from evalkit.scoring.mmlongbench import MMLongBenchRules
 from evalkit.scoring.pages import Pages
+from evalkit.scoring.pairwise import Pairwise
 from evalkit.scoring.ranking import Ranking
 from evalkit.scoring.sources import Sources
 from evalkit.scoring.squad import SquadRules
@@ -26,6 +27,7 @@ __all__ = [
     "MirageOfficial",
     "MultipleChoice",
     "Pages",
+    "Pairwise",
     "Ranking",
     "Rubric",
     "RuleAudit",

@@ -1,6 +1,6 @@
 """The interface of a scorer, and what the engine gives it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal, Self
@@ -11,7 +11,7 @@ from evalkit.benchmarks import Benchmark, corpus_of
 from evalkit.calls import Caller, Estimate
 from evalkit.documents import Ingest, Reader
 from evalkit.models import Model
-from evalkit.records import Case, Corpus, Metric, Passage, Reply, Score
+from evalkit.records import Case, Corpus, Failure, Metric, Passage, Reply, Score
 from evalkit.settings import Component
 from evalkit.store.scores import Outcome
 from evalkit.store.state import Check
@@ -67,6 +67,8 @@ class Scorer(Component):
     reads_answer: ClassVar[bool] = True  # False if it also serves arms that only rank
     compares_sources: ClassVar[bool] = False  # it gets passages with ids and pages in the gold's terms
     uses_judge_model: ClassVar[bool] = False
+    needs_gold: ClassVar[bool] = True  # False if, as the primary metric's, it lets a table have no answers
+    is_users_function: ClassVar[bool] = False
 
     _setup: ScorerSetup = PrivateAttr()
 
@@ -100,6 +102,16 @@ class Scorer(Component):
     async def assess(self, case: Case, reply: Reply, caller: Caller) -> Scores:
         """Score one reply, with calls if need be. By default this is `score`."""
         return self.score(case, reply)
+
+    async def assess_together(
+        self, case: Case, replies: Mapping[str, Reply | Failure], caller: Caller
+    ) -> dict[str, Scores]:
+        """Scores that come of holding the arms' replies against each other, by arm."""
+        return {}
+
+    def labelled_metrics(self) -> list[str]:
+        """Those of its metrics that a model gives, and so a person's labels can check."""
+        return list(self.metrics()) if self.uses_judge_model else []
 
     def estimate(self, case: Case, reply: Reply | None, caller: Caller) -> Estimate | None:
         """What `assess` would cost, or None if it is free. `reply` is None before there is one."""

@@ -9,6 +9,7 @@ import numpy as np
 
 _FINALISTS = 3
 _FEWEST_CASES = 20  # in a first round, if there are that many
+_SHARE_OF_A_SWEEP = 0.19  # of its questions: a fifth, less some room for retries
 _DRAWS = 1000
 
 
@@ -24,10 +25,11 @@ def questions_in(rounds: list[Round]) -> int:
     return sum(now.settings * (now.cases - before.cases) for before, now in pairwise([Round(0, 0), *rounds]))
 
 
-def schedule(settings: int, cases: int, allowance: float) -> list[Round]:
+def schedule(settings: int, cases: int, held_out: int) -> list[Round]:
     """Rounds that about halve the settings and double the cases, until a few finalists have all of them.
 
-    If that asks fewer questions than the `allowance`, the early rounds get the rest, since they err the most.
+    If that and two runs on the `held_out` cases take under a fifth of a sweep's questions, the early rounds get
+    the rest, since they err the most.
     """
     halvings = min(
         math.floor(math.log2(settings / _FINALISTS) + 0.6), round(math.log2(cases / _FEWEST_CASES))
@@ -41,6 +43,8 @@ def schedule(settings: int, cases: int, allowance: float) -> list[Round]:
         )
         return [Round(round(count), round(size)) for count, size in zip(counts, sizes, strict=True)]
 
+    # One of the settings may be the current one, which a sweep would not have.
+    allowance = _SHARE_OF_A_SWEEP * (settings - 1) * (cases + held_out) - 2 * held_out
     first = max(_FEWEST_CASES, math.ceil(cases / 2**halvings))
     while first < cases / 2 and questions_in(starting_with(first + 1)) <= allowance:
         first += 1

@@ -1,127 +1,159 @@
 """A Python function as the system."""
 
-import asyncio
 import inspect
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
-import msgspec
-
 from evalkit.calls import CallError, Estimate, HttpClient
+from evalkit.calls.threads import call_in_thread, failed_call
 from evalkit.errors import ConfigError, suggest
+from evalkit.plugins import GIVEN, import_object, module_of
 from evalkit.records import Failure, Question, Reply
-from evalkit.secrets import remember_environment
-from evalkit.settings import import_object
 from evalkit.store.source_code import source_fingerprint
+from evalkit.systems import frameworks
 from evalkit.systems.base import Turn
 from evalkit.systems.live import Live
-from evalkit.systems.mapping import ResponseMapping
-from evalkit.text.strings import map_text, well_formed
+from evalkit.systems.mapping import ResponseMapping, UsagePaths, shape
+from evalkit.systems.returned import UNREADABLE_OBJECT, as_json, whole
 
-_BUGS = (
-    LookupError,
-    TypeError,
-    AttributeError,
-    NameError,
-    ValueError,
-    ArithmeticError,
-    AssertionError,
-    ImportError,
-)
+_VARIADIC = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
+_PLAIN = (bool, int, float, str, type(None))
 
 
 class Function(ResponseMapping, Live):
     """Calls a function with the question, and whatever else its parameters name. It returns text or a response."""
 
     function: str
+    kwargs: dict[str, Any] = {}
 
     uses_model: ClassVar[bool] = False
 
+    @property
+    def _name(self) -> str:
+        return self.function.removeprefix(GIVEN)
+
     @cached_property
     def _callable(self) -> Callable[..., Any]:
-        found = import_object(self.function, "system.function")
+        key = f"{self.role.section}.function"
+        found = frameworks.entry_point(import_object(self.function, key))
         if not callable(found):
-            raise ConfigError(f"system.function: {self.function} is not a function.")
+            methods = (name for name in dir(type(found)) if not name.startswith("_"))
+            raise ConfigError(
+                f"{key}: {self._name} is not a function. Name one of its methods. {suggest('query', methods)}"
+            )
         return found
 
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        """Those after the first, which takes the question."""
+        try:
+            parameters = list(inspect.signature(self._callable).parameters.values())
+        except ValueError:  # some built-in functions do not say
+            return []
+        if not parameters or parameters[0].kind in (
+            inspect.Parameter.KEYWORD_ONLY,
+            inspect.Parameter.VAR_KEYWORD,
+        ):
+            raise ConfigError(f"{self._name} must take the question as its first argument.")
+        if parameters[0].name == "self":
+            raise ConfigError(
+                f"{self._name} is a method of a class. Name it on an object, as in module.engine.query."
+            )
+        return parameters[1:]
+
     def describe(self) -> str:
-        return f"the function {self.function}"
+        given = ", ".join(f"{name}={value!r}" for name, value in self.kwargs.items())
+        return f"the function {self._name}{f', with {given}' if given else ''}"
 
     def source_code(self) -> str | None:
-        return source_fingerprint(self._callable, self.function.replace(":", ".").rpartition(".")[0])
+        return source_fingerprint(self._callable, module_of(self.function))
 
     def shows_passages(self) -> bool:
-        return bool(self.passages)
+        return bool(self.passages) or self.role.task == "search"
+
+    def defaults(self) -> dict[str, Any]:
+        own = {f"kwargs.{p.name}": p.default for p in self._parameters if isinstance(p.default, _PLAIN)}
+        # These two are filled in by evalkit, whatever the function's own defaults are.
+        filled = {"kwargs.top_k": self.depth, "kwargs.model": self.role.model.name}
+        return super().defaults() | own | {key: value for key, value in filled.items() if key in own}
+
+    def distrusts(self, stored: Reply) -> bool:
+        return bool(UNREADABLE_OBJECT.fullmatch(stored.text))  # an earlier release stored a generator's name
 
     def preflight(self) -> None:
-        _ = self._callable
-        if self.role.task == "search" and not self.passages:
-            raise ConfigError(
-                "To score a ranking, set system.passages: their path in what the function returns."
-            )
+        names = [parameter.name for parameter in self._parameters if parameter.kind not in _VARIADIC]
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in self._parameters):
+            for name in (name for name in self.kwargs if name not in names):
+                raise ConfigError(
+                    f"{self.role.section}.kwargs: {self._name} has no parameter '{name}'. {suggest(name, names)}"
+                )
 
     def _bound(self, values: dict[str, Any]) -> Callable[[], Any]:
-        """The function, with the question and the other values that its parameters name filled in."""
+        """The function, with the question, its `kwargs`, and the other values that its parameters name."""
         named = {}
-        for parameter in list(inspect.signature(self._callable).parameters.values())[1:]:
+        for parameter in (
+            p for p in self._parameters if p.kind not in _VARIADIC and p.name not in self.kwargs
+        ):
             if parameter.name in values:
                 named[parameter.name] = values[parameter.name]
-            elif parameter.default is parameter.empty and parameter.kind not in (
-                parameter.VAR_KEYWORD,
-                parameter.VAR_POSITIONAL,
-            ):
+            elif parameter.default is parameter.empty:
                 raise ConfigError(
-                    f"evalkit has nothing for {self.function}'s parameter '{parameter.name}'. {suggest(parameter.name, values)}"
+                    f"evalkit has nothing for {self._name}'s parameter '{parameter.name}'. Set "
+                    f"{self.role.section}.kwargs.{parameter.name}, or rename it. {suggest(parameter.name, values)}"
                 )
-        return partial(self._callable, values["question"], **named)
+        return partial(self._callable, values["question"], **named, **deepcopy(self.kwargs))
 
     async def estimate(self, question: Question, turn: Turn) -> Estimate:
         self._bound(self.values(question, turn))  # a parameter that has no value shows before any call
         return await super().estimate(question, turn)
 
+    @cached_property
+    def _found_passages_at(self) -> set[str]:
+        return set()
+
+    def _mapping_for(self, result: Any, response: Any) -> ResponseMapping:
+        """Its paths, with those that are not set filled in from the kind of result."""
+        found: dict[str, Any] = {"answer_path": self.answer_path or frameworks.answer_path(result)}
+        is_ranking = self.role.task == "search"
+        if not self.passages and (
+            path := frameworks.passages_path(result, is_ranking, self._found_passages_at)
+        ):
+            found["passages"] = path
+            self._found_passages_at.add(path)
+            self.setup.warn(f"{self._name}'s passages were read with {self.role.section}.passages='{path}'.")
+        elif not self.passages and is_ranking:
+            raise ConfigError(
+                f"To score a ranking, set {self.role.section}.passages: their path in what {self._name} returns, "
+                f"whose shape is {shape(response)}"
+            )
+        if not self.usage and frameworks.has_token_counts(result):
+            found["usage"] = UsagePaths(
+                input_tokens="usage_metadata.input_tokens", output_tokens="usage_metadata.output_tokens"
+            )
+        return self.with_paths(found)
+
     async def _attempt(self, values: dict[str, Any], http: HttpClient) -> Reply:
-        bound = self._bound(values)
+        bound, is_answering = self._bound(values), self.role.task == "answer"
+        reads_events = not is_answering or (self.answer_path or "").startswith("[")
+        keys = partial(
+            frameworks.passage_keys, is_path_given=bool(self.passages), page_offset=self.page_offset
+        )
         try:
-            result = await _in_thread(bound)
-            result = await result if inspect.isawaitable(result) else result
-            response = _as_json(result)
+            result = await whole(await call_in_thread(bound), reads_events)
+            response = as_json(result, keys)
         except Exception as error:  # the user's code may raise anything
-            remember_environment()  # the function may have loaded keys of its own
-            reason = f"{self.function} raised {type(error).__name__}: {error}"
-            raise CallError(reason, lost=True, is_outage_like=not isinstance(error, _BUGS)) from None
-        return self.read(response, self.role.task == "answer")
+            raise failed_call(self._name, error) from None
+        if isinstance(result, Failure):
+            raise CallError(result.reason, "fail" if result.permanent else "retry", is_outage_like=False)
+        reply = self._mapping_for(result, response).read(response, is_answering)
+        if UNREADABLE_OBJECT.fullmatch(reply.text):
+            raise CallError(f"{self._name} gave {reply.text} as its answer. Have it return the text.", "fail")
+        return reply
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
-        return await self.call(self.function, self.values(question, turn), self._attempt, question, turn)
+        return await self.call(self._name, self.values(question, turn), self._attempt, question, turn)
 
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
         return await self.answer(question, turn)
-
-
-async def _in_thread(call: Callable[[], Any]) -> Any:
-    """Run a call in a daemon thread, so that one that never returns cannot keep the process alive."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            future.set_result(call())
-        except BaseException as error:
-            future.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
-
-    threading.Thread(target=work, daemon=True).start()
-    return await asyncio.wrap_future(future)
-
-
-def _as_json(result: Any) -> Any:
-    """What a function returned, as the plain values that the journal will hold."""
-    plain = map_text(msgspec.to_builtins(result, enc_hook=_plain), well_formed)
-    return msgspec.json.decode(msgspec.json.encode(plain))
-
-
-def _plain(value: Any) -> Any:
-    """Convert what JSON cannot hold: NumPy's values, and objects such as a framework's documents."""
-    return value.tolist() if hasattr(value, "tolist") else getattr(value, "__dict__", None) or str(value)

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from functools import cache, cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import jmespath
 from jmespath.exceptions import JMESPathError
@@ -84,6 +84,10 @@ class ResponseMapping(Settings):
     @cached_property
     def _tally(self) -> dict[str, int]:
         return {"read": 0, "mismatched": 0}
+
+    def with_paths(self, paths: dict[str, Any]) -> Self:
+        """A copy with other paths, which keeps the same count of the responses that fit."""
+        return self.model_copy(update=paths | {"_tally": self._tally})
 
     def _mismatch(self, problem: str, response: Any) -> CallError:
         self._tally["mismatched"] += 1

@@ -38,7 +38,8 @@ _MARK = re.compile("|".join(_KINDS_OF_MARK), re.IGNORECASE | re.DOTALL)
 _MAY_HAVE_A_MARK = re.compile(r"[\[［【(<\ue200]")
 # After these, "[1, 3]" or "[notes.txt]" is what the sentence is about.
 _INTRODUCES_A_VALUE = re.compile(
-    r"(?:[=∈{]|\b(?:is|are|was|were|be|interval|range|list|array|vector)|[是为])[ *_$]*\Z", re.IGNORECASE
+    r"(?:[=∈{]|[a-z\d_]\(|\b(?:is|are|was|were|be|interval|range|list|array|vector)|[是为])[ *_$]*\Z",
+    re.IGNORECASE,
 )
 _NOTHING_YET = re.compile(r"(?:\A|[:：>]|\banswer\W*\n)[\s*_$]*\Z", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]")

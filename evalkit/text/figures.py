@@ -9,7 +9,8 @@ def score(value: float | None, share: bool = True) -> str:
     """A metric's value: a percentage if the metric is a `share`."""
     if value is None:
         return "–"
-    return f"{value:.1%}" if share else f"{value:,.2f}"
+    # The scorer of an earlier release's run may have called any number a share.
+    return f"{value:.1%}" if share and abs(value) <= 1.000001 else f"{value:,.2f}"
 
 
 def points(value: float | None, share: bool = True) -> str:

@@ -79,7 +79,7 @@ def message_text(value: Any) -> str | None:
     if (
         isinstance(value, dict)
         and "content" in value
-        and (value.get("role") or value.get("type")) in ("assistant", "ai")
+        and (value.get("role") or value.get("type")) in ("assistant", "ai", "AIMessageChunk")
     ):
         return value["content"] if isinstance(value["content"], str) else message_text(value["content"])
     blocks = value if isinstance(value, list) else []

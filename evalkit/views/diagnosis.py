@@ -85,7 +85,9 @@ def judge_blocks(summary: Summary) -> Iterator[Block]:
 
 
 def _labelled_metric(name: str, metric: Metric) -> str:
-    is_partial = metric.share and not (metric.judges_correctness or metric.outcome or metric.top_grade)
+    is_partial = metric.share and not (
+        metric.judges_correctness or metric.outcome or metric.top_grade or metric.rivals
+    )
     return f"{name}: full marks" if is_partial else name
 
 

@@ -18,6 +18,7 @@ from evalkit.text.figures import counted, money, points, score
 from evalkit.views.audit import audit_answer, audit_table, the_audit
 from evalkit.views.blocks import IntervalTable, Plot, link_to_cases
 from evalkit.views.factors import factor_labels
+from evalkit.views.preferences import preference_lines
 from evalkit.views.ranking import cost_plot, ranking_table
 from evalkit.views.run_report import cautions
 from evalkit.views.sweep_report import board_title, sweep_cautions
@@ -43,6 +44,8 @@ def run_overview(summary: Summary) -> Overview:
         return Overview(headline, lines, cautions(summary), audit_table(audit))
     ranking = rank_arms(summary)
     overview = _ranking_overview(ranking, 0, [*cautions(summary), *summary.not_compared])
+    *lines, cost = overview.lines
+    overview = replace(overview, lines=[*lines, *preference_lines(summary), cost])
     if len(ranking.rows) == 1:
         return replace(overview, headline=score_sentence(ranking.rows[0].name, summary))
     return overview

@@ -7,11 +7,13 @@ from msgspec import structs
 from evalkit.analysis.samples import Figure
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.tradeoffs import BreakEven
+from evalkit.scoring.pairwise import FIRST_PICKED, LONGER_WON, ORDER_DECIDED
 from evalkit.text.figures import count, duration, score
 from evalkit.views.audit import audit_blocks, audit_cautions, outcome_blocks
 from evalkit.views.blocks import Block, Heading, Lines, Table
 from evalkit.views.diagnosis import cause_blocks, judge_blocks
 from evalkit.views.metrics import metric_blocks, slice_blocks
+from evalkit.views.preferences import preference_blocks, preference_lines
 from evalkit.views.usage import cost_table, model_settings_blocks
 from evalkit.views.verdicts import comparison_table, headline, link_to_disagreements, with_interval
 
@@ -30,7 +32,7 @@ def run_blocks(summary: Summary) -> Iterator[Block]:
     yield Heading(title(summary))
     yield Lines([f"{name}: {arm.description}." for name, arm in summary.arms.items()])
     yield Heading("Verdict")
-    yield Lines(cautions(summary) + headline(summary))
+    yield Lines(cautions(summary) + headline(summary) + preference_lines(summary))
     yield from outcome_blocks(summary)
     yield from detail_blocks(summary)
 
@@ -46,6 +48,7 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
         yield comparison_table(
             summary.comparisons, share, list(map(link_to_disagreements, summary.comparisons))
         )
+    yield from preference_blocks(summary)
     yield from cause_blocks(summary)
     yield from judge_blocks(summary)
     others = {name: summary.metrics[name] for name in _other_metrics(summary, descriptive=False)}
@@ -101,7 +104,8 @@ def _other_metrics(summary: Summary, descriptive: bool) -> list[str]:
         for name, metric in summary.metrics.items()
         if name != summary.primary_metric
         and metric.descriptive == descriptive
-        and not metric.outcome  # an audit has its own table
+        and not metric.outcome  # an audit has its own table, and so has a pairwise judge
+        and not (summary.pairwise and name in (ORDER_DECIDED, FIRST_PICKED, LONGER_WON))
         and any(name in arm.metrics for arm in summary.arms.values())
     ]
 
@@ -114,7 +118,10 @@ def _score_table(summary: Summary) -> Table:
     for name, arm in arms.items():
         figure = arm.metrics[primary]
         cells = [with_interval(figure, share), count(figure.n), score(figure.failures_as_wrong, share)]
-        cells += [score(arm.metrics.get(metric, Figure.empty()).value) for metric in descriptive]
+        cells += [
+            score(arm.metrics.get(metric, Figure.empty()).value, summary.metrics[metric].share)
+            for metric in descriptive
+        ]
         rows.append([name, *cells, *(count(getattr(arm, key)) for key in counts)])
     clusters = max(arm.metrics[primary].clusters or 0 for arm in arms.values())
     note = f"95% intervals, allowing for {clusters} clusters." if clusters else "95% intervals."

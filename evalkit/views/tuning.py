@@ -252,7 +252,8 @@ def _settings_table(summary: TuneSummary) -> Table:
         for name, row, *rest in zip(settings, settings.values(), *columns.values(), strict=True)
     ]
     note = (
-        "These scores chose the winner, so the top ones are flattered. Rows with another n had other cases."
+        "These scores chose the winner, so the top ones are flattered. Between close ones, the choice also went by "
+        "how their values did in other settings. Rows with another n had other cases."
     )
     return Table(["job", *keys.values(), summary.primary_metric, "n", *columns, "outcome"], rows, note)
 

@@ -1,11 +1,13 @@
 """Checking a judge: writing a random sheet of replies for a person to label, and reading it back."""
 
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
+from evalkit.analysis.preferences import rivals_of
 from evalkit.benchmarks.tables.rows import Row
 from evalkit.benchmarks.tables.sheets import SheetReader
 from evalkit.errors import ConfigError, some
@@ -18,6 +20,7 @@ from evalkit.store.run_folder import Run, RunFolder
 from evalkit.text.cells import as_text
 from evalkit.views.sheets import write_workbook
 from evalkit.workflows.label_columns import SHOWN, LabelColumn, label_columns
+from evalkit.workflows.label_pairs import export_pairs, import_pairs, is_sheet_of_pairs
 
 _NO_VERDICT = "–"  # fills a cell that needs no label
 _WIDTHS = {"id": 14, "question": 40, "reply": 50, "passages": 80}
@@ -56,6 +59,23 @@ def _instructions(columns: list[LabelColumn]) -> str:
 
 
 def export_sheet(run: Run, per_arm: int) -> str:
+    """Write the sheets that the run's judges need: of replies, of pairs, or one of each. Returns what to do next."""
+    if not rivals_of(run.state):
+        return _export_replies(run, per_arm)
+    if not label_columns(run.state):
+        return export_pairs(run, per_arm, "labels")
+    messages, refusals = [], []
+    for export in (_export_replies, partial(export_pairs, stem="pair-labels")):
+        try:
+            messages.append(export(run, per_arm))
+        except ConfigError as refusal:
+            refusals.append(str(refusal))
+    if not messages:
+        raise ConfigError("\n".join(refusals))
+    return "\n".join([*messages, *refusals])
+
+
+def _export_replies(run: Run, per_arm: int) -> str:
     """Write a sheet of unlabelled replies, without their arm or the judge's verdict. Returns what to do next."""
     path, columns, judged = _next_sheet(run), label_columns(run.state), _judged_replies(run)
     advice = f"{_instructions(columns)}, from the top, then run: evalkit label {run.path} {path}"
@@ -126,6 +146,8 @@ def _read_sheet(
 
 def import_sheet(run: Run, path: Path) -> str:
     """Add a sheet's labels to the run's, and say what changed. In a conflict the sheet wins, and the report says so."""
+    if rivals_of(run.state) and (not label_columns(run.state) or is_sheet_of_pairs(path)):
+        return import_pairs(run, path)
     folder, replies, columns = RunFolder(run.path), _judged_replies(run), label_columns(run.state)
     labels, added, conflicts = folder.read_metric_labels(run.state), 0, []
     for (name, header), values in _read_sheet(path, columns, replies).items():

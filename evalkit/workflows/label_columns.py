@@ -62,7 +62,8 @@ def label_columns(state: State) -> list[LabelColumn]:
     correctness, _ = judge_and_rule(state)
     by_header: dict[str, dict[str, Metric]] = {}
     for name in sorted(judged_metrics(state), key=lambda name: name != correctness):
-        metric = state.metrics[name]
+        if (metric := state.metrics[name]).rivals:  # pairs have a sheet of their own
+            continue
         is_taken = header_key(name) in map(header_key, (*SHOWN, "correct", "outcome"))
         own = f"{name} label" if is_taken else name
         by_header.setdefault("correct" if name == correctness else "outcome" if metric.outcome else own, {})[

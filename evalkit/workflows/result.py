@@ -27,16 +27,15 @@ class RunResult:
     def text(self, full: bool) -> str:
         return self.report if full else self.brief or self.report
 
-    def show(self, full: bool = False) -> None:
-        """Print the report and, if the run is incomplete, what to do about it."""
+    def show(self, full: bool = False, remedy: str | None = None) -> None:
+        """Print the report and, if the run is incomplete, what to do about it. By default that is a resume."""
         if self.report:
             print(self.text(full), flush=True)
         if self.status != INCOMPLETE:
             return
-        if self.resumable:
-            remedy = f"To finish it with the same config: {command_line('resume', str(self.directory))}"
-        else:
+        if not self.resumable:
             remedy = "An arm answered nothing, and a resume would not help. Fix that, and run it afresh."
+        remedy = remedy or f"To finish it with the same config: {command_line('resume', str(self.directory))}"
         say(f"{self.problem or 'The run is incomplete.'}\n{remedy}")
 
 

@@ -116,9 +116,11 @@ def compare(
 
     BASELINE is a file from `evalkit baseline`, or a run's folder. The exit status is 1 if the gate fails.
     The run's report.html then shows the gate, and each case beside the baseline's.
+    With judge=pairwise and two folders, a judge compares their replies instead, and no gold is needed.
 
     \b
       evalkit compare baseline.json outputs/second gate.tolerance=0.03
+      evalkit compare outputs/first outputs/second judge=pairwise judge_model=openai/gpt-6.1-sol
     """
     from evalkit.workflows import gate
 

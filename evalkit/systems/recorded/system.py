@@ -1,6 +1,7 @@
 """Replies that were recorded earlier, as the system."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -12,23 +13,26 @@ from evalkit.errors import Caution, ConfigError, some
 from evalkit.records import Failure, Question, Reply
 from evalkit.settings import UserPath
 from evalkit.store.files import file_sha256, readable_name
+from evalkit.store.run_folder import RunFolder
 from evalkit.store.trec import is_run, read_run
 from evalkit.systems.base import System, Turn
 from evalkit.systems.recorded.matching import Match, Matching
 from evalkit.systems.recorded.reading import RecordedRow, RecordingColumns, RecordingReader
+from evalkit.systems.recorded.runs import is_run_folder, rows_of_run
 from evalkit.systems.reranking import Rerankable
 
 _NOTHING_FOUND = Reply(passages=[], reused=True)
 
 
 class Recorded(Rerankable, System):
-    """Plays back a table of replies, or a TREC run."""
+    """Plays back a table of replies, a TREC run, or an arm of a run folder."""
 
     path: UserPath
     encoding: str = "utf-8"
     sheet: str | None = None
     columns: RecordingColumns = Field(default_factory=RecordingColumns)
     match: Match = "auto"  # by id if it has ids, else by question if it has those, else in order
+    arm: str | None = None  # of a run folder
 
     uses_model: ClassVar[bool] = False
 
@@ -36,28 +40,36 @@ class Recorded(Rerankable, System):
     def _name(self) -> str:
         return readable_name(self.path.name)
 
+    @cached_property
+    def _file(self) -> Path:
+        return RunFolder(self.path).journal if is_run_folder(self.path) else self.path
+
     def describe(self) -> str:
         return f"replies recorded in {self._name}"
 
     def preflight(self) -> None:
-        if not self.path.is_file():
-            raise ConfigError(f"{self.path} is not a file. A recording has rows of id and reply.")
+        if not self._file.is_file():
+            raise ConfigError(
+                f"{self.path} is not a file. A recording has rows of id and reply, or is a run folder."
+            )
 
     def origin(self) -> str | None:
-        return file_sha256(self.path) if self.path.is_file() else None
+        return file_sha256(self._file) if self._file.is_file() else None
 
     def shows_passages(self) -> bool:
         return any(row.reply.passages is not None for row in self._rows)
 
     @cached_property
     def _is_trec_run(self) -> bool:
-        suffix = self.path.suffix.lower()
+        suffix = self._file.suffix.lower()
         return self.role.task == "search" and (
             is_run(self.path) if suffix == ".tsv" else suffix not in SUFFIXES
         )
 
     @cached_property
     def _rows(self) -> list[RecordedRow]:
+        if is_run_folder(self.path):
+            return rows_of_run(self.path, self.arm, f"{self.role.section}.arm")
         if self._is_trec_run:
             rankings = enumerate(read_run(self.path, self.setup.warn).items(), 1)
             return [
@@ -93,7 +105,7 @@ class Recorded(Rerankable, System):
     async def survey(self) -> Estimate:
         self.preflight()
         matching, warn, (mismatched, advice) = self._matching, self.setup.warn, self._mismatch
-        self.setup.state.facts["sha256"] = file_sha256(self.path)
+        self.setup.state.facts["sha256"] = file_sha256(self._file)
         if self.match == "auto" and matching.by != "id":
             how = "by their questions" if matching.by == "question" else "in order"
             warn(f"{self._name} has no ids, so its rows were matched to the cases {how}.")

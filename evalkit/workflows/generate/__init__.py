@@ -13,6 +13,7 @@ from evalkit.engine.experiment import Experiment
 from evalkit.engine.interrupts import INTERRUPTED, signal_handler
 from evalkit.engine.plan import Plan
 from evalkit.errors import INCOMPLETE, ConfigError, Stopped
+from evalkit.plugins import GIVEN
 from evalkit.settings import relative_path
 from evalkit.store.files import read_json, write_json
 from evalkit.store.run_folder import RunFolder
@@ -67,6 +68,8 @@ def generate(documents: Path, out: Path, n: int | None = None, overrides: Sequen
     repeated = [
         item for item in overrides if f"{section_of(item)}.".startswith(tuple(f"{key}." for key in _REPEATED))
     ]
+    if any(GIVEN in item for item in repeated):  # no command can name a model that was given from Python
+        repeated = [item for item in repeated if not section_of(item).startswith("model")]
     try:
         with folder.exclusive():
             folder.write_state(State(project=relative_path(experiment.project, directory.resolve())))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evalkit import progress
-from evalkit.analysis.race import Field, field_of
+from evalkit.analysis.race import Field, Referee, field_of
 from evalkit.analysis.summarise import summarise
 from evalkit.config.invocation import experiment_of
 from evalkit.config.launchers import LauncherError, launching
@@ -74,7 +74,7 @@ class _Race:
         self._run_jobs({held_out_job(name): name for name in tested}, "held_out", self._design.held_out_cases)
 
     def _search(self, past_limits: set[str]) -> str | None:
-        design, options = self._design, self._setup.options
+        design, referee = self._design, Referee(self._design.settings, self._setup.options)
         # Of equal settings the earlier goes on, so the current one stands first.
         entrants = sorted(design.settings, key=lambda name: name != design.current)
         self._state.rounds = []
@@ -89,8 +89,8 @@ class _Race:
             if found is None:
                 return None
             if number == len(design.schedule):
-                return found.winner(options)
-            if not (entrants := found.survivors(design.schedule[number][0], options)):
+                return referee.winner(found)
+            if not (entrants := referee.survivors(found, design.schedule[number][0])):
                 break
         return None
 

@@ -10,6 +10,7 @@ from evalkit.calls.sender import KnownServers
 from evalkit.config.invocation import Invocation, read_env_file
 from evalkit.config.overrides import sections_set_by
 from evalkit.config.space import Space, compose_space
+from evalkit.engine.conditions import unused_sections
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.job import dataset_for
 from evalkit.engine.notes import Notes
@@ -24,7 +25,6 @@ from evalkit.text.figures import counted
 from evalkit.workflows.opening import reopen_experiment
 from evalkit.workflows.tune.settings import Setting, check_alike, current_setting, listed_settings
 
-_SHARE_OF_A_SWEEP = 0.19  # of its questions: a fifth, less some room for retries
 _FEWEST_CASES = 30
 _FEWEST_ON_A_SIDE = 6  # with fewer, even winning every case can be luck
 _ENOUGH_HELD_OUT = 100
@@ -135,10 +135,13 @@ def set_up(space: Space) -> Setup:
         notes.warn(
             f"The arm {experiment.trial.arm} is tuned, so {', '.join(left_out)} is not run. tune.arm chooses it."
         )
+    for name in sorted(set.intersection(*(set(unused_sections(setting.trial)) for setting in settings))):
+        remedy = " To tune it, add system.rerank=false,true." if name == "reranker" else ""
+        notes.caution(f"{name} is set, but no setting uses it.{remedy}")
     dataset = dataset_for(experiment)
     held_out, search = _split(experiment.trial, dataset, notes)
     whole = len(listed) * (held_out + search)
-    rounds = schedule(len(settings), search, _SHARE_OF_A_SWEEP * whole - 2 * held_out)
+    rounds = schedule(len(settings), search, held_out)
     if questions_in(rounds) + 2 * held_out > 0.75 * whole:
         notes.warn(
             "With so few settings or cases, a tuning saves little over a sweep. It still proves its choice."

@@ -15,10 +15,11 @@ class GeminiServer(ProviderServer):
     def read(self, body):
         from google.genai import types
 
-        assert body.keys() <= {"contents", "generationConfig", "safetySettings"}
+        assert body.keys() <= {"contents", "generationConfig", "safetySettings", "systemInstruction"}
         with warnings.catch_warnings(action="error"):  # all that it gives for a value that an enum lacks
             types.GenerationConfig.model_validate(body["generationConfig"])
         contents = [types.Content.model_validate_json(json.dumps(content)) for content in body["contents"]]
+        types.Content.model_validate(body.get("systemInstruction", {}))
         assert {content.role for content in contents} <= {"user", "model"}
         parts = contents[-1].parts
         files = [part.inline_data.data for part in parts if part.inline_data]
