@@ -12,7 +12,7 @@ import pytest
 
 import evalkit
 from evalkit.records import Failure, Passage, Reply, Score
-from tests.support.product import questions, write
+from tests.support.product import ROOT, questions, write
 from tests.support.recordings import single
 
 CASES = [{"question": f"What is {n} doubled?", "answer": 2 * n} for n in range(1, 5)]
@@ -172,6 +172,15 @@ def test_kwargs_arrive_as_they_were_given():
     overrides = {f"system.kwargs.{key}": value for key, value in values.items()}
     evalkit.run(overrides, system=lambda question, **given: seen.append(given) or "2", cases=CASES[:1])
     assert seen == [values]
+
+
+def test_the_manuals_example():
+    page, names = (ROOT / "docs/python.md").read_text(encoding="utf-8"), {}
+    exec(page.split("```python\n")[1].split("```")[0], names)
+    assert (figure(names["result"], "has_answer")["value"], names["tuned"].report["tune"]["best"]) == (
+        1,
+        {"system.kwargs.k": 3},
+    )
 
 
 def test_tune():

@@ -48,8 +48,9 @@ async def whole(result: Any, as_events: bool = False) -> Any:
         return {key: await _whole_value(value) for key, value in result.items()}
     if library_of(result) == LLAMA_INDEX and hasattr(result, "get_response"):
         return await call_in_thread(result.get_response)
-    if library_of(result) == LLAMA_INDEX and hasattr(type(result), "response_gen"):  # a chat engine's stream
-        return {"answer": await whole(result.response_gen), "source_nodes": result.source_nodes}
+    if library_of(result) == LLAMA_INDEX and hasattr(result, "chat_stream"):
+        stream = result.async_response_gen() if result.achat_stream else result.response_gen
+        return {"answer": await whole(stream), "source_nodes": result.source_nodes}
     return result
 
 

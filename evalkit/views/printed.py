@@ -51,7 +51,10 @@ def printed_sweep(summary: SweepSummary, directory: Path) -> Printed:
 
 def printed_tuning(summary: TuneSummary, directory: Path, best: Path | None) -> Printed:
     places = [*([f"Best setting: {best}"] if best else []), _page(directory)]
-    brief = brief_of(tune_title(summary), [tune_overview(summary)], places, len(summary.warnings))
+    overview = tune_overview(summary)
+    if table := overview.table:  # the sentences name both settings in full
+        overview = replace(overview, table=replace(table, subtitles=["" for _ in table.subtitles]))
+    brief = brief_of(tune_title(summary), [overview], places, len(summary.warnings))
     return _both(terminal(tune_blocks(summary)), brief)
 
 

@@ -131,6 +131,8 @@ def _answer(summary: TuneSummary) -> Iterator[str]:
     if tune.comparison and tune.comparison.n:
         yield _gap_sentence(summary)
     yield f"Chosen as {aim}: {setting_text(tune.best)}."
+    if changed := {key: value for key, value in tune.current.items() if value != tune.best[key]}:
+        yield f"Your current setting has {setting_text(changed)}."
 
 
 def _effort(summary: TuneSummary) -> str:
@@ -220,7 +222,12 @@ def _effect_row(effect: Effect, share: bool) -> list[str]:
         f"{value_text(level.value)}{'' if level.to is None else f' to {value_text(level.to)}'}: {score(level.score, share)}"
         for level in effect.levels
     ]
-    return [effect.key, gap_size(effect.gap, share), "yes" if effect.is_clear else "no", "; ".join(levels)]
+    return [
+        effect.key,
+        gap_size(effect.gap, share),
+        "yes" if effect.is_clear else "not shown",
+        "; ".join(levels),
+    ]
 
 
 def _outcome(name: str, summary: TuneSummary) -> str:

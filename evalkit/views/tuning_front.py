@@ -40,7 +40,8 @@ def front_plot(summary: TuneSummary, labels: Mapping[str, str]) -> Plot | None:
     front = _front({name: row.cautious_value or 0 for name, row in rows.items()}, costs)
     wanted = dict.fromkeys([*front, tune.best_job, tune.current_job, *costs])
     kept = [name for name in wanted if name in costs][: max(_MOST_POINTS, len(front) + 2)]
-    shown = {name: rows[name] for name in costs if name in kept}
+    # The first two have the numbers that they have in the table of held-out scores.
+    shown = {name: rows[name] for name in (tune.best_job, tune.current_job, *costs) if name and name in kept}
     across = cost_axis([costs[name] for name in shown])
     up = linear_axis(value for row in shown.values() for value in (row.value, row.failures_as_wrong))
     numbers, points = {name: number for number, name in enumerate(shown, 1)}, []

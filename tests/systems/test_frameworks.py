@@ -140,6 +140,7 @@ def test_llama_indexs_results(llama):
         streaming.aquery,
         chat.chat,
         chat.stream_chat,
+        chat.astream_chat,
     ):
         assert has_everything(scores(system)), system
     assert has_everything(scores(engine.query, "system.answer=response", "system.passages=source_nodes"))

@@ -198,6 +198,7 @@ def test_marks_are_not_content(gold, text):
         ("23", "2**3"),
         ("init", "__init__"),
         ("x[1]", "x[2]"),
+        ("sum()", "sum([1, 2])"),
         ("[1, 3]", "Answer: [1, 4]"),
         ("1", "green [1]"),
         ("C", "C#"),

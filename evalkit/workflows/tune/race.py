@@ -136,7 +136,8 @@ class _Race:
     def _launch_jobs(self, configs: dict[str, tuple[dict[str, Any], tuple[str, ...]]]) -> None:
         setup, bases = self._setup, self._setup.invocation.bases
         for job, (config, overrides) in configs.items():
-            claim_folder(RunFolder(setup.directory / job), experiment_of(config, bases, overrides))
+            if not (folder := RunFolder(setup.directory / job)).state.exists():
+                claim_folder(folder, experiment_of(config, bases, overrides))
         _list_jobs(setup.directory, list(configs))
         task = _TrialTask(SweepTask(self._sweep, "resume"), configs, bases, progress.said())
         results = dict(zip(configs, self._launch(task, list(configs)), strict=True))
