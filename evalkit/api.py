@@ -165,7 +165,12 @@ def load(directory: Location) -> Result:
 
     path = Path(directory)
     if not (path / "report.json").exists():
-        raise ConfigError(f"{path} has no report.json. If it is an unfinished run: evalkit resume {path}")
+        remedy = (
+            "Write it: evalkit report"
+            if RunFolder(path).scores.exists()
+            else "If it is an unfinished run: evalkit resume"
+        )
+        raise ConfigError(f"{path} has no report.json. {remedy} {path}")
     report = read_json(path / "report.json")
     check_format(report["format"], path / "report.json")
     folders = [RunFolder(folder) for folder in (path, *job_folders(path))]

@@ -128,7 +128,17 @@ def build(base: type[S], section: Any, where: str, bases: Sequence[Path] = ()) -
     if not (isinstance(cls, type) and issubclass(cls, base)):
         raise ConfigError(f"{where}._target_: {section['_target_']} must be a subclass of {base.__name__}.")
     check_methods(cls, base, _EXTENDED_METHODS & vars(base).keys())
-    return validate(cls, {key: value for key, value in section.items() if key != "_target_"}, where, bases)
+    try:
+        return validate(
+            cls, {key: value for key, value in section.items() if key != "_target_"}, where, bases
+        )
+    except TypeError:
+        if cls.__init__ is base.__init__:
+            raise
+        raise ConfigError(
+            f"{where}: {cls.__name__} cannot have an __init__ of its own. Declare each setting as a field, such as "
+            "`limit: int = 3`."
+        ) from None
 
 
 def _models_in(annotation: Any) -> list[type[BaseModel]]:

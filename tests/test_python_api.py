@@ -183,6 +183,58 @@ def test_the_manuals_example():
     )
 
 
+def test_a_space_keeps_its_values():
+    values, seen = [None, "1", "b\\c", "Réponds.\nCite, 'twice'.", " ", [1, 2], 0.5], []
+    cases = [{"question": f"Q{n}?", "answer": "A"} for n in range(30)]
+    evalkit.tune(
+        {"hydra.run.dir": "t"},
+        system=lambda question, x: seen.append(x) or "A",
+        cases=cases,
+        space={"x": values},
+    )
+    assert set(map(repr, seen)) == set(map(repr, values)) and Path("t/best.yaml").exists()
+
+
+def test_objects_of_one_name_do_not_share_their_replies():
+    def make(factor):
+        return lambda question: double(question, factor)
+
+    results = [
+        evalkit.run(["system.version=1"], system=system, cases=CASES)
+        for system in (make(2), make(3), double, double)
+    ]
+    assert [(figure(r)["value"], r.report["arms"]["rag"]["reused"]) for r in results] == [
+        (1, 0),
+        (0, 0),
+        (1, 0),
+        (1, 4),
+    ]
+
+
+def test_a_function_keeps_its_own_defaults(run):
+    code = "def answer(question, model='small', top_k=3): return f'{model} {top_k}'"
+    exec(code, names := {})
+    replies = [
+        evalkit.run(given, system=names["answer"], cases=CASES[:1]).cases["reply"][0]
+        for given in ([], ["system.top_k=5"])
+    ]
+    assert replies == ["small 3", "small 5"]
+    write("with_defaults.py", code)
+    ran = run(*questions(1), "system=function", "scenario=single", "system.function=with_defaults.answer")
+    assert "top_k=10, in place of its own default, 3" in " ".join(ran.report["cautions"])
+
+
+def test_a_pair_a_column_and_whole_numbers():
+    cases = pd.DataFrame({"question": ["A?", "B?"], "answer": [42, None], "keyword": ["Paris", "Rome"]})
+    metrics = {
+        "same": lambda reply, expected: reply == expected,
+        "found": lambda keyword, contexts: keyword in contexts[0],
+    }
+    for reply in (("42", ["Paris is the capital of France."]), {"answer": "42", "contexts": ["Paris it is"]}):
+        result = evalkit.run(system=lambda question, reply=reply: reply, cases=cases, metrics=metrics)
+        assert (figure(result, "same")["value"], figure(result, "found")["value"]) == (1, 0.5)
+
+
 def test_tune():
     def scaled(question, factor, style="plain"):
         return double(question, factor) if style != "a, b" else "?"
@@ -289,6 +341,7 @@ def test_a_scorer_whose_metric_is_no_share(run):
             "X.metrics must return",
         ),
         ("scorer", "class X(Scorer):\n limit = 3", "cannot import"),
+        ("scorer", "class X(Scorer):\n def __init__(self, limit): pass", "as a field"),
         ("scorer", "class X: pass", "must be a subclass of Scorer"),
         ("scorer", f"{DECLARES} def score(self, case, reply): return 1.0", "X.score must return"),
         ("scorer", f"{DECLARES} def score(self, case, reply): return {{'m': 1.0}}", "X.score must return"),

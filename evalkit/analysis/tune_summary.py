@@ -50,7 +50,7 @@ class Tuning(Struct):
     questions: int  # how many were asked, the held-out ones too
     grid_settings: int  # those of the sweep that were tried
     grid_questions: int  # what a sweep of those would ask
-    grid_cost_usd: float | None  # and about what that would cost, with nothing reused
+    grid_cost_usd: float | None  # and about what that would cost, from an empty data store
 
 
 class TuneSummary(Struct):

@@ -1,12 +1,13 @@
 """Working out a tuning's summary from its state and its runs."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from msgspec import structs
 
 from evalkit.analysis.comparisons import Comparison
-from evalkit.analysis.factor_effects import Effect, factor_effects
+from evalkit.analysis.factor_effects import factor_effects
 from evalkit.analysis.fairness import compare_fairly, contenders, withhold_unfair
 from evalkit.analysis.race import field_of, measures_of
 from evalkit.analysis.samples import Samples
@@ -61,26 +62,29 @@ def _scored(run: Run, summary: Summary, design: Design) -> Scored | None:
     )
 
 
-def _effects(state: TuneState, runs: Mapping[str, Run]) -> list[Effect]:
-    design = state.design
+def _first_round(state: TuneState, runs: Mapping[str, Run]) -> tuple[dict[str, Run], list[str]]:
+    """The runs of the sweep's own settings, and the cases that all of them had. Empty until that round is over."""
     # A current setting from outside the sweep would be the only one with its values.
-    listed = {name: runs[name] for name in list(design.settings)[: design.listed] if name in runs}
+    listed = {name: runs[name] for name in list(state.design.settings)[: state.design.listed] if name in runs}
     if not listed or not (state.is_decided or len(state.rounds) > 1):
-        return []
-    cases = [case.id for case in min((run.cases for run in listed.values()), key=len)]
-    field = field_of(listed, design.arm, cases)
-    return factor_effects(field, design.settings) if field else []
+        return {}, []
+    return listed, [case.id for case in min((run.cases for run in listed.values()), key=len)]
 
 
-def _grid_cost(summaries: Iterable[Summary], cases: int) -> float | None:
-    """From what each setting's own questions and verdicts cost. Ingest is left out, since a tuning pays it too."""
-    cost = 0.0
-    for summary in summaries:
-        for arm in (arm for arm in summary.arms.values() if arm.answered):
-            if arm.cost_usd is None or arm.judge_cost_usd is None:
-                return None
-            cost += (arm.cost_usd + arm.judge_cost_usd) / arm.answered * cases * summary.repeats
-    return cost
+def _grid_cost(runs: Iterable[Run], shared_cases: list[str], all_cases: int) -> float | None:
+    """The ingest, and the first round's calls scaled to all of the cases. A call that settings share counts once."""
+    costs: dict[object, float | None] = {}
+    cases = set(shared_cases)
+    for run in runs:
+        others = (entry for entry in run.entries if entry.kind in ("ingest", "search", "judge"))
+        for entry in (*latest_answers(run.entries).values(), *others):
+            if entry.reply and (entry.kind == "ingest" or entry.case in cases):
+                cost, scale = (
+                    entry.reply.usage.cost_usd,
+                    1 if entry.kind == "ingest" else all_cases / len(cases),
+                )
+                costs[entry.key or entry.reply.request_key or id(entry)] = cost and cost * scale
+    return None if None in costs.values() else math.fsum(filter(None, costs.values()))
 
 
 def _by_jobs(texts: Mapping[str, Iterable[str]]) -> Iterator[str]:
@@ -119,7 +123,8 @@ def summarise_tuning(state: TuneState, runs: Mapping[str, Run], spending: Spendi
 
     comparison, alike = held_out_comparison(held_out, design.arm)
     cases, first = design.search_cases + design.held_out_cases, next(iter(summaries.values()))
-    listed = [summaries[name] for name in list(design.settings)[: design.listed] if name in summaries]
+    listed, shared_cases = _first_round(state, runs)
+    first_field = field_of(listed, design.arm, shared_cases)
     best_job = None if state.winner is None else held_out_job(state.winner)
     current_job = held_out_job(design.current) if best_job else None
     tuning = Tuning(
@@ -133,7 +138,7 @@ def summarise_tuning(state: TuneState, runs: Mapping[str, Run], spending: Spendi
         best_job=state.winner,
         current_job=design.current,
         settings={name: rows[name] for name in sorted(rows, key=rank)},
-        factors=_effects(state, runs),
+        factors=factor_effects(first_field, design.settings) if first_field else [],
         rounds=[
             (len(entrants), size) for entrants, (_, size) in zip(state.rounds, design.schedule, strict=False)
         ],
@@ -144,7 +149,9 @@ def summarise_tuning(state: TuneState, runs: Mapping[str, Run], spending: Spendi
         ),
         grid_settings=design.listed,
         grid_questions=design.listed * cases * first.repeats,
-        grid_cost_usd=_grid_cost(listed, cases) if len(listed) == design.listed else None,
+        grid_cost_usd=_grid_cost(listed.values(), shared_cases, cases)
+        if len(listed) == design.listed
+        else None,
     )
     used = [*design.settings, *dict.fromkeys(job for job in (best_job, current_job) if job in runs)]
     unfinished = [job for job in used if job and not (job in summaries and summaries[job].complete)]

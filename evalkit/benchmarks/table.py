@@ -154,8 +154,10 @@ class Table(Benchmark):
         if not loading.needs_answers and (missing := self._missing_column(sheet, own, False)) is None:
             return own
         column, key = missing
+        without_gold = " With no gold, set it to null." if key == "columns.answer" else ""
         raise ConfigError(
-            f"{sheet.path} has no column '{column}'. Name yours with benchmark.{key}. {suggest(column, sheet.paths())}"
+            f"{sheet.path} has no column '{column}'. Name yours with benchmark.{key}.{without_gold} "
+            f"{suggest(column, sheet.paths())}"
         )
 
     def cases(self, loading: Loading) -> list[Case]:

@@ -158,7 +158,9 @@ def compose_space(arguments: Sequence[str], record: Path | None, bases: Sequence
     more_fixed, more_factors = parted([item for item in declared if key_of(item) not in map(key_of, typed)])
     with composer.explained():
         options = plain_config(config, only="tune").get("tune") or {}
-        directory = Path(config.hydra.sweep.dir)
+        keys = set(map(key_of, fixed))
+        names_a_run_folder = "hydra.run.dir" in keys and "hydra.sweep.dir" not in keys
+        directory = Path(config.hydra.run.dir if names_a_run_folder else config.hydra.sweep.dir)
     invocation = Invocation([], directory, list(bases), composer, config, fixed)
     return Space(
         replace(invocation, overrides=[*more_fixed, *fixed]),

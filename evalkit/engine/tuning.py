@@ -1,12 +1,15 @@
 """The config sections of a tuning: `tune`, which the user sets, and `trial`, which each of its jobs is given."""
 
+from dataclasses import replace
 from typing import Literal, Self
 
+from msgspec import structs
 from pydantic import Field, model_validator
 
 from evalkit.benchmarks.dataset import Dataset
-from evalkit.records import MIN_CLUSTERS
+from evalkit.records import MIN_CLUSTERS, Case
 from evalkit.settings import RunningOnly, Settings
+from evalkit.store.files import digest
 
 _USUAL_MARGIN = 0.02
 
@@ -36,6 +39,13 @@ class TuneSettings(Settings):
         return _USUAL_MARGIN if self.margin is None else self.margin
 
 
+def question_key(case: Case) -> str:
+    """It is equal for two cases that ask the same, whatever their ids and prompts."""
+    question = case.question
+    text = " ".join(question.text.casefold().split())
+    return digest(text, question.scope, question.options, question.inputs, question.conversation)[:16]
+
+
 class Trial(Settings):
     """Makes a run one job of a tuning: it runs one arm, on some of the search's cases or on those held out."""
 
@@ -46,8 +56,18 @@ class Trial(Settings):
     cases: RunningOnly[int | None] = Field(None, ge=1)  # a larger number keeps all that a smaller one had
 
     def split(self, dataset: Dataset) -> tuple[Dataset, Dataset]:
-        """The held-out cases, and the search's."""
-        return dataset.split(self.held_out, self.seed, independent=not self.keeps_clusters_whole(dataset))
+        """The held-out cases, and the search's. Rows with the same question stay together."""
+        is_clustered = self.keeps_clusters_whole(dataset)
+        if len(set(map(question_key, dataset.cases))) < len(dataset.cases):
+            cases = (
+                case
+                if case.question.conversation or (is_clustered and (case.cluster or case.question.scope))
+                else structs.replace(case, cluster=question_key(case))
+                for case in dataset.cases
+            )
+            if self.keeps_clusters_whole(regrouped := replace(dataset, cases=tuple(cases))):
+                dataset, is_clustered = regrouped, True
+        return dataset.split(self.held_out, self.seed, independent=not is_clustered)
 
     def keeps_clusters_whole(self, dataset: Dataset) -> bool:
         """With too few clusters, cases count as independent here as they do in every test."""

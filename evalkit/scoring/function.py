@@ -20,6 +20,7 @@ from evalkit.text.cells import header_key
 _REPLY = ("reply", "output", "response", "prediction")
 _GOLD = ("expected", "gold", "reference")
 _OTHERS = ("question", "answers", "passages", "contexts", "case", "row")
+_ROLES = ("reply", "expected", *_OTHERS)
 _HOPELESS = 5  # so many errors, with no score yet, show that the function is wrong
 
 
@@ -54,7 +55,7 @@ class FunctionMetric(Scorer):
         return import_object(self.function, f"The metric {self.name}")
 
     @cached_property
-    def _roles(self) -> dict[str, str]:
+    def _named_roles(self) -> dict[str, str]:
         """For each parameter that must be filled in: `reply`, `expected`, one of the others, or a column's name."""
         if not callable(self._callable) or isinstance(self._callable, type):
             raise ConfigError(
@@ -69,13 +70,29 @@ class FunctionMetric(Scorer):
         roles = {name: "reply" if name in _REPLY else "expected" if name in _GOLD else name for name in names}
         if "answer" in roles:  # beside a reply it is the table's column, and otherwise the system's answer
             roles["answer"] = "expected" if "reply" in roles.values() else "reply"
-        elif names and names[0] not in known and "reply" not in roles.values():
-            roles[names[0]] = "reply"
         return roles
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        return {header_key(name): name for case in self.setup.cases for name in case.row or ()}
+
+    @cached_property
+    def _roles(self) -> dict[str, str]:
+        """The `_named_roles`. If none is the reply, a first parameter whose name says nothing is that."""
+        roles = self._named_roles
+        first = next(iter(roles), None)
+        is_free = first and roles[first] not in _ROLES and header_key(first) not in self._columns
+        return (
+            roles | {str(first): "reply"}
+            if is_free and self.reads_answer and "reply" not in roles.values()
+            else roles
+        )
 
     @property
     def reads_answer(self) -> bool:  # type: ignore[override]
-        return "reply" in self._roles.values() or not {"passages", "contexts"} & self._roles.keys()
+        return (
+            "reply" in self._named_roles.values() or not {"passages", "contexts"} & self._named_roles.keys()
+        )
 
     @cached_property
     def _tally(self) -> _Tally:
@@ -85,12 +102,11 @@ class FunctionMetric(Scorer):
         return {self.name: Metric(share=self.share, higher_is_better=self.higher_is_better)}
 
     async def prepare(self) -> None:
-        columns = {header_key(name): name for case in self.setup.cases for name in case.row or ()}
         for name, role in self._roles.items():
-            if role not in ("reply", "expected", *_OTHERS) and header_key(role) not in columns:
+            if role not in _ROLES and header_key(role) not in self._columns:
                 raise ConfigError(
                     f"evalkit has nothing for the parameter '{name}' of the metric {self.name}. "
-                    f"{suggest(name, ['reply', 'expected', *_OTHERS, *columns.values()])}"
+                    f"{suggest(name, [*_ROLES, *self._columns.values()])}"
                 )
         if self._needs_answers and not any(case.gold.answers for case in self.setup.cases):
             raise ConfigError(

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from evalkit.records import Reply
-from evalkit.systems.passages import as_number, looks_like_text, passage_of
+from evalkit.systems.passages import as_number, looks_like_text, names_a_file, passage_of
 
 LANGCHAIN, LLAMA_INDEX = "langchain_core", "llama_index"
 _ANSWER_KEYS = ("result", "output_text", "output", "response", "text")
@@ -32,7 +32,8 @@ def model_entry_point(model: Any) -> Any:
     return getattr(model, "complete", model) if library_of(model) == LLAMA_INDEX else entry_point(model)
 
 
-def _is_document(value: Any) -> bool:
+def is_document(value: Any) -> bool:
+    """True for a framework's document or node."""
     return bool(library_of(value)) and (hasattr(value, "page_content") or hasattr(value, "get_content"))
 
 
@@ -52,7 +53,7 @@ def passage_keys(value: Any, is_path_given: bool, page_offset: int | None) -> di
 
     A config that gives the path of its passages, or a `page_offset` of 1, keeps the ids and pages that it had.
     """
-    if not _is_document(value):
+    if not is_document(value):
         return {}
     metadata = value.metadata or {}
     if library_of(value) == LANGCHAIN:
@@ -82,8 +83,21 @@ def _fields(result: Any) -> dict[str, Any]:
     )
 
 
+def _is_answer_and_passages(result: Any) -> bool:
+    return (
+        isinstance(result, list | tuple)
+        and len(result) == 2
+        and isinstance(result[1], list)
+        and (isinstance(result[0], str) or bool(library_of(result[0])))
+    )
+
+
 def answer_path(result: Any) -> str | None:
     """Where a framework's result has its answer. None if it is no such result, or its `answer` is plain."""
+    if _is_answer_and_passages(result):
+        return f"[0] | {answer_path(result[0]) or '@'}"
+    if isinstance(result, list) and result and answer_path(result[-1]) == "@":  # a conversation's messages
+        return "[-1]"
     fields = _fields(result)
     if "answer" in fields:
         inner = answer_path(fields["answer"]) if library_of(fields["answer"]) else None
@@ -103,15 +117,18 @@ def answer_path(result: Any) -> str | None:
 def _path_of_list(path: str, items: Any) -> str | None:
     if not isinstance(items, list | tuple):
         return None
-    if items and all(isinstance(item, tuple) and item and _is_document(item[0]) for item in items):
-        return f"{path}[*][0]"  # documents with their scores
-    if all(isinstance(item, str) for item in items) and any(map(looks_like_text, items)):
-        return f"{path}[].{{text: @}}"
+    if items and all(isinstance(item, tuple) and item and is_document(item[0]) for item in items):
+        return f"{path} | [*][0]"  # documents with their scores
+    are_texts = (lambda item: not names_a_file(item)) if path.startswith("context") else looks_like_text
+    if all(isinstance(item, str) for item in items) and any(map(are_texts, items)):
+        return f"{path} | [*].{{text: @}}"
     return path if all(not isinstance(item, dict) or passage_of(item) for item in items) else None
 
 
 def passages_path(result: Any, is_ranking: bool, seen: Collection[str]) -> str | None:
     """Where a result has its passages, if it plainly has some. `seen` are the paths in earlier results."""
+    if _is_answer_and_passages(result):
+        return _path_of_list("[1]", result[1])
     if is_ranking and isinstance(result, list | tuple):
         return _path_of_list("@", result)
     fields = _fields(result)
@@ -122,7 +139,7 @@ def passages_path(result: Any, is_ranking: bool, seen: Collection[str]) -> str |
     holding_documents = [
         key
         for key, value in fields.items()
-        if isinstance(value, list | tuple) and (any(map(_is_document, value)) or quoted[str(key)] in seen)
+        if isinstance(value, list | tuple) and (any(map(is_document, value)) or quoted[str(key)] in seen)
     ]
     keys = (key for key in (*holding_documents, *_PASSAGE_KEYS) if key in fields)
     return next(filter(None, (_path_of_list(quoted[str(key)], fields[key]) for key in keys)), None)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from evalkit.calls import CallError, Estimate, HttpClient
 from evalkit.calls.threads import call_in_thread, failed_call
-from evalkit.errors import ConfigError, suggest
+from evalkit.errors import Caution, ConfigError, suggest
 from evalkit.plugins import GIVEN, import_object, module_of
 from evalkit.records import Failure, Question, Reply
 from evalkit.store.source_code import source_fingerprint
@@ -74,10 +74,54 @@ class Function(ResponseMapping, Live):
         return bool(self.passages) or self.role.task == "search"
 
     def defaults(self) -> dict[str, Any]:
-        own = {f"kwargs.{p.name}": p.default for p in self._parameters if isinstance(p.default, _PLAIN)}
-        # These two are filled in by evalkit, whatever the function's own defaults are.
-        filled = {"kwargs.top_k": self.depth, "kwargs.model": self.role.model.name}
-        return super().defaults() | own | {key: value for key, value in filled.items() if key in own}
+        filled = {"top_k": self.depth, "model": self.role.model.name}
+        own = {
+            p.name: filled[p.name] if p.name in filled and self.sends(p.name) else p.default
+            for p in self._parameters
+        }
+        return super().defaults() | {f"kwargs.{name}": v for name, v in own.items() if isinstance(v, _PLAIN)}
+
+    def sends(self, value: str) -> bool:
+        parameter = next((p for p in self._parameters if p.name == value and p.kind not in _VARIADIC), None)
+        if parameter is None:
+            return False
+        # An object from Python keeps its own default where the config has only evalkit's.
+        is_only_default = value == "model" or (value == "top_k" and self.top_k is None and not self.rerank)
+        return not (
+            self.function.startswith(GIVEN) and is_only_default and parameter.default is not parameter.empty
+        )
+
+    @cached_property
+    def _is_known_by_name(self) -> bool:
+        """False for an object from Python whose name and source say too little of what it answers."""
+        code = self._callable
+        is_plain = inspect.isfunction(code) and not code.__closure__ and code.__name__ != "<lambda>"
+        return not self.function.startswith(GIVEN) or (is_plain and self.source_code() is not None)
+
+    def _key(self, question: Question, turn: Turn) -> str | None:
+        return super()._key(question, turn) if self._is_known_by_name else None
+
+    def may_have_changed(self) -> bool:
+        return super().may_have_changed() or not self._is_known_by_name
+
+    async def survey(self) -> Estimate:
+        section, warn = self.role.section, self.setup.warn
+        if self.version and not self._is_known_by_name:
+            warn(
+                f"{self._name}'s replies are not reused, despite {section}.version: only a plain function's can be."
+            )
+        for parameter in (p for p in self._parameters if p.name not in self.kwargs and self.sends(p.name)):
+            value = {"model": self.role.model.name, "top_k": None if self.top_k else self.depth}.get(
+                parameter.name
+            )
+            if value and parameter.default not in (parameter.empty, None, value):
+                warn(
+                    Caution(
+                        f"{self._name} is called with {parameter.name}={value!r}, in place of its own default, "
+                        f"{parameter.default!r}. To choose, set {section}.kwargs.{parameter.name}."
+                    )
+                )
+        return Estimate()
 
     def distrusts(self, stored: Reply) -> bool:
         return bool(UNREADABLE_OBJECT.fullmatch(stored.text))  # an earlier release stored a generator's name
@@ -96,7 +140,7 @@ class Function(ResponseMapping, Live):
         for parameter in (
             p for p in self._parameters if p.kind not in _VARIADIC and p.name not in self.kwargs
         ):
-            if parameter.name in values:
+            if parameter.name in values and self.sends(parameter.name):
                 named[parameter.name] = values[parameter.name]
             elif parameter.default is parameter.empty:
                 raise ConfigError(
@@ -117,6 +161,11 @@ class Function(ResponseMapping, Live):
         """Its paths, with those that are not set filled in from the kind of result."""
         found: dict[str, Any] = {"answer_path": self.answer_path or frameworks.answer_path(result)}
         is_ranking = self.role.task == "search"
+        is_a_list = isinstance(result, list | tuple) and not (is_ranking or found["answer_path"])
+        if is_a_list and any(map(frameworks.is_document, result)):
+            raise ConfigError(
+                f"{self._name} returns documents, and no answer. To score them, add scenario=retrieval."
+            )
         if not self.passages and (
             path := frameworks.passages_path(result, is_ranking, self._found_passages_at)
         ):

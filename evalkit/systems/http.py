@@ -1,5 +1,6 @@
 """Your own service, over HTTP."""
 
+import re
 import time
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
@@ -48,6 +49,10 @@ class Http(Request, Live):
 
     def shows_passages(self) -> bool:
         return bool(self.passages or self.search_request)
+
+    def sends(self, value: str) -> bool:
+        templates = re.findall(r"\{[{%].*?[%}]\}", self.model_dump_json())
+        return any(re.search(rf"\b{value}\b", template) for template in templates)
 
     def preflight(self) -> None:
         if self.search_request and not self.search_request.passages:

@@ -31,6 +31,10 @@ class Live(Rerankable, System):
         """True if a stored reply is now known to be faulty, so that another is bought in its place."""
         return False
 
+    def sends(self, value: str) -> bool:
+        """False if the system is certainly not given this one of the `values`."""
+        return True
+
     def values(self, question: Question, turn: Turn) -> dict[str, Any]:
         """What a request's template, or a function's parameter, can name."""
         pairs = ((("user", asked), ("assistant", answered)) for asked, answered in turn.history)

@@ -9,19 +9,30 @@ from typing import Any
 import msgspec
 
 from evalkit.calls.threads import call_in_thread, pieces_of
-from evalkit.systems.frameworks import LANGCHAIN, LLAMA_INDEX, library_of
+from evalkit.systems.frameworks import LANGCHAIN, LLAMA_INDEX, is_document, library_of
 from evalkit.text.strings import map_text, well_formed
 
 UNREADABLE_OBJECT = re.compile(r"<.* at 0x[0-9a-fA-F]+>")  # how Python prints an object that has no text
 
 
-def _merged(pieces: list[Any]) -> dict[str, Any]:
-    """Parts of one response, as a LangChain chain streams them. Bare text is part of the answer."""
+def _adds_to(earlier: Any, piece: Any) -> bool:
+    is_alike = any(isinstance(earlier, kind) and isinstance(piece, kind) for kind in (str, list))
+    return is_alike or (library_of(earlier) == library_of(piece) == LANGCHAIN and hasattr(piece, "content"))
+
+
+def _as_part(piece: Any) -> dict[str, Any] | None:
+    """A piece of a stream, as a part of one response. None if it is of no known kind."""
+    if isinstance(piece, dict):
+        return piece
+    if isinstance(piece, list) or is_document(piece):
+        return {"passages": piece if isinstance(piece, list) else [piece]}
+    return {"answer": piece} if isinstance(piece, str) or library_of(piece) == LANGCHAIN else None
+
+
+def _merged(parts: list[dict[str, Any]]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
-    for piece in pieces:
-        for key, value in piece.items() if isinstance(piece, dict) else [("answer", piece)]:
-            adds_up = isinstance(value, str | list) or library_of(value) == LANGCHAIN
-            merged[key] = merged[key] + value if adds_up and type(merged.get(key)) is type(value) else value
+    for key, value in (item for part in parts for item in part.items()):
+        merged[key] = merged[key] + value if _adds_to(merged.get(key), value) else value
     return merged
 
 
@@ -33,11 +44,12 @@ def _joined(pieces: list[Any], as_events: bool) -> Any:
         return "".join(pieces)
     if all(isinstance(piece, bytes) for piece in pieces):
         return b"".join(pieces).decode()
-    if all(library_of(piece) == LANGCHAIN and hasattr(piece, "content") for piece in pieces):
+    if all(_adds_to(piece, piece) and hasattr(piece, "content") for piece in pieces):
         return reduce(add, pieces)
     if all(library_of(piece) == LLAMA_INDEX and hasattr(piece, "delta") for piece in pieces):
         return pieces[-1]  # each has all the text so far
-    return _merged(pieces) if all(isinstance(piece, str | dict) for piece in pieces) else pieces
+    parts = [part for piece in pieces if (part := _as_part(piece)) is not None]
+    return _merged(parts) if len(parts) == len(pieces) else pieces
 
 
 async def whole(result: Any, as_events: bool = False) -> Any:

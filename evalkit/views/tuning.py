@@ -143,7 +143,11 @@ def _effort(summary: TuneSummary) -> str:
     )
     if summary.spent_usd is None or not (summary.spent_usd or tune.grid_cost_usd):
         return f"{text}."
-    grid = f", where the sweep's would cost about {money(tune.grid_cost_usd)}" if tune.grid_cost_usd else ""
+    grid = (
+        f", where that sweep would cost about {money(tune.grid_cost_usd)} from scratch"
+        if tune.grid_cost_usd
+        else ""
+    )
     return f"{text}, and spent {money(summary.spent_usd)}{grid}."
 
 

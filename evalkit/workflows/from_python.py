@@ -41,6 +41,7 @@ def _rows_of(cases: Any) -> list[Any]:
         return cases.to_dicts()
     if hasattr(cases, "to_dict") and hasattr(cases, "columns"):  # pandas
         table = cases.reset_index() if cases.index.name == "id" and "id" not in cases.columns else cases
+        table = table.convert_dtypes()  # one blank cell makes a column of whole numbers fractional
         return table.astype(object).where(table.notna(), None).to_dict("records")
     if isinstance(cases, Mapping) or not isinstance(cases, Iterable):
         raise ConfigError("cases must be a DataFrame, a list of dicts, or the path of a table.")
@@ -83,7 +84,9 @@ class Given:
 
     def _named(self, code: Any, what: str) -> str:
         if not callable(code):
-            raise ConfigError(f"{what} must be a function or a method, and is {repr(code)[:60]}.")
+            raise ConfigError(
+                f"{what} must be a function or a method, such as engine.query, and is {repr(code)[:60]}."
+            )
         name = GIVEN + _name_of(code)
         while self.objects.setdefault(name, code) is not code:
             name += "_"
@@ -179,7 +182,7 @@ def swept(space: Mapping[str, Any], is_function: bool) -> list[str]:
         elif isinstance(values, str):  # Hydra's own syntax, such as interval(0,1)
             text = values
         elif isinstance(values, Iterable) and (listed := [literal(value, key) for value in values]):
-            text = f"choice({','.join(listed)})"
+            text = ",".join(listed)
         else:
             raise ConfigError(f"space['{name}'] must list the values to try, as in [1, 3, 5].")
         overrides.append(f"{key}={text}")

@@ -8,6 +8,7 @@ from evalkit.engine.experiment import Experiment
 from evalkit.errors import ConfigError, DamagedFile
 from evalkit.progress import say
 from evalkit.store.run_folder import Run, RunFolder
+from evalkit.store.tune_folder import BEST, is_tuning
 from evalkit.workflows.job import run_job
 
 
@@ -29,6 +30,11 @@ def reopen_experiment(folder: RunFolder, overrides: Sequence[str]) -> Experiment
 
 def open_run(directory: Path) -> Run:
     """Read a run. If its scores or cases are damaged, and no judge would be paid, they are made again."""
+    if is_tuning(directory):
+        raise ConfigError(
+            f"{directory} is a tuning, and no run. Name one of its held-out-JOB folders, or a run of its winner: "
+            f"evalkit run {directory / BEST}"
+        )
     folder = RunFolder(directory)
     try:
         return folder.read()

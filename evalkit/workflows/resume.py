@@ -46,6 +46,10 @@ def _continue(directory: Path, overrides: Sequence[str], mode: Mode) -> RunResul
             raise ConfigError(
                 f"{directory} is the folder of `evalkit generate`, and has no replies to score."
             )
+        if experiment.trial and is_sweep(directory):
+            raise ConfigError(
+                f"{directory} has lost its tune.json. Run the tuning's command again in that folder."
+            )
         experiment.preflight(asking=mode != "rescore")
     if is_sweep(directory):
 

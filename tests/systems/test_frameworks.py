@@ -74,7 +74,10 @@ def test_a_config_that_maps_langchain_itself_keeps_its_pages(overrides):
 
 
 def test_langchains_other_results():
+    from langchain_core.language_models import FakeListChatModel
     from langchain_core.messages import AIMessage, HumanMessage
+    from langchain_core.output_parsers import StrOutputParser
+    from langchain_core.runnables import RunnableLambda, RunnableParallel
 
     whole, search = chain(FROM_PYPDF), retriever(FROM_PYPDF)
     for method in (whole.ainvoke, whole.stream, whole.astream):
@@ -92,6 +95,22 @@ def test_langchains_other_results():
         ]
         == 1
     )
+    parsed = whole.assign(answer=(lambda found: found["answer"]) | StrOutputParser())
+    plain = RunnableParallel(found=search).assign(
+        answer=RunnableLambda(lambda _: "How long?")
+        | FakeListChatModel(responses=["90 days"])
+        | StrOutputParser()
+    )
+    for system in (
+        parsed,
+        plain.stream,
+        lambda q: ("90 days", search.invoke(q)),
+        lambda q: iter([search.invoke(q), "90", " days"]),
+    ):
+        assert has_everything(scores(system))
+    assert scores(lambda q: [HumanMessage(q), AIMessage("90 days")])["accuracy"] == 1
+    with pytest.raises(evalkit.ConfigError, match="add scenario=retrieval"):
+        scores(search)
     usage = {"input_tokens": 7, "output_tokens": 2, "total_tokens": 9}
     row = scores(
         lambda q: AIMessage("90", usage_metadata=usage, response_metadata={"finish_reason": "length"})

@@ -175,6 +175,15 @@ def test_clusters_stay_on_one_side(tuned):
     assert topics[0] != topics[1]
 
 
+def test_a_repeated_question_stays_on_one_side(tuned):
+    write_lines("questions.jsonl", ({"question": f"Question {n % 30}?", "answer": "A"} for n in range(120)))
+    ran = tuned("system.kwargs.skill=2,4", cases=None)
+    searched, held_out = (
+        {int(name) % 30 for name in ids_in(ran.folder / job)} for job in ("1", "held-out-1")
+    )
+    assert (searched & held_out, ran.report["tune"]["held_out"]["clusters"]) == (set(), 9)
+
+
 def test_a_space_too_large_to_list_is_sampled(tuned):
     space = [
         "system.kwargs.skill=interval(0,5)",
@@ -203,6 +212,8 @@ def test_a_space_too_large_to_list_is_sampled(tuned):
         ("system.kwargs.skil=1,2", 100, "Did you mean 'skill'"),
         ("system.top_k=0,1,2,3", 100, "system.top_k: Input should be greater"),
         ("benchmark.limit=40,50", 100, "benchmark.limit cannot be tuned"),
+        ("system.top_k=1,2", 100, "system.top_k would make no difference"),
+        ("model.temperature=0,1", 100, "model.temperature would make no difference"),
         ("system.kwargs.skill=range(3,3)", 100, "has no values"),
         ("system.kwargs.skill=1,2 tune.aim=cheapest tune.margin=2", 100, "write tune.margin=0.02"),
         ("system.kwargs.skill=1,2 tune.aim=cheapest system.usage=null", 100, "system.usage.cost_usd"),
@@ -303,6 +314,13 @@ def test_a_service_is_tuned_by_its_request(run, bot):
         {"system.body.depth": 1},
     )
     assert len(server.requests) == 3 * 28 + 2 * 12
+    for overrides, message in (
+        (["system.top_k=1,2"], "no difference"),
+        (["system.body.depth=2,3", "tune.max_context_chars=9"], "shows none"),
+    ):
+        assert (
+            message in run("tune", *questions(40), "scenario=single", "system=bot", *overrides, status=2).err
+        )
     again = run(
         "tune",
         *questions(40),
@@ -328,6 +346,13 @@ def test_the_embedded_system_shares_its_ingest_and_runs_one_arm(run, demo):
     assert {arm for state in states for arm in state["arms"]} == {"rag"}
     assert sum(state["stages"]["ingest"].get("indexes_built", 0) for state in states) == 3
     assert list(run("run", ran.folder).report["arms"]) == ["native", "rag"]
+
+
+def test_the_cost_of_a_sweep_counts_shared_calls_once(run, demo, router):
+    space = [*demo, "scenario=single", "model=openai/gpt-5", "system.top_k=3,50,60"]
+    estimate = run("tune", *space).report["tune"]["grid_cost_usd"]
+    run("-m", *space)
+    assert estimate == pytest.approx(0.001 * len(router.chats), rel=0.15) and len(router.chats) <= 64
 
 
 def test_a_default_model_that_nobody_chose_is_not_paid_for(run, router):

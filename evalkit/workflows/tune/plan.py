@@ -97,10 +97,11 @@ def plan(setup: Setup) -> tuple[Plan, list[str]]:
         every, 1, design.held_out_cases
     ).add(_of_unknown_settings([costs[design.current]], 1, design.held_out_cases))
     cases, current = design.search_cases + design.held_out_cases, setup.current
-    grid = _of_unknown_settings(every[: design.listed], design.listed, cases)
+    grid = _total({name: own.first_round for name, own in list(costs.items())[: design.listed]})
+    grid_usd = grid.likely_usd * cases / rounds[0].cases + lines.get("ingest", Estimate()).likely_usd
     asked = (questions_in(rounds) + 2 * design.held_out_cases) * current.run.repeats
     whole = design.listed * cases * current.run.repeats
-    price = f", for about {money(grid.likely_usd)}" if grid.likely_usd and not grid.unpriced else ""
+    price = f", for about {money(grid_usd)}" if grid.likely_usd and not (grid.unpriced or grid.paid) else ""
     aim = aim_text(setup.options, current.primary, current.metrics[current.primary].share)
     sentences = [
         f"Tuning for {aim}. Your current setting is {setting_text(design.settings[design.current])}.",

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 from evalkit.config.invocation import experiment_of
 from evalkit.config.overrides import key_of
 from evalkit.config.space import Choice, Factor, Space, typed_value
+from evalkit.engine.conditions import unused_sections
 from evalkit.engine.experiment import MODEL_SECTIONS, SYSTEM_SECTIONS, Experiment
 from evalkit.engine.notes import Notes
 from evalkit.errors import ConfigError, some, suggest
 from evalkit.settings import Effect
 from evalkit.store.tune_folder import Values
+from evalkit.systems.live import Live
 from evalkit.workflows.run import refuse_likely_secrets
 
 _SHARED_SECTIONS = ("suite", "benchmark", "judge", "judge_model", "run", "tune", "gate", "hydra")
@@ -167,3 +169,27 @@ def check_alike(settings: list[Setting]) -> None:
             raise ConfigError(
                 "The settings differ in their primary metric, or in the name of the arm to tune. Give them one scenario."
             )
+
+
+def _is_unused(key: str, trial: Experiment) -> bool:
+    section, _, name = key.partition(".")
+    systems = [arm.system for arm in trial.arms]
+    live = [system for system in systems if isinstance(system, Live)]
+    if key in ("model", "model.name") and any(system.sends("model") for system in live):
+        return False
+    if name == "top_k" and section in ("system", "benchmark") and live and not any(s.rerank for s in live):
+        return not any(system.sends("top_k") for system in live)
+    return section in unused_sections(trial) or all(key in system.unused_settings() for system in systems)
+
+
+def check_used(factors: list[Factor], trials: list[Experiment], notes: Notes) -> None:
+    """Refuse to pay for a factor that reaches no setting's system, and name any other section that none uses."""
+    for key in (factor.key for factor in factors if all(_is_unused(factor.key, trial) for trial in trials)):
+        raise ConfigError(
+            f"{key} would make no difference, since nothing in these runs uses it. A service must have it in its "
+            "request, as {{ top_k }} or {{ model }}, and a function as a parameter; a reranker needs system.rerank=true."
+        )
+    for name in sorted(set.intersection(*(set(unused_sections(trial)) for trial in trials))):
+        if all(_is_unused(name, trial) for trial in trials):
+            remedy = " To tune it, add system.rerank=false,true." if name == "reranker" else ""
+            notes.caution(f"{name} is set, but no setting uses it.{remedy}")

@@ -10,20 +10,20 @@ from evalkit.calls.sender import KnownServers
 from evalkit.config.invocation import Invocation, read_env_file
 from evalkit.config.overrides import sections_set_by
 from evalkit.config.space import Space, compose_space
-from evalkit.engine.conditions import unused_sections
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.job import dataset_for
 from evalkit.engine.notes import Notes
-from evalkit.engine.tuning import Trial, TuneSettings
+from evalkit.engine.tuning import Trial, TuneSettings, question_key
 from evalkit.errors import ConfigError
 from evalkit.settings import Effect, relative_path
 from evalkit.store.run_folder import RunFolder
 from evalkit.store.state import State
 from evalkit.store.tune_folder import Design, TuneState, read_tune_state
+from evalkit.systems import Function, Recorded
 from evalkit.systems.mapping import ResponseMapping
 from evalkit.text.figures import counted
 from evalkit.workflows.opening import reopen_experiment
-from evalkit.workflows.tune.settings import Setting, check_alike, current_setting, listed_settings
+from evalkit.workflows.tune.settings import Setting, check_alike, check_used, current_setting, listed_settings
 
 _FEWEST_CASES = 30
 _FEWEST_ON_A_SIDE = 6  # with fewer, even winning every case can be luck
@@ -67,6 +67,15 @@ def _check_options(options: TuneSettings, experiment: Experiment) -> None:
     assert experiment.trial
     arm = next(arm for arm in experiment.arms if arm.name == experiment.trial.arm)
     system = arm.system
+    # What a function or a recording holds shows only once it is read.
+    lacks_passages = not (
+        isinstance(system, Function | Recorded) or arm.settings.parent or system.shows_passages()
+    )
+    if options.max_context_chars and lacks_passages:
+        raise ConfigError(
+            f"tune.max_context_chars needs the passages, and the arm {arm.name} shows none. For a service, set "
+            "system.passages to their path in the response."
+        )
     if needs_cost and isinstance(system, ResponseMapping) and not (system.usage and system.usage.cost_usd):
         raise ConfigError(
             f"This aim needs each reply's cost. Set {arm.settings.system}.usage.cost_usd to its path in the response."
@@ -75,7 +84,8 @@ def _check_options(options: TuneSettings, experiment: Experiment) -> None:
 
 def _split(trial: Trial, dataset: Dataset, notes: Notes) -> tuple[int, int]:
     """The numbers of held-out and search cases. Refuses too few, and says what a few can show."""
-    held_out, search = (len(part.cases) for part in trial.split(dataset))
+    parts = trial.split(dataset)
+    held_out, search = (len(part.cases) for part in parts)
     if held_out + search < _FEWEST_CASES:
         raise ConfigError(
             f"{counted(held_out + search, 'case')} are too few to choose a setting on some and prove it on others. "
@@ -91,6 +101,11 @@ def _split(trial: Trial, dataset: Dataset, notes: Notes) -> tuple[int, int]:
         notes.caution(
             f"The cases come from only {counted(len(dataset.clusters(trial.seed)), 'cluster')}, such as documents, "
             "so cases are held out one by one: a gain holds for new questions on these, and not for new documents."
+        )
+    searched = set(map(question_key, parts[1].cases))
+    if seen := sum(question_key(case) in searched for case in parts[0].cases):
+        notes.caution(
+            f"{seen:,} of the {held_out:,} held-out cases repeat a question of the search's, which flatters the winner."
         )
     if held_out < _ENOUGH_HELD_OUT:
         gap = min(100, round(280 * math.sqrt(_USUAL_DISAGREEMENT / held_out)))
@@ -135,9 +150,7 @@ def set_up(space: Space) -> Setup:
         notes.warn(
             f"The arm {experiment.trial.arm} is tuned, so {', '.join(left_out)} is not run. tune.arm chooses it."
         )
-    for name in sorted(set.intersection(*(set(unused_sections(setting.trial)) for setting in settings))):
-        remedy = " To tune it, add system.rerank=false,true." if name == "reranker" else ""
-        notes.caution(f"{name} is set, but no setting uses it.{remedy}")
+    check_used(space.factors, [setting.trial for setting in listed], notes)
     dataset = dataset_for(experiment)
     held_out, search = _split(experiment.trial, dataset, notes)
     whole = len(listed) * (held_out + search)
