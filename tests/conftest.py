@@ -209,7 +209,7 @@ def browse(dead_end):
         page.on("console", lambda message: errors.append(message.text))
         file = Path(place) if str(place).endswith(".html") else Path(place, "report.html")
         page.goto(file.resolve().as_uri() + address)
-        page.wait_for_selector("#cases[aria-busy=false]", state="attached")
+        page.wait_for_selector("#cases[aria-busy=false], #figures:last-child", state="attached")
         return page
 
     open_report.errors = errors

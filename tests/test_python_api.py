@@ -127,6 +127,24 @@ def test_functions_as_metrics(capsys):
     assert "size 10.00 [" in capsys.readouterr().out and not result.report["metrics"]["size"]["share"]
 
 
+def test_a_function_can_be_the_accuracy():
+    assert (
+        figure(evalkit.run(system=double, cases=CASES, metrics={"accuracy": lambda reply: reply == "2"}))[
+            "value"
+        ]
+        == 0.25
+    )
+
+
+def test_a_key_among_the_kwargs_is_refused():
+    with pytest.raises(evalkit.ConfigError, match="would be saved"):
+        evalkit.run(
+            {"system.kwargs.api_key": "sk-planted-0123456789"},
+            system=lambda question, api_key: "2",
+            cases=CASES,
+        )
+
+
 def test_a_metric_needs_no_gold_and_its_errors_are_named():
     result = evalkit.run(
         system=double,

@@ -138,7 +138,16 @@ def _note_obstacles(comparison: Comparison, a: Contender, b: Contender) -> None:
         comparison.handicap = Handicap(trailing.name, 1.0, trailing.state.unfair_prompt)
     elif trailing.handicaps:
         ahead, behind = aligned(leading.sample, trailing.sample)
-        gaps = [paired_gap(ahead, _best_case(behind, ahead), strict)[0] for strict in (False, True)]
+        at_best = _best_case(behind, ahead)
+        if ahead.metric.rivals and a.run is b.run:  # what one arm gains in preference, the other loses
+            ahead = replace(
+                ahead,
+                values=ahead.values - (at_best.values - behind.values),
+                strict_values=np.maximum(
+                    0, ahead.strict_values - (at_best.strict_values - behind.strict_values)
+                ),
+            )
+        gaps = [paired_gap(ahead, at_best, strict)[0] for strict in (False, True)]
         p = max(gap.p if gap.p is not None and gap.lead > 0 else 1.0 for gap in gaps)
         comparison.handicap = Handicap(trailing.name, p, " ".join(trailing.handicaps))
 

@@ -50,6 +50,12 @@ def _function_name(metric: str) -> str:
     return metric.replace(":", ".").rpartition(".")[2]
 
 
+def _without_replaced(scorers: list[Scorer]) -> list[Scorer]:
+    """A user's function that is named `accuracy`, say, takes the place of the built-in scorer of that metric."""
+    taken = {scorer.name for scorer in scorers if isinstance(scorer, FunctionMetric)}
+    return [s for s in scorers if not (isinstance(s, ExactMatch) and taken & s.metrics().keys())]
+
+
 def configured_scorers(
     benchmark: Benchmark, scenario: Scenario, judge: Mapping[str, Any], bases: Sequence[Path]
 ) -> Iterator[Scorer]:
@@ -69,10 +75,11 @@ def configured_scorers(
         is_dotted = (
             all(map(str.isidentifier, name.replace(":", ".").split("."))) and _function_name(name) != name
         )
-        if is_dotted and name not in metrics_of(scorers):
+        if is_dotted and name not in metrics_of(_without_replaced(scorers)):
             scorers.append(_scorer(_function_name(name), name, f"benchmark.{key}", bases))
     return (
-        _with_its_arms(scorer, scenario) if isinstance(scorer, Pairwise) else scorer for scorer in scorers
+        _with_its_arms(scorer, scenario) if isinstance(scorer, Pairwise) else scorer
+        for scorer in _without_replaced(scorers)
     )
 
 

@@ -25,7 +25,7 @@ _SELECTS_DATA = re.compile(
 _GENERATED = re.compile(r"[\w+/=.~-]{16,}")
 _RANDOM_PART = re.compile(r"[A-Za-z0-9]{12,}")
 _TEMPLATE = re.compile(r"\{[{%].*?[}%]\}", re.DOTALL)
-_REQUEST_PARTS = ("headers", "query", "body", "form", "extra_body")
+_REQUEST_PARTS = ("headers", "query", "body", "form", "extra_body", "kwargs")
 
 
 def is_secret_name(name: str) -> bool:

@@ -72,4 +72,6 @@ def refuse_likely_secrets(experiment: Experiment) -> None:
             how = "write {{ env.NAME }} here"
             if where.endswith(("model", "embedder")):
                 how = "name its variable with api_key_env, or as {{ env.NAME }} in headers or query"
+            elif "kwargs" in section:
+                how = "have your function read it from the environment"
             raise ConfigError(f"{where}: '{key}' would be saved with the run. Put it in .env, and {how}.")

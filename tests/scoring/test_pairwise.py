@@ -104,6 +104,13 @@ def test_a_failure_is_no_loss_and_is_not_forgotten(run, judge):
     assert (ran.report["pairwise"]["wins"], ran.report["pairwise"]["without_verdict"]) == (0, 10)
 
 
+def test_replies_that_were_cut_off_could_have_won(run, judge):
+    arguments = pair(["good"] * 40, ["poor"] * 40)
+    write_lines("new.jsonl", ({"id": f"q{n}", "reply": "poor", "truncated": n < 20} for n in range(40)))
+    (found,) = run(*arguments).report["comparisons"]
+    assert found["verdict"] == "undecided" and "A handicap of rag" in found["withheld"]
+
+
 def test_no_verdict_is_a_failure_that_a_resume_retries(run, cli, judge):
     judge.reply = lambda body: "Both have merit." if shown(body)["reply_A"] == "poor" else prefers_good(body)
     ran = run(*pair(["poor"] * 3, ["good"] * 3), status=3)
@@ -164,6 +171,20 @@ def test_labels(run, cli, judge):
     rows[0][5].value = "maybe"
     book.save("filled.xlsx")
     assert "is not A, B or tie" in cli("label", ran.folder, "filled.xlsx", status=2).err
+
+
+def test_labels_beside_another_judge(run, cli, judge):
+    judge.reply = lambda body: prefers_good(body) if "reply_A" in shown(body) else "VERDICT: CORRECT"
+    ran = run(*pair(["poor"] * 2, ["good"] * 2, answer=lambda n: "good"), "judge=[pairwise,correctness]")
+    cli("label", ran.folder, status=0)
+    for name, column, label in (("pair-labels.xlsx", "F", "tie"), ("labels.xlsx", "E", "yes")):
+        book = openpyxl.load_workbook(ran.folder / name)
+        book.active[f"{column}2"] = label
+        book.save(name)
+        assert "added 1 labels" in cli("label", ran.folder, name, status=0).err
+    assert list(
+        json.loads((ran.folder / "metric_labels.json").read_bytes())["preference"]["rag"].values()
+    ) == [0.5]
 
 
 def test_a_gate_on_the_preference_watches_only_the_arm_under_test(run, cli, judge):

@@ -143,11 +143,12 @@ def test_an_aim_gives_up_some_score(tuned, aim, skill):
     assert "scores lower" in ran.out and "Keep your current" not in ran.out
 
 
-def test_a_limit_that_nothing_meets(tuned):
+def test_a_limit_that_nothing_meets(tuned, browse):
     ran = tuned("system.kwargs.skill=range(1,8)", "tune.max_context_chars=50", status=1)
     assert "The lowest context was 100 characters" in " ".join(ran.out.split())
     assert ran.report["tune"]["best"] is None and not (ran.folder / "best.yaml").exists()
     assert len(ran.report["tune"]["rounds"]) == 1
+    assert "past the limit on context" in browse(ran.folder).inner_text("body")
 
 
 def test_finalists_that_turn_out_past_a_limit_give_way(tuned, cli):
