@@ -2,12 +2,13 @@
 
     python -m tests.perf.tuning FOLDER
 
-It needs the `local` extra and ../shared/data/chunking. Both are timed after the same ingest.
+It needs the `local` extra and ../shared/data/chunking, and takes about an hour on one core. A finished FOLDER is only
+read again. The sweep is not run: its calls are counted, and its time is scaled from the tuning's own calls.
 """
 
 import os
 import sys
-import time
+from collections import defaultdict
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import polars as pl
 import evalkit
 from evalkit.cli import main as command
 from evalkit.stats.paired import difference
-from tests.support.product import SHARED
+from tests.support.product import SHARED, read_lines
 
 LIMIT = 3000
 DATA = [
@@ -31,11 +32,24 @@ INDEXES = ["system.chunk_size=300,600,1000", "system.retriever=bm25,dense,hybrid
 SPACE = [*INDEXES, "system.top_k=3,5,10", "reranker=local", "system.rerank=false,true"]
 
 
-def cpu_seconds(*arguments):
-    started = time.process_time()
+def quietly(*arguments):
     with redirect_stdout(sys.stderr):
         assert command(arguments) == 0
-    return time.process_time() - started
+
+
+def reranking_times(tune):
+    """By index, and then by case: the seconds of each reranked search. Settings that differ in top_k share them."""
+    times = defaultdict(dict)
+    for journal in Path("tuned").glob("*/replies.jsonl"):
+        values = tune["settings"][journal.parent.name.removeprefix("held-out-")]["values"]
+        if values["system.rerank"]:
+            own = {
+                row["case"]: row["reply"]["latency_s"]
+                for row in read_lines(journal)
+                if row["kind"] == "answer"
+            }
+            times[values["system.chunk_size"], values["system.retriever"]] |= own
+    return times
 
 
 def recalls(scores, cases):
@@ -45,9 +59,10 @@ def recalls(scores, cases):
 def main():
     Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
     os.chdir(sys.argv[1])
-    ingest = cpu_seconds("warm", "-m", *DATA, *INDEXES)
-    tuning = cpu_seconds("tune", *DATA, *SPACE, f"tune.max_context_chars={LIMIT}", "hydra.sweep.dir=tuned")
-    cpu_seconds(*DATA, "system.top_k=1", "hydra.run.dir=one-chunk")
+    if not Path("one-chunk/report.json").exists():
+        quietly("warm", "-m", *DATA, *INDEXES)
+        quietly("tune", *DATA, *SPACE, f"tune.max_context_chars={LIMIT}", "hydra.sweep.dir=tuned")
+        quietly(*DATA, "system.top_k=1", "hydra.run.dir=one-chunk")
     tune = evalkit.load("tuned").report["tune"]
     best = evalkit.load(f"tuned/held-out-{tune['best_job']}").scores
     cases = best["case"].to_list()
@@ -56,17 +71,13 @@ def main():
     print(f"best {tune['best']}\nheld out {tune['held_out']}\ndefaults {tune['current_held_out']}")
     print(f"against the defaults {tune['comparison']}")
     print(f"against the defaults with top_k=1 ({fitted.mean():.3f}): {gain.spread.mean:+.3f} {gain.interval}")
-    print(f"questions {tune['questions']:,} of {tune['grid_questions']:,}", flush=True)
-    sweep = cpu_seconds("-m", *DATA, *SPACE, "hydra.sweep.dir=grid")
-    print(f"CPU: ingest {ingest:.0f} s, tuning {tuning:.0f} s, sweep {sweep:.0f} s ({tuning / sweep:.0%})")
-    jobs = {job: evalkit.load(f"grid/{job}") for job in evalkit.load("grid").report["jobs"]}
-    within = {
-        job: result.scores["evidence_recall"].mean()
-        for job, result in jobs.items()
-        if not tune["settings"][job]["search"]["past_limits"]
-    }
-    for job in sorted(within, key=within.get, reverse=True)[:5]:
-        print(f"on all cases {within[job]:.3f}: {tune['settings'][job]['values']}")
+    print(f"questions {tune['questions']:,} of {tune['grid_questions']:,}")
+    times, count = reranking_times(tune).values(), tune["search_cases"] + tune["held_out_cases"]
+    spent = sum(sum(own.values()) for own in times)
+    in_a_sweep = sum(count * np.mean(list(own.values())) for own in times)
+    print(
+        f"rerankings {sum(map(len, times)):,} of {count * len(times):,}, in {spent / in_a_sweep:.0%} of the time"
+    )
 
 
 if __name__ == "__main__":

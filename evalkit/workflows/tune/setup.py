@@ -109,7 +109,7 @@ def _split(trial: Trial, dataset: Dataset, notes: Notes) -> tuple[int, int]:
         )
     if held_out < _ENOUGH_HELD_OUT:
         gap = min(100, round(280 * math.sqrt(_USUAL_DISAGREEMENT / held_out)))
-        notes.caution(
+        notes.warn(
             f"{held_out} held-out cases are too few to prove a small gain: on a right-or-wrong metric, one under "
             f"about {gap} points will probably go unseen. Add cases to see more."
         )
