@@ -81,11 +81,7 @@ def run(
     from evalkit.workflows.from_python import given_with
     from evalkit.workflows.run import run as run_workflow
 
-    given = given_with(overrides)
-    given.cases(cases, documents)
-    given.systems(system, baseline_system)
-    given.models(model=model, judge_model=judge_model)
-    given.metrics(metrics)
+    given = given_with(overrides, system, cases, metrics, documents, baseline_system, model, judge_model)
     with given.in_use() as arguments:
         result = run_workflow(arguments)
     return _shown(result, given, "hydra.sweep.dir" if "-m" in arguments else "hydra.run.dir")
@@ -113,11 +109,7 @@ def tune(
     from evalkit.workflows.from_python import given_with, swept
     from evalkit.workflows.tune import tune as tune_workflow
 
-    given = given_with(overrides)
-    given.cases(cases, documents)
-    given.systems(system, baseline_system)
-    given.models(model=model, judge_model=judge_model)
-    given.metrics(metrics)
+    given = given_with(overrides, system, cases, metrics, documents, baseline_system, model, judge_model)
     with given.in_use() as arguments:
         result = tune_workflow([*arguments, *swept(space or {}, system is not None)])
     return _shown(result, given, "hydra.sweep.dir")
@@ -144,8 +136,7 @@ def generate(
     from evalkit.workflows.generate import generate as generate_workflow
     from evalkit.workflows.generate.report import REPORT
 
-    given = given_with(overrides)
-    given.models(model=model, judge_model=judge_model)
+    given = given_with(overrides, model=model, judge_model=judge_model)
     with given.in_use() as arguments:
         result = generate_workflow(Path(documents), Path(out), n, arguments)
     result.show(remedy="To finish it, make the same call again." if given.objects else None)

@@ -31,9 +31,8 @@ def _comparable_groups(runs: dict[str, Run]) -> list[dict[str, Run]]:
     for job, run in runs.items():
         state = run.state
         quotes = state.fingerprints.get("quotes", "") if state.primary in EVIDENCE_METRICS else ""
-        part = (
-            digest([case.id for case in run.cases]) if state.trial else ""
-        )  # its fingerprints are of all cases
+        # A trial has only some of the cases, while its fingerprints are of all.
+        part = digest([case.id for case in run.cases]) if state.trial else ""
         key = (state.benchmark, state.fingerprints["cases"], quotes, state.primary, part)
         by_cases.setdefault(key, {})[job] = run
     groups: list[dict[str, Run]] = []

@@ -191,9 +191,8 @@ class Samples:
         values = table[name].to_numpy().reshape(shape)
         applies = np.nan_to_num(table[weight_column(name)].to_numpy().reshape(shape))
         answered = np.where(np.isnan(values), 0, applies)
-        if (
-            metric.rivals and arm in metric.rivals
-        ):  # a win over a failure counts only where failures are wrong
+        # A win over a failure counts only where failures are wrong.
+        if metric.rivals and arm in metric.rivals:
             (rival,) = set(metric.rivals) - {arm}
             answered[np.isnan(self.tables[rival][name].to_numpy().reshape(shape))] = 0
 

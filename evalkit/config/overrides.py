@@ -61,6 +61,11 @@ def path_value(path: PathLike[str]) -> str:
     return text if is_plain else quoted(text.replace("${", "\\${"))
 
 
+def escape_interpolations(text: str) -> str:
+    """Escape each `${`, so that OmegaConf reads the text back as it is."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
 def literal(value: Any, where: str) -> str:
     """A Python value as an override's, so that the config gets the very same."""
     value = value.tolist() if hasattr(value, "tolist") else value
@@ -69,7 +74,7 @@ def literal(value: Any, where: str) -> str:
     if isinstance(value, int | float):
         return repr(value)
     if isinstance(value, str | PathLike):
-        return quoted(re.sub(r"(\\*)\$\{", r"\1\1\\${", fspath(value)))
+        return quoted(escape_interpolations(fspath(value)))
     if isinstance(value, list | tuple):
         return f"[{','.join(literal(item, where) for item in value)}]"
     if isinstance(value, Mapping) and all(re.fullmatch(r"[\w.-]+", str(key), re.ASCII) for key in value):

@@ -12,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from evalkit.config.overrides import escape_interpolations
 from evalkit.config.validation import FINGERPRINTS, validate_experiment
 from evalkit.config.yaml_limits import check_limits
 from evalkit.engine.experiment import Experiment
@@ -59,7 +60,7 @@ def _literal(value: Any) -> Any:
         return {key: _literal(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_literal, value))
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+    return escape_interpolations(value) if isinstance(value, str) else value
 
 
 @lru_cache(maxsize=256)

@@ -31,9 +31,8 @@ class Pool:
 
     def __init__(self, settings: Sequence[Sequence[Any]]) -> None:
         self._similarity = np.mean([_similarity(values) for values in zip(*settings, strict=True)], axis=0)
-        self._rounds: list[
-            np.ndarray
-        ] = []  # in each, a row for each setting: its number, its lead, and the noise
+        # Each round has a row for each setting: its number, its lead, and the noise.
+        self._rounds: list[np.ndarray] = []
 
     def add(self, settings: Sequence[int], scores: np.ndarray, weights: np.ndarray) -> None:
         """Take in a round: the scores of these settings, a row each, on the cases that are new in it."""

@@ -250,3 +250,8 @@ def _of_format_1(folder: Path, rows: list[Spending]) -> list[Spending]:
 def write_spending(folder: Path, parts: Iterable[Spending]) -> None:
     """Start a folder's log with some totals, in place of any that it has."""
     write_file(folder / ATTEMPTS, msgspec.json.Encoder().encode_lines(list(parts)))
+
+
+def spending_of(folders: Iterable[Path]) -> Spending:
+    """What these run folders have spent in all."""
+    return total(AttemptLog(folder, read_only=True).total() for folder in folders)

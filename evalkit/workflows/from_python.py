@@ -112,9 +112,8 @@ class Given:
                 ]
         if (system is not None or baseline_system is not None) and not self._sets("scenario"):
             self.before.append(f"scenario={'single' if baseline_system is None else 'versus'}")
-        if (
-            system is not None and "benchmark=table" in self.before
-        ):  # a framework names a file by its whole path
+        # A framework names a file by its whole path.
+        if system is not None and "benchmark=table" in self.before:
             self.before.append("benchmark.match_documents=name")
 
     def models(self, **by_section: Any) -> None:
@@ -156,9 +155,8 @@ class Given:
     @contextmanager
     def in_use(self) -> Iterator[list[str]]:
         """Give the command's arguments. The objects can be found only while inside."""
-        if self.objects and any(
-            item.startswith("hydra/launcher=") and item[15:] != "basic" for item in self.own
-        ):
+        launchers = {item for item in self.own if item.startswith("hydra/launcher=")}
+        if self.objects and launchers - {"hydra/launcher=basic"}:
             raise ConfigError(
                 "A launcher's workers cannot be handed Python objects. Name them instead, as in "
                 "system=function system.function=module.name."
@@ -167,9 +165,24 @@ class Given:
             yield self.arguments()
 
 
-def given_with(overrides: Overrides) -> Given:
+def given_with(
+    overrides: Overrides,
+    system: Any = None,
+    cases: Any = None,
+    metrics: Any = (),
+    documents: str | PathLike[str] | None = None,
+    baseline_system: Any = None,
+    model: Any = None,
+    judge_model: Any = None,
+) -> Given:
+    """Collect the arguments of a call such as `evalkit.run`."""
     read_env_file()  # it may name the data store
-    return Given(typed(overrides))
+    given = Given(typed(overrides))
+    given.cases(cases, documents)
+    given.systems(system, baseline_system)
+    given.models(model=model, judge_model=judge_model)
+    given.metrics(metrics)
+    return given
 
 
 def swept(space: Mapping[str, Any], is_function: bool) -> list[str]:

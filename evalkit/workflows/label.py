@@ -10,7 +10,7 @@ import polars as pl
 from evalkit.analysis.preferences import rivals_of
 from evalkit.benchmarks.tables.rows import Row
 from evalkit.benchmarks.tables.sheets import SheetReader
-from evalkit.errors import ConfigError, some
+from evalkit.errors import ConfigError
 from evalkit.records import Entry
 from evalkit.scoring.answers import visible_text
 from evalkit.scoring.judge import passage_texts
@@ -21,6 +21,7 @@ from evalkit.text.cells import as_text
 from evalkit.views.sheets import write_workbook
 from evalkit.workflows.label_columns import SHOWN, LabelColumn, label_columns
 from evalkit.workflows.label_pairs import export_pairs, import_pairs, is_sheet_of_pairs
+from evalkit.workflows.label_saving import save_labels
 
 _NO_VERDICT = "–"  # fills a cell that needs no label
 _WIDTHS = {"id": 14, "question": 40, "reply": 50, "passages": 80}
@@ -159,12 +160,7 @@ def import_sheet(run: Run, path: Path) -> str:
             conflicts.append(f"{name} (case {case}, {now})")
         for metric, value in values.items():
             own[metric][case] = value
-    folder.write_metric_labels(run.state, labels)
-    if conflicts:
-        run.state.notes.append(
-            f"{len(conflicts)} labels of {path.name} conflict with earlier ones, and replace them: {some(conflicts, 20)}."
-        )
-        folder.write_state(run.state)
+    save_labels(run, labels, path, conflicts)
     total = sum(
         len(cases) for column in columns for cases in labels.get(next(iter(column.metrics)), {}).values()
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evalkit.analysis.preferences import rivals_of
 from evalkit.benchmarks.tables.rows import Row
 from evalkit.benchmarks.tables.sheets import SheetReader
-from evalkit.errors import ConfigError, some
+from evalkit.errors import ConfigError
 from evalkit.scoring.answers import visible_text
 from evalkit.scoring.pairwise import PREFERENCE, read_pick
 from evalkit.store.files import digest
@@ -15,6 +15,7 @@ from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run, RunFolder
 from evalkit.text.cells import as_text
 from evalkit.views.sheets import write_workbook
+from evalkit.workflows.label_saving import save_labels
 
 _COLUMN = "better"
 _ID_START = "p-"
@@ -99,10 +100,5 @@ def import_pairs(run: Run, path: Path) -> str:
         if first.get(case, value) != value:
             conflicts.append(f"{name} (case {case})")
         first[case], second[case] = value, 1 - value
-    folder.write_metric_labels(run.state, labels)
-    if conflicts:
-        run.state.notes.append(
-            f"{len(conflicts)} labels of {path.name} conflict with earlier ones, and replace them: {some(conflicts, 20)}."
-        )
-        folder.write_state(run.state)
+    save_labels(run, labels, path, conflicts)
     return f"{path.name} added {added} labels and changed {len(conflicts)}. The run now has {len(first)}."

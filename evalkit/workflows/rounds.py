@@ -1,6 +1,6 @@
 """Running a sweep's jobs in rounds, so that a budget stops them all at the same share of their cases."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from evalkit.calls.budget import budget_reached
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.interrupts import INTERRUPTED
 from evalkit.engine.pacing import Forecast, next_share, next_step_usd
-from evalkit.store.attempts import AttemptLog, Spending, total
+from evalkit.store.attempts import spending_of
 from evalkit.workflows.job import release_assumed
 from evalkit.workflows.result import RunResult
 from evalkit.workflows.sweep_task import SweepTask
@@ -37,7 +37,7 @@ def run_evenly(launch: Launch, task: SweepTask, experiments: Mapping[Path, Exper
                 paused[-1].update(result.outlook)
         if not paused or any(result.problem == INTERRUPTED for result in results):
             return results
-        spent = _spending(list(experiments))
+        spent = spending_of(list(experiments))
         share = next_share(paused, cap - spent.billed_usd - spent.assumed_usd)
         can_go_on = share > sweep.share and any(forecast.bound(share) or share == 1 for forecast in paused)
         if not can_go_on or any(result.is_out_of_money for result in results):
@@ -46,7 +46,3 @@ def run_evenly(launch: Launch, task: SweepTask, experiments: Mapping[Path, Exper
             )
             return [replace(result, problem=reason) if result.outlook else result for result in results]
         sweep = replace(sweep, share=share, share_before=sweep.share)
-
-
-def _spending(folders: Sequence[Path]) -> Spending:
-    return total(AttemptLog(folder, read_only=True).total() for folder in folders)

@@ -8,7 +8,7 @@ from evalkit.analysis.tune_summary import TuneSummary
 from evalkit.analysis.tuning import held_out_runs, summarise_tuning
 from evalkit.config.records import record_text, resolved_record
 from evalkit.errors import INCOMPLETE
-from evalkit.store.attempts import AttemptLog, total
+from evalkit.store.attempts import spending_of
 from evalkit.store.files import write_file
 from evalkit.store.run_folder import Run, RunFolder
 from evalkit.store.sweep_folder import job_folders
@@ -42,8 +42,7 @@ class OpenTuning:
 
     @cached_property
     def summary(self) -> TuneSummary:
-        spending = total(AttemptLog(folder, read_only=True).total() for folder in job_folders(self.directory))
-        return summarise_tuning(self.state, self.runs, spending)
+        return summarise_tuning(self.state, self.runs, spending_of(job_folders(self.directory)))
 
 
 def _write_best(tuning: OpenTuning) -> Path | None:

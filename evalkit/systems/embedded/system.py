@@ -55,9 +55,7 @@ class Embedded(Rerankable, System):
     language: Language = "en"  # for BM25's stemmer and stop words
     embedder: Embedder = Field(default_factory=Embedder)
     system_prompt: UserPath | None = None  # a text file
-    rag_prompt: UserPath | None = (
-        None  # a Jinja template of the message that has the passages and the question
-    )
+    rag_prompt: UserPath | None = None  # a Jinja template of the message with the passages and the question
 
     reads_corpus: ClassVar[bool] = True
     meters_ingest: ClassVar[bool] = True

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evalkit import progress
-from evalkit.config.invocation import read_env_file
+from evalkit.config.invocation import SWEEP_FLAGS, read_env_file
 from evalkit.config.space import compose_space
 from evalkit.engine.plan import Plan
 from evalkit.errors import ConfigError
@@ -22,7 +22,7 @@ from evalkit.workflows.tune.setup import Setup, reopen_setup, set_up
 def _set_up(arguments: Sequence[str]) -> Setup:
     """A first argument with no "=" is a record, which the overrides apply to."""
     read_env_file()
-    words = [item for item in arguments if item not in ("-m", "--multirun")]
+    words = [item for item in arguments if item not in SWEEP_FLAGS]
     has_record = bool(words) and "=" not in words[0] and not words[0].startswith(("~", "-"))
     record, bases = record_and_bases(Path(words.pop(0))) if has_record else (None, [Path.cwd()])
     return set_up(compose_space(words, record, bases))
