@@ -78,13 +78,15 @@ def run(
         result = evalkit.run(system=engine.query, cases=[{"question": "Who?", "answer": "Ada"}])
         result.report["arms"]["rag"]["metrics"]["accuracy"]["value"]
     """
+    from evalkit.config.invocation import SWEEP_FLAGS
     from evalkit.workflows.from_python import given_with
     from evalkit.workflows.run import run as run_workflow
 
     given = given_with(overrides, system, cases, metrics, documents, baseline_system, model, judge_model)
     with given.in_use() as arguments:
         result = run_workflow(arguments)
-    return _shown(result, given, "hydra.sweep.dir" if "-m" in arguments else "hydra.run.dir")
+    is_sweep = any(flag in arguments for flag in SWEEP_FLAGS)
+    return _shown(result, given, "hydra.sweep.dir" if is_sweep else "hydra.run.dir")
 
 
 def tune(

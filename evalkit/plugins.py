@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from evalkit.errors import ConfigError, EvalkitError, suggest
+from evalkit.secrets import redact, remember_environment
 
 GIVEN = "<python> "  # starts the name of an object that was handed to the Python API
 _given: dict[str, Any] = {}
@@ -44,9 +45,20 @@ def _place(error: BaseException) -> str:
     return lines[-1] if lines else ""
 
 
+def masked(text: str) -> str:
+    """Text from a user's code with its secrets masked, also those that the code has loaded since the start."""
+    remember_environment()
+    return redact(text)
+
+
+def describe_value(value: object) -> str:
+    """The start of what a user's code returned. It is masked first, since a cut secret would not be known."""
+    return masked(repr(value))[:80]
+
+
 def describe_error(error: BaseException) -> str:
     """Such as `KeyError: 'text' (my_eval.py, line 12, in Brevity.score)`."""
-    return f"{type(error).__name__}{f': {error}' if str(error) else ''}{_place(error)}"
+    return masked(f"{type(error).__name__}{f': {error}' if str(error) else ''}{_place(error)}")
 
 
 @contextmanager
@@ -64,7 +76,9 @@ def blaming_plugins() -> Iterator[None]:
 
 def wrong_result(owner: object, method: str, found: object, wanted: str) -> ConfigError:
     """The error for a plugin's method that returned the wrong kind of value."""
-    return ConfigError(f"{type(owner).__name__}.{method} must return {wanted}, and gave {repr(found)[:80]}.")
+    return ConfigError(
+        f"{type(owner).__name__}.{method} must return {wanted}, and gave {describe_value(found)}."
+    )
 
 
 def _takes(method: Any, count: int) -> bool:

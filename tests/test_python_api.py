@@ -12,6 +12,7 @@ import pytest
 
 import evalkit
 from evalkit.records import Failure, Passage, Reply, Score
+from evalkit.secrets.masking import MARK
 from tests.support.product import ROOT, questions, write
 from tests.support.recordings import single
 
@@ -145,6 +146,39 @@ def test_a_key_among_the_kwargs_is_refused():
         )
 
 
+@pytest.mark.parametrize(
+    "fault", ["a metric raises", "a metric gives text", "a model gives a list", "no verdict"]
+)
+def test_a_key_that_users_code_loads_late_stays_out_of_its_errors(fault, monkeypatch, capsys):
+    secret = f"Zq7{len(fault)}Lm4Tx9Vb2Rk8Wn5Hd3"
+
+    def load_key():
+        monkeypatch.setenv("LATE_API_KEY", secret)
+        return secret
+
+    def raising(reply):
+        if reply == "2":
+            raise RuntimeError(f"refused {load_key()}")
+        return 1
+
+    # The padding makes an excerpt end or start inside the key.
+    given = {
+        "a metric raises": {"metrics": raising},
+        "a metric gives text": {"metrics": lambda reply: "x " * 32 + load_key()},
+        "a model gives a list": {"judge_model": lambda prompt: {"x " * 31 + load_key()}},
+        "no verdict": {"judge_model": lambda prompt: load_key() + " x" * 92},
+    }[fault]
+    if "judge_model" in given:
+        given |= {"overrides": ["judge=pairwise", *QUICK], "baseline_system": lambda question: "?"}
+    try:
+        evalkit.run(system=double, cases=CASES, **given)
+    except evalkit.ConfigError as error:
+        print(error)
+    written = [path.read_bytes().decode(errors="ignore") for path in Path().rglob("*") if path.is_file()]
+    shown = "".join([*capsys.readouterr(), *written])
+    assert MARK in shown and secret[:12] not in shown and secret[-12:] not in shown
+
+
 def test_a_metric_needs_no_gold_and_its_errors_are_named():
     result = evalkit.run(
         system=double,
@@ -264,6 +298,20 @@ def test_tune():
     assert result.report["tune"]["best"] == {"system.kwargs.factor": 2, "system.kwargs.style": "x"}
     assert len(result.cases) == 24 and "beats your current one" in result._repr_html_()
     assert "cannot be replayed" in " ".join(result.report["cautions"])
+
+
+def test_a_margin_is_in_the_units_of_a_functions_metric():
+    def priced(question, size):
+        return {"answer": "x" * size, "cost": size / 1000}
+
+    result = evalkit.tune(
+        ["tune.aim=cheapest", "tune.margin=5", "system.usage.cost_usd=cost"],
+        system=priced,
+        cases=[f"What is {n}?" for n in range(40)],
+        metrics={"length": lambda reply: len(reply)},
+        space={"size": [20, 17, 10]},
+    )
+    assert result.report["tune"]["best"] == {"system.kwargs.size": 17}
 
 
 def test_two_functions_and_a_function_as_the_judge():

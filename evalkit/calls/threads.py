@@ -10,7 +10,6 @@ from typing import Any
 
 from evalkit.calls.retry import CallError
 from evalkit.plugins import describe_error
-from evalkit.secrets import remember_environment
 
 _MOST_PIECES = 1_000_000
 _BUGS = (
@@ -59,7 +58,6 @@ async def pieces_of(stream: Iterator[Any] | AsyncIterator[Any]) -> list[Any]:
 
 def failed_call(name: str, error: Exception) -> CallError:
     """The failure of an attempt in which the user's function raised."""
-    remember_environment()  # the function may have loaded keys of its own
     return CallError(
         f"{name} raised {describe_error(error)}", lost=True, is_outage_like=not isinstance(error, _BUGS)
     )

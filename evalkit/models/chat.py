@@ -73,6 +73,12 @@ class ChatModel(Remote, Model):
 
     page_tokens: ClassVar[int] = PAGE_TOKENS  # what a page's picture likely counts for
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A new `encode` may know nothing of `request.system`, which would then be dropped unseen.
+        if "encode" in vars(cls) and "sends_system_prompt" not in vars(cls):
+            cls.sends_system_prompt = False
+
     @field_validator("extra_body")
     @classmethod
     def _only_adds(cls, body: dict[str, Any]) -> dict[str, Any]:
@@ -88,7 +94,8 @@ class ChatModel(Remote, Model):
 
         Send all of the request: its `history`, its `context` (the passages or documents) and its `text`. Take the
         settings from `parameters`, and add `extra_body`. If the model takes files or images, the context can hold
-        an `Attachment`: put `request_body.placeholder(position)` where its base64 belongs.
+        an `Attachment`: put `request_body.placeholder(position)` where its base64 belongs. A system prompt opens
+        the `text`, unless the class sets `sends_system_prompt = True` and sends `request.system` itself.
         """
         raise NotImplementedError
 

@@ -9,7 +9,7 @@ from evalkit.calls.threads import call_in_thread, failed_call, pieces_of
 from evalkit.errors import ConfigError
 from evalkit.models.base import Modality, Model
 from evalkit.models.request import ModelRequest, Source
-from evalkit.plugins import GIVEN, import_object
+from evalkit.plugins import GIVEN, describe_value, import_object, masked
 from evalkit.records import Failure, Reply
 from evalkit.text.json_in_text import message_text
 from evalkit.text.strings import well_formed
@@ -54,10 +54,10 @@ class FunctionModel(Model):
         except Exception as error:  # the user's code may raise anything
             raise failed_call(self.name, error) from None
         if not isinstance(text, str):
-            raise CallError(f"{self.name} must return text, and gave {repr(text)[:80]}.", "stop")
+            raise CallError(f"{self.name} must return text, and gave {describe_value(text)}.", "stop")
         if not text.strip() or (accepts and not accepts(text)):
             raise CallError(
-                f"The reply is not in the form asked for: {text[-200:]!r}", unusable=True, attempts=2
+                f"The reply is not in the form asked for: {masked(text)[-200:]!r}", unusable=True, attempts=2
             )
         return Reply(well_formed(text))
 

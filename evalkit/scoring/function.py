@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from evalkit.calls import Caller
 from evalkit.calls.threads import call_in_thread
 from evalkit.errors import Caution, ConfigError, some, suggest
-from evalkit.plugins import GIVEN, describe_error, import_object
+from evalkit.plugins import GIVEN, describe_error, describe_value, import_object
 from evalkit.records import Case, Metric, Reply, Score
 from evalkit.scoring.answers import visible_text
 from evalkit.scoring.base import Scorer, Scores
@@ -149,7 +149,7 @@ class FunctionMetric(Scorer):
         if isinstance(value, str) or not hasattr(value, "__float__"):
             raise ConfigError(
                 f"The metric {self.name} must return a number, True or False, a Score, or None where it does not "
-                f"apply, and gave {repr(value)[:80]}."
+                f"apply, and gave {describe_value(value)}."
             )
         if not math.isfinite(value):
             raise ValueError(f"its value is {value}")

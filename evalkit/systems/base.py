@@ -196,7 +196,7 @@ class System(Component):
         """Keys of the experiment that would shape another system, and make no difference to this one."""
         return []
 
-    def defaults(self) -> dict[str, Any]:
+    def values_when_unset(self) -> dict[str, Any]:
         """The values that it uses for those of its keys that are left unset, so that a tuning can name them."""
         return {"top_k": self.role.top_k, "rerank": False}
 

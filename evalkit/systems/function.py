@@ -73,13 +73,15 @@ class Function(ResponseMapping, Live):
     def shows_passages(self) -> bool:
         return bool(self.passages) or self.role.task == "search"
 
-    def defaults(self) -> dict[str, Any]:
+    def values_when_unset(self) -> dict[str, Any]:
         filled = {"top_k": self.depth, "model": self.role.model.name}
         own = {
             p.name: filled[p.name] if p.name in filled and self.sends(p.name) else p.default
             for p in self._parameters
         }
-        return super().defaults() | {f"kwargs.{name}": v for name, v in own.items() if isinstance(v, _PLAIN)}
+        return super().values_when_unset() | {
+            f"kwargs.{name}": v for name, v in own.items() if isinstance(v, _PLAIN)
+        }
 
     def sends(self, value: str) -> bool:
         parameter = next((p for p in self._parameters if p.name == value and p.kind not in _VARIADIC), None)

@@ -22,7 +22,9 @@ def preference_lines(summary: Summary) -> list[str]:
     lines = []
     if found.comparison and summary.primary_metric != PREFERENCE:
         lines.append(" ".join(verdict_parts(found.comparison, True)))
-    lacking = f"; {counted(found.without_verdict, 'pair')} have no verdict" if found.without_verdict else ""
+    lacking = (
+        f"; there is no verdict on {counted(found.without_verdict, 'pair')}" if found.without_verdict else ""
+    )
     lines.append(
         f"Against {found.b}, {found.a} wins {found.wins:,}, ties {found.ties:,} and loses {found.losses:,}{lacking}."
     )

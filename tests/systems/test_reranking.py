@@ -177,3 +177,14 @@ def test_each_provider_takes_a_system_prompt(run, kilns, provider, option):
     body = server.requests[-1].json
     assert "Be brief." in str(body.get("system") or body.get("systemInstruction") or body["messages"][0])
     assert str(body).count("Be brief.") == 1 and QUESTION not in str(body.get("system", ""))
+
+
+def test_a_model_with_its_own_wire_format_does_not_lose_the_system_prompt(run, kilns, router):
+    write(
+        "own_wire.py",
+        "from evalkit.models import OpenRouter\n\nclass Own(OpenRouter):\n    def encode(self, request):\n"
+        "        message = {'role': 'user', 'content': request.text}\n"
+        "        return '/chat/completions', {'model': self.name, 'messages': [message]}\n",
+    )
+    run(*kilns, "model._target_=own_wire.Own", f"system.system_prompt={write('system.txt', 'Be brief.')}")
+    assert router.chats[0]["messages"][0]["content"].startswith("Be brief.\n\n")

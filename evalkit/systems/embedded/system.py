@@ -102,8 +102,8 @@ class Embedded(Rerankable, System):
                 "Choose a language model with model=..."
             )
 
-    def defaults(self) -> dict[str, Any]:
-        return super().defaults() | {"chunk_overlap": self._overlap}
+    def values_when_unset(self) -> dict[str, Any]:
+        return super().values_when_unset() | {"chunk_overlap": self._overlap}
 
     def origin(self) -> str | None:
         return self._prompts.fingerprint

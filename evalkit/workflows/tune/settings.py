@@ -108,7 +108,7 @@ def _value_in(experiment: Experiment, factor: Factor, options: dict[str, str | N
     section, _, key = factor.key.partition(".")
     for arm in experiment.arms if value in (None, _ABSENT) else ():
         if arm.settings.system == section:
-            return arm.system.defaults().get(key, value)
+            return arm.system.values_when_unset().get(key, value)
     return value
 
 

@@ -61,8 +61,6 @@ def _check_options(options: TuneSettings, experiment: Experiment) -> None:
         raise ConfigError("The `generate` keys are for: evalkit generate DOCUMENTS OUT")
     if experiment.run.stop_early or experiment.run.shards > 1:
         raise ConfigError("A tuning chooses its own cases, so drop run.stop_early and run.shards.")
-    if experiment.metrics[experiment.primary].share and options.allowed_gap >= 1:
-        raise ConfigError("tune.margin is a share of 1: for 2 points, write tune.margin=0.02.")
     needs_cost = options.aim == "cheapest" or options.max_cost_per_question_usd is not None
     assert experiment.trial
     arm = next(arm for arm in experiment.arms if arm.name == experiment.trial.arm)
@@ -80,6 +78,18 @@ def _check_options(options: TuneSettings, experiment: Experiment) -> None:
         raise ConfigError(
             f"This aim needs each reply's cost. Set {arm.settings.system}.usage.cost_usd to its path in the response."
         )
+
+
+def _check_margin(margin: float, experiment: Experiment, notes: Notes) -> None:
+    if margin < 1 or not experiment.metrics[experiment.primary].share:
+        return
+    advice = "for 2 points, write tune.margin=0.02."
+    if not experiment.primary_scorer.is_users_function:
+        raise ConfigError(f"tune.margin is a share of 1: {advice}")
+    # A function's range shows only once it has scored.
+    notes.warn(
+        f"tune.margin={margin:g} is in the units of {experiment.primary}. If those run from 0 to 1: {advice}"
+    )
 
 
 def _split(trial: Trial, dataset: Dataset, notes: Notes) -> tuple[int, int]:
@@ -144,6 +154,7 @@ def set_up(space: Space) -> Setup:
         _check_options(options, setting.trial)
     experiment, directory = current.trial, space.invocation.sweep_directory
     assert experiment.trial and directory
+    _check_margin(options.allowed_gap, experiment, notes)
     if left_out := [
         name for name in experiment.record()["scenario"]["arms"] if name not in experiment.scenario.arms
     ]:
