@@ -110,20 +110,35 @@ class Benchmark(Component):
     """
 
     name: str
+    """The benchmark's name, which appears in the report and in the run folder's path."""
     path: UserPath | None = None
+    """A local copy of the dataset, so that nothing is downloaded."""
     limit: int | None = Field(None, ge=1)
+    """Run only a random sample of this many cases."""
     seed: int = 0
+    """The seed of the random sample and of the order of the cases."""
     where: dict[str, Names | bool] = {}
+    """Keep only the cases whose slice, column, `id` or `document` has this value, or one of a list of values."""
     missing_documents: Literal["error", "skip"] = "error"
-    match_documents: ScoringOnly[Literal["auto", "exact", "name"]] = "auto"  # a system's ids to the gold's
+    """Whether a case whose document is missing stops the run or is skipped."""
+    match_documents: ScoringOnly[Literal["auto", "exact", "name"]] = "auto"
+    """How the system's document ids are matched to the gold's: as written (`exact`), or by file name (`name`)."""
     cluster: ScoringOnly[str] = "auto"
+    """What groups related cases in the statistics: `auto` (document or conversation), `none`, or a field's name."""
     prompt: str | None = None
+    """A Jinja template of what is asked, which can use `question`, `options`, `closed_book` and the inputs."""
     checks: ScoringOnly[dict[str, dict[str, Any] | None]] = {}
-    write_back: ScoringOnly[dict[str, str]] = {}  # which of the sheet's columns get the answer, or a metric
+    """Rules that each reply must meet, by name; each of them becomes a metric."""
+    write_back: ScoringOnly[dict[str, str]] = {}
+    """Which column of `results.xlsx` gets the `answer`, a metric or a field of the response."""
     scorers: ScoringOnly[dict[str, dict[str, Any] | str | None]] = {}
+    """What is measured, by name: a scorer's `_target_` with its settings, or your function as `module:function`."""
     metric: ScoringOnly[str | None] = None
+    """The primary metric when arms answer: a metric's name, or your function as `module:function`."""
     retrieval_metric: ScoringOnly[str | None] = None
-    top_k: int = Field(10, ge=1)  # for a system that sets none
+    """The primary metric when arms only rank passages."""
+    top_k: int = Field(10, ge=1)
+    """How many passages are retrieved by a system that sets no `top_k` of its own."""
 
     def cases(self, loading: Loading) -> Iterable[Case]:
         """Read all of the benchmark's cases. Use `loading` to download files and to report what was skipped."""

@@ -19,14 +19,23 @@ class Beir(Benchmark):
     """Queries, passages and graded judgments in BEIR's layout, downloaded or from a local copy."""
 
     url: str
-    checksums: dict[str, str] = {}  # by the name of each collection that can be downloaded
+    """The address from which collections are downloaded."""
+    checksums: dict[str, str] = {}
+    """The expected checksum of each collection that can be downloaded, by its name."""
     datasets: Names = []
+    """The collections to download and run; several make a mix."""
     paths: dict[str, UserPath] = {}
+    """Local collections, as a folder or zip file for each name."""
     split: str = "test"
+    """Which file of relevance judgments to use."""
     slice: str | None = None
+    """A name for a reusable sample of the queries and of their judged documents."""
     negative_multiplier: float = Field(4, ge=0)
+    """How many other judged documents a slice adds for each relevant one."""
     corpus_limit: int | None = Field(None, ge=1)
+    """The most documents in a slice, though relevant documents are always kept."""
     ledger: UserPath | None = None
+    """A JSON file that records a slice's seed, cases and documents, so that it can be repeated."""
 
     @cached_property
     def _loaded(self) -> dict[str, Any]:

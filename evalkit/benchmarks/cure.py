@@ -28,9 +28,13 @@ class Cure(Benchmark):
     """The queries of the chosen disciplines and languages, with their passages."""
 
     url: str
+    """The address from which the dataset is downloaded."""
     checksums: dict[str, str] = {}
+    """The expected checksum of each downloaded file, by its name."""
     disciplines: Names = list(DISCIPLINES)
+    """The medical disciplines whose queries and passages are used."""
     languages: Names = ["en"]
+    """The languages of the queries: `en`, `es` or `fr`."""
 
     def cases(self, loading: Loading) -> Iterator[Case]:
         for key, valid in (("disciplines", DISCIPLINES), ("languages", ("en", "es", "fr"))):

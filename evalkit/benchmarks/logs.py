@@ -19,20 +19,29 @@ class LogColumns(Settings):
     """`benchmark.columns`. A role that is not set is looked for under its usual names."""
 
     id: str | None = None
+    """The column that holds each row's id."""
     question: str | None = None
+    """The column that holds what the user asked."""
     # conf/benchmark/logs.yaml hands these two to the system, which plays them back.
     answer: str | None = None
+    """The column that holds what the service answered."""
     contexts: str | None = None
+    """The column that holds the retrieved text, or a list of texts or of objects with a `text`."""
     slices: Named = {}
+    """Columns by which the results are broken down, as a list or as `name: column`."""
 
 
 class Logs(Benchmark):
     """A case for each row. Questions may repeat, and rows that have none are counted and left out."""
 
     path: UserPath
+    """The file of logs, with a row for each question."""
     columns: LogColumns = Field(default_factory=LogColumns)
+    """Which column holds what, where the usual headers are not found."""
     encoding: str = "utf-8"
+    """The file's text encoding."""
     sheet: str | None = None
+    """The sheet to read, in a workbook that has several."""
 
     def cases(self, loading: Loading) -> Iterator[Case]:
         if not self.path.is_file():

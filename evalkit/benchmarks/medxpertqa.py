@@ -22,11 +22,17 @@ class MedXpertQA(Benchmark):
     """Multiple-choice medical cases, each scoped to the PDF that is rendered from it."""
 
     url: str
+    """The address from which the dataset is downloaded."""
     checksums: dict[str, str] = {}
+    """The expected checksum of each downloaded file, by its name."""
     split: Literal["test", "dev", "all"] = "test"
+    """Which part of the dataset to run."""
     subsets: Names = ["MM"]
+    """The subsets to run: `MM`, which has pictures, and `Text`."""
     require_images: bool = False
-    layout: Literal[1, 2] = 2  # of the PDFs: 1 has "Image 1" where 2 has "Figure A", as the questions do
+    """Keep only the cases that have pictures."""
+    layout: Literal[1, 2] = 2
+    """How the PDFs caption their pictures: 1 writes "Image 1", and 2 writes "Figure A", as the questions do."""
 
     def cases(self, loading: Loading) -> Iterator[Case]:
         for subset in self.subsets:

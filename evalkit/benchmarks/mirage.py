@@ -15,11 +15,17 @@ class Mirage(Benchmark):
     """The questions of the chosen tasks, over the textbooks or the user's own snippets."""
 
     url: str
+    """The address from which the questions are downloaded."""
     checksums: dict[str, str] = {}
+    """The expected checksum of each downloaded file, by its name."""
     tasks: Names = []
-    documents: UserPath | None = None  # snippets as JSONL, one file or a folder; or PubMedQA's own JSON
+    """The tasks to run; by default, all five."""
+    documents: UserPath | None = None
+    """A corpus in place of the textbooks: a file or folder of JSONL snippets, or PubMedQA's `test_set.json`."""
     corpus_url: str
+    """The address from which the textbooks are downloaded."""
     corpus_files: Names
+    """The textbooks' files at that address."""
 
     def cases(self, loading: Loading) -> list[Case]:
         path = self.dataset_file(loading, self.url, "benchmark.json", self.checksums)

@@ -25,12 +25,19 @@ class MMLongBench(Benchmark):
     """Each question is scoped to one PDF, and its gold has an answer format and evidence pages."""
 
     url: str
+    """The address from which the dataset is downloaded."""
     checksum: str | None = None
+    """The expected checksum of the file of questions."""
     documents: Names = []
+    """Keep only the questions about these PDFs."""
     max_documents: int | None = Field(None, ge=1)
+    """Keep only the questions about this many PDFs."""
     formats: Names = []
+    """Keep only the questions whose answers have these formats, such as `Int` or `List`."""
     unanswerable: bool = True
+    """Keep the questions that their document cannot answer."""
     keep_wrong_pdf: bool = False
+    """Keep the 10 questions for which the dataset ships the wrong PDF, as published figures do."""
 
     def cases(self, loading: Loading) -> list[Case]:
         if self.path:

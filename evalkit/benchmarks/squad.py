@@ -13,8 +13,11 @@ class Squad(Benchmark):
     """The questions of the development set, each with its own paragraph as the relevant document."""
 
     url: str
+    """The address from which the dataset is downloaded."""
     checksums: dict[str, str] = {}
-    impossible: bool = False  # keep the questions that have no answer
+    """The expected checksum of each downloaded file, by its name."""
+    impossible: bool = False
+    """Keep the questions that have no answer."""
 
     def _paragraphs(self, loading: Loading) -> list[tuple[Document, list[Case]]]:
         path = self.dataset_file(loading, self.url, "dev-v2.0.json", self.checksums)

@@ -63,18 +63,27 @@ def _note_writers(cases: list[Case], loading: Loading) -> None:
 
 
 class Table(Benchmark):
-    """Reads cases from CSV, Excel, JSON or Parquet, and documents from a folder. docs/tables.md explains each key."""
+    """Reads cases from CSV, Excel, JSON or Parquet, and documents from a folder."""
 
     path: Annotated[list[UserPath], BeforeValidator(as_list)] = Field(min_length=1)  # type: ignore[assignment]
+    """The table of questions: a file, a list of files, a folder or a pattern."""
     columns: Columns = Field(default_factory=Columns)
+    """Which column holds what, each named by its header or by a JMESPath into nested values."""
     documents: UserPath | None = None
-    suffixes: Names = []  # of the documents to read; by default, all that can be
+    """The folder of documents, or the one document, that the questions are about."""
+    suffixes: Names = []
+    """Read only the documents with these extensions; by default, all that can be read."""
     encoding: str = "utf-8"
+    """The table's text encoding."""
     sheet: str | None = None
+    """The sheet to read, in a workbook that has several."""
     answer_separator: str = "|"
-    page_offset: ScoringOnly[int] = 0  # added to the sheet's pages; 1 if it counts from 0
-    # Whether the prompt asks for a closing "Answer: " line. A record states it, so a check added later changes no prompt.
+    """What separates several accepted answers in one cell."""
+    page_offset: ScoringOnly[int] = 0
+    """A number added to the table's page numbers; set it to 1 if they count from 0."""
+    # A record states it, so a check added later changes no prompt.
     short_answers: bool = Field(default_factory=lambda given: not given.get("checks"))
+    """Whether the default prompt asks for a closing "Answer: " line; it does unless there are checks."""
 
     def usual_retrieval_metric(self) -> str | None:
         return "evidence_recall" if self.columns.evidence else None

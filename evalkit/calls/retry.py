@@ -95,10 +95,15 @@ class RetryPolicy(Settings):
     """The `run.retry` section."""
 
     attempts: int = Field(10, ge=1)
+    """The most attempts at one call; with 1, no outage is waited out."""
     backoff_s: float = Field(0.25, gt=0)
-    timeout_s: float = Field(300, gt=0)  # one attempt, however the server pads its reply
-    deadline_s: float = Field(900, gt=0)  # one call, with all its attempts and waits
-    outage_s: float = Field(600, ge=0)  # the wait for a server that has answered, and then goes down
+    """The seconds to wait before the first retry; the wait then doubles, five times at most."""
+    timeout_s: float = Field(300, gt=0)
+    """The most seconds that one attempt may take."""
+    deadline_s: float = Field(900, gt=0)
+    """The most seconds that one call may take, with all its attempts and waits."""
+    outage_s: float = Field(600, ge=0)
+    """The most seconds to wait for a server that has answered before and then goes down."""
 
     @property
     def longest_wait_s(self) -> float:

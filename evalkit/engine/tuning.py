@@ -15,17 +15,26 @@ _USUAL_MARGIN = 0.02
 
 
 class TuneSettings(Settings):
-    """The `tune` section. docs/tune.md explains each key."""
+    """The `tune` section."""
 
     aim: Literal["best", "cheapest"] = "best"
+    """Look for the `best` score, or for the `cheapest` setting whose score is within `margin` of the best."""
     margin: float | None = Field(None, ge=0)
+    """How far under the best score the cheapest setting may be; by default 0.02, which is 2 points."""
     max_cost_per_question_usd: float | None = Field(None, ge=0)
+    """The highest mean cost of a question, in dollars, without ingest and judging."""
     max_latency_p95_s: float | None = Field(None, gt=0)
+    """The most seconds within which 95% of a setting's replies must arrive."""
     max_context_chars: int | None = Field(None, ge=1)
+    """The most characters of passages that a setting may retrieve for any question."""
     held_out: float = Field(0.3, gt=0, lt=1)
+    """The share of the clusters that the search never sees, on which the winner is then tested."""
     max_settings: int = Field(100, ge=2, le=1000)
+    """The most settings to try; a larger space is sampled, evenly over each key."""
     seed: int = 0
+    """The seed for choosing the held-out cases and for sampling settings."""
     arm: str | None = None
+    """The arm to tune; by default, the last that has a system."""
 
     @model_validator(mode="after")
     def _margin_is_used(self) -> Self:
@@ -50,10 +59,15 @@ class Trial(Settings):
     """Makes a run one job of a tuning: it runs one arm, on some of the search's cases or on those held out."""
 
     arm: str
-    held_out: float = Field(gt=0, lt=1)  # the share of the clusters
+    """The arm that is tuned."""
+    held_out: float = Field(gt=0, lt=1)
+    """The share of the clusters that is held out."""
     seed: int
+    """The seed for choosing the held-out cases."""
     part: Literal["search", "held_out"] = "search"
-    cases: RunningOnly[int | None] = Field(None, ge=1)  # a larger number keeps all that a smaller one had
+    """Whether this job runs the search's cases or the held-out ones."""
+    cases: RunningOnly[int | None] = Field(None, ge=1)
+    """How many cases this job runs; a larger number keeps all that a smaller one had."""
 
     def split(self, dataset: Dataset) -> tuple[Dataset, Dataset]:
         """The held-out cases, and the search's. Rows with the same question stay together."""

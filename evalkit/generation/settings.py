@@ -16,15 +16,22 @@ def _in_equal_shares(value: Any) -> Any:
 
 
 class GenerateSettings(Settings):
-    """What `evalkit generate` writes. docs/generate.md explains each key."""
+    """What `evalkit generate` writes."""
 
-    n: int | None = Field(None, ge=1, le=10_000)  # by default, as many as the sheet was made with
+    n: int | None = Field(None, ge=1, le=10_000)
+    """How many questions to write, as `--n` sets it; by default 50, or as many as the sheet was made with."""
     kinds: Annotated[dict[Kind, NonNegativeFloat], BeforeValidator(_in_equal_shares)] = {}
+    """The kinds to write, as a list or with weights; by default fact 55, table 15, two_passages 20, unanswerable 10."""
     audience: str = ""
+    """Who asks the questions, such as "new tenants, in a hurry"."""
     examples: Names = []
+    """Real questions, whose style the new ones follow."""
     excerpt_chars: int = Field(1200, ge=200, le=20_000)
-    tries: int = Field(4, ge=1, le=50)  # the most questions that are written for each that is wanted
+    """How many characters of a document each question is written from."""
+    tries: int = Field(4, ge=1, le=50)
+    """The most questions that are written for each one that is wanted."""
     checker: Literal["model", "judge_model"] = "model"
+    """The model that checks the questions; naming a `judge_model` in the command makes it that one."""
 
     @field_validator("kinds")
     @classmethod

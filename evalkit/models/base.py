@@ -23,6 +23,7 @@ class Model(Component):
     """
 
     name: str
+    """The model's name, as its provider knows it."""
 
     generates: ClassVar[bool] = True  # it is a language model, so it can judge and summarise
     sends_system_prompt: ClassVar[bool] = False  # it heeds a request's `system`

@@ -62,14 +62,23 @@ class ChatModel(Remote, Model):
     """
 
     base_url: BaseUrl | None = Field()
+    """The address of the API, including its version, as in `http://127.0.0.1:8000/v1`."""
     temperature: float | None = Field(0.0, ge=0)
+    """The sampling temperature; null sends none."""
     top_p: float | None = Field(None, gt=0, le=1)
+    """Sample only from the likeliest tokens that make up this share of the probability."""
     seed: int | None = None
-    max_tokens: int | None = Field(None, ge=1)  # default: 4,096, or more for a model that reasons
+    """The sampling seed that is sent to the provider."""
+    max_tokens: int | None = Field(None, ge=1)
+    """The most tokens in a reply, reasoning included; by default 4,096, or more for a model that reasons."""
     reasoning_effort: str | None = None
+    """How much the model should reason, such as `none`, `low` or `high`."""
     extra_body: dict[str, Any] = {}
-    modalities: list[Modality] | None = None  # for a server that does not list them
+    """Further fields for the JSON body of every request."""
+    modalities: list[Modality] | None = None
+    """The kinds of input that the model takes, for a server that does not list them."""
     context_tokens: int | None = Field(None, ge=1)
+    """The size of the model's context window; a longer prompt is counted as a failure."""
 
     page_tokens: ClassVar[int] = PAGE_TOKENS  # what a page's picture likely counts for
 

@@ -68,7 +68,9 @@ class Encoder(Remote):
     """
 
     provider: Literal["openai", "azure", "gemini", "cohere", "tei"] | None = None
-    batch_size: RunningOnly[int | None] = Field(None, ge=1)  # the most texts in one request
+    """The service to call, which brings its usual key, address, format and price."""
+    batch_size: RunningOnly[int | None] = Field(None, ge=1)
+    """The most texts in one request; by default 64 chunks or all of a reranker's candidates, and 32 for TEI."""
 
     texts_field: ClassVar[str]  # of a call's body
     local_class: ClassVar[str]  # in sentence-transformers

@@ -24,8 +24,11 @@ class Embedder(Encoder):
     """Turns texts into vectors: the `system.embedder` section."""
 
     name: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """The embedding model, which runs on this machine unless `provider` or `base_url` is set."""
     query_prefix: str = ""
+    """Text put before each query, for a model that expects it."""
     document_prefix: str = ""
+    """Text put before each chunk, for a model that expects it."""
 
     texts_field: ClassVar[str] = "input"
     local_class: ClassVar[str] = "SentenceTransformer"

@@ -51,7 +51,8 @@ class Extractive(Model):
     """Answers with no language model and no key, from the sentence that shares most words with the question."""
 
     name: str = "extractive"
-    min_overlap: float = Field(0.6, ge=0, le=1)  # of the question's weight; under it, abstain
+    min_overlap: float = Field(0.6, ge=0, le=1)
+    """Decline to answer unless a sentence has this share of the question's words, weighted by their rarity."""
 
     generates: ClassVar[bool] = False
 

@@ -27,6 +27,7 @@ class FunctionModel(Model):
     """Gives a function the whole prompt as text, and takes what it returns as the reply. Nothing is reused or priced."""
 
     function: str
+    """Your function from a prompt to a reply, as `module:function`."""
 
     @cached_property
     def _callable(self) -> Callable[[str], Any]:

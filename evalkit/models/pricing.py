@@ -23,10 +23,15 @@ class Price(Settings):
     """US dollars per million tokens. A language model needs `input` and `output`, and an embedder `input`."""
 
     input: float | None = Field(None, ge=0)
+    """Dollars for a million input tokens."""
     output: float | None = Field(None, ge=0)
+    """Dollars for a million output tokens, reasoning included."""
     cache_read: float | None = Field(None, ge=0)
+    """Dollars for a million tokens read from the prompt cache; by default, the same as `input`."""
     cache_write: float | None = Field(None, ge=0)
-    search_unit: float | None = Field(None, ge=0)  # dollars for one, where a reranker bills by those
+    """Dollars for a million tokens written to the prompt cache; by default, 1.25 times `input`."""
+    search_unit: float | None = Field(None, ge=0)
+    """Dollars for one search unit, for a reranker that bills as Cohere does."""
 
     @property
     def covers_a_reply(self) -> bool:

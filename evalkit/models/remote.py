@@ -35,12 +35,18 @@ class Remote(Component):
     model_config = ConfigDict(serialize_by_alias=True)
 
     name: str
+    """The model's name, as its provider knows it."""
     base_url: BaseUrl | None = None
+    """The address of the server."""
     api_key_env: RunningOnly[str | None] = None
+    """The name of the environment variable that holds the key; null sends no key."""
     price: RunningOnly[Price | None] = None
+    """What the model costs, where that is not known or is not the list price."""
     # The aliases leave the names to subclasses, which give their own `headers`.
     extra_headers: dict[str, str] | None = Field(None, alias="headers")
+    """Headers added to every request; write a secret as `{{ env.NAME }}`."""
     extra_query: dict[str, str] | None = Field(None, alias="query")
+    """Query parameters added to every request; write a secret as `{{ env.NAME }}`."""
 
     @model_validator(mode="after")
     def _holds_no_secret(self) -> Self:

@@ -17,6 +17,7 @@ class SameCandidates(Scorer):
     """Two arms ordered the same texts, retrieved with the same settings."""
 
     arms: tuple[str, str]
+    """The two arms that must have ordered the same passages."""
 
     reads_answer: ClassVar[bool] = False
 

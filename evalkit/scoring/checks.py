@@ -46,19 +46,33 @@ class Check(Settings):
     """One check: what to take from a reply, what is expected, and how the two are compared. See docs/checks.md."""
 
     check: Literal["equals", "includes", "excludes", "numbers", "matches", "count", "share"]
+    """The kind of comparison."""
     actual: JmesPath = "answer"
-    find: str | None = None  # a regular expression, whose matches in `actual` are the items
+    """A JMESPath to the part of the reply to check: `answer`, `passages`, `citations`, a field or the whole `response`."""
+    find: str | None = None
+    """A regular expression, whose matches in `actual` become the items that are checked."""
     top: int | None = Field(None, ge=1)
-    expected: str | None = None  # a column
-    value: Any = None  # or the same for every case
-    among: JmesPath | None = None  # or, for a share, other values of the reply
-    when: str | None = None  # a column of yes and no
+    """Check only this many items from the start of a list."""
+    expected: str | None = None
+    """The column that holds the expected value; the check does not apply where its cell is blank."""
+    value: Any = None
+    """One expected value for every case, in place of a column."""
+    among: JmesPath | None = None
+    """For `share`, a JMESPath to other values of the reply, among which the items are looked for."""
+    when: str | None = None
+    """A column of yes and no; the check applies only where it says yes."""
     exact: bool = False
+    """Compare text as it is written, so that marks, typography and the spelling of numbers count."""
     need: Literal["all", "any"] = "all"
+    """For `includes`, whether all of the expected items must be there or any one of them."""
     unit: Literal["characters", "words"] = "characters"
+    """For `count`, what the length of a text is measured in."""
     invert: bool = False
+    """For `share`, count the items that are not found, so that lower is better."""
     at_least: float | None = None
+    """The lowest value, or for `count` the lowest length, that passes."""
     at_most: float | None = None
+    """The highest value, or for `count` the highest length, that passes."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -286,6 +300,7 @@ class Checks(Scorer):
     """Scores each check as a metric, and `pass` as whether all that apply to a case hold."""
 
     checks: dict[str, Check]
+    """The checks, by name."""
 
     async def prepare(self) -> None:
         for name, check in self.checks.items():

@@ -170,7 +170,8 @@ def _put_forward_last(text: str, options: Mapping[str, str], lists_options: bool
 class MultipleChoice(Scorer):
     """`accuracy`: the reply picks the right option, and only that one."""
 
-    groups: str | None = None  # a slice whose values count equally in the mean
+    groups: str | None = None
+    """A slice whose values count equally in the mean, however many cases each has."""
 
     def metrics(self) -> dict[str, Metric]:
         return {"accuracy": Metric(groups=self.groups)}

@@ -51,8 +51,11 @@ class Diagnosis(Scorer):
     """Gives each wrong answer of `arm` a cause, from its passages and from the oracle and closed-book arms."""
 
     arm: str = "rag"
+    """The arm whose wrong answers are explained."""
     oracle: str = "oracle"
+    """The arm that is handed the gold evidence."""
     closed_book: str = "closed_book"
+    """The arm that is handed no documents."""
 
     compares_sources: ClassVar[bool] = True
 

@@ -43,9 +43,13 @@ class FunctionMetric(Scorer):
     """Calls a function with what its parameters name. docs/python.md lists the names, and what it may return."""
 
     name: str
+    """The metric's name in reports; by default, its key under `scorers`."""
     function: str
-    share: bool = True  # until it gives a value outside 0 to 1
+    """Your function, as `module:function`."""
+    share: bool = True
+    """Show the values as percentages, as long as all of them are from 0 to 1."""
     higher_is_better: bool = True
+    """Whether a higher value is a better one."""
 
     needs_gold: ClassVar[bool] = False
     is_users_function: ClassVar[bool] = True

@@ -221,9 +221,12 @@ class Faithfulness(Judge):
 class Rubric(Judge):
     """Grades a reply on each of the user's criteria, from 0 to `scale`."""
 
-    criteria: dict[str, str] = Field(min_length=1)  # a metric for each, and what its grades mean
+    criteria: dict[str, str] = Field(min_length=1)
+    """A metric's name for each criterion, with a text that says what its grades mean."""
     scale: int = Field(2, ge=1)
-    passages: bool = False  # the judge is shown the reply's passages too
+    """The highest grade; the lowest is 0."""
+    passages: bool = False
+    """Also show the judge the passages that were retrieved."""
 
     needs_gold: ClassVar[bool] = False
 

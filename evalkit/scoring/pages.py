@@ -15,6 +15,7 @@ class Pages(Scorer):
     """Evidence pages among the first k distinct pages retrieved."""
 
     k: list[PositiveInt] = [1, 5]
+    """The numbers of distinct pages at which `page_hit@k` and `page_recall@k` are measured."""
 
     reads_answer: ClassVar[bool] = False
     compares_sources: ClassVar[bool] = True

@@ -49,7 +49,9 @@ class Pairwise(Judge):
     """`preference`: 1 for the reply that the judge prefers in both orders, and 0 for the other; else ½ for each."""
 
     criteria: str | list[str] | dict[str, str] = "It answers the question correctly, completely and clearly."
-    arms: tuple[str, str] | None = None  # the arm under test, and the one that it is held against
+    """What makes one reply better: a text, a list, or names with their meanings."""
+    arms: tuple[str, str] | None = None
+    """The arm under test and the arm that it is compared with, if the scenario has more than two."""
 
     needs_gold: ClassVar[bool] = False
     likely_verdict_tokens: ClassVar[int] = 120

@@ -18,8 +18,11 @@ class Ranking(Scorer):
     """Scores the order of the retrieved documents against the gold's relevance grades."""
 
     measures: Names = ["ndcg@10", "recall@10", "precision@10", "mrr@10", "hit@3"]
-    relevant_from: int = Field(1, ge=1)  # the lowest grade that counts; nDCG uses all grades
-    ignore_own_id: bool = False  # BEIR drops a hit whose id is the query's
+    """The measures to compute: `ndcg`, `recall`, `precision`, `map`, `mrr` or `hit`, each at a depth such as `@10`."""
+    relevant_from: int = Field(1, ge=1)
+    """The lowest grade at which a document counts as relevant; nDCG uses all grades."""
+    ignore_own_id: bool = False
+    """Drop a retrieved document whose id is the query's own, as BEIR does."""
 
     reads_answer: ClassVar[bool] = False
     compares_sources: ClassVar[bool] = True

@@ -23,7 +23,8 @@ def _snapshot(pdfs: list[Path]) -> dict[Path, Any]:
 class Sources(Scorer):
     """Checks citations, page locators and advice to look at a page against the PDFs, and that none of them changed."""
 
-    label: str = "needs_page"  # the gold field that says whether the original page must be looked at
+    label: str = "needs_page"
+    """The field of the gold that says whether the original page must be looked at."""
 
     reads_answer: ClassVar[bool] = False
     compares_sources: ClassVar[bool] = True

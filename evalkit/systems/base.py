@@ -101,7 +101,9 @@ class System(Component):
     """
 
     top_k: int | None = Field(None, ge=1)
-    page_offset: ScoringOnly[int | None] = None  # added to its pages; 1 if it counts from 0
+    """How many passages to retrieve; by default, `benchmark.top_k`."""
+    page_offset: ScoringOnly[int | None] = None
+    """A number added to the system's page numbers; set it to 1 if they count from 0."""
 
     reads_corpus: ClassVar[bool] = False  # it ingests the benchmark's documents, and uses their ids
     uses_model: ClassVar[bool] = True  # it answers with the experiment's model, not one of its own

@@ -26,8 +26,10 @@ _USUAL_PASSAGE_CHARS = 2000
 class Direct(System):
     """Serves every arm that names no system: the model is asked once, with the arm's `context`."""
 
-    context: str = "none"  # none, file, pages, text, evidence, or the arm whose passages it is given
+    context: str = "none"
+    """What the model is handed: `none`, `file`, `pages`, `text`, `evidence`, or an earlier arm's passages."""
     cut_to_chars: int | None = None
+    """Cut a `text` context to this many characters."""
 
     meters_ingest: ClassVar[bool] = True
 

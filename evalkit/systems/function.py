@@ -26,7 +26,9 @@ class Function(ResponseMapping, Live):
     """Calls a function with the question, and whatever else its parameters name. It returns text or a response."""
 
     function: str
+    """Your function or method that answers a question, as `module:function`."""
     kwargs: dict[str, Any] = {}
+    """Keyword arguments that are passed to the function with every question."""
 
     uses_model: ClassVar[bool] = False
 

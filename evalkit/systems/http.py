@@ -21,6 +21,7 @@ class Http(Request, Live):
     """Sends a templated request for each question and, if `search` is set, another for its passages."""
 
     search_request: Request | None = Field(None, alias="search")
+    """A separate request for the passages, with the same keys as the main one."""
 
     uses_model: ClassVar[bool] = False
 

@@ -17,6 +17,7 @@ class Live(Rerankable, System):
     """The base of services and functions. They can change, so replies are reused only under a stated `version`."""
 
     version: str | None = None
+    """A name for this build of the system; its replies are reused across runs only if you state one."""
 
     remembers: ClassVar[bool] = True
 

@@ -63,8 +63,11 @@ class UsagePaths(Settings):
     """Where a response states its tokens and cost."""
 
     input_tokens: JmesPath | None = None
+    """A JMESPath to the number of input tokens in the response."""
     output_tokens: JmesPath | None = None
+    """A JMESPath to the number of output tokens in the response."""
     cost_usd: JmesPath | None = None
+    """A JMESPath to the cost in dollars in the response."""
 
 
 class ResponseMapping(Settings):
@@ -72,14 +75,21 @@ class ResponseMapping(Settings):
 
     model_config = ConfigDict(serialize_by_alias=True)
 
-    # By default, the whole response if it is text, or else its `answer`. The alias leaves the name to the method.
+    # The alias leaves the name to the method.
     answer_path: JmesPath | None = Field(None, alias="answer")
+    """A JMESPath to the answer in the response; by default, the whole of a text, or else the key `answer`."""
     passages: JmesPath | None = None
+    """A JMESPath to the retrieved passages: ids, or objects with `document` and any of `text`, `page` and `score`."""
     citations: JmesPath | None = None
+    """A JMESPath to the sources that the answer cites, in the same form as `passages`."""
     usage: UsagePaths | None = None
+    """Where the response states its tokens and its cost."""
     error: JmesPath | None = None
+    """A JMESPath to an error message inside a successful response, which is then retried."""
     fields: dict[str, JmesPath] = {}
-    optional: Names = []  # those of answer, passages, citations, the fields and `end` that a response may lack
+    """Further values to keep from the response, for checks and metrics, as `name: JMESPath`."""
+    optional: Names = []
+    """What a response may lack without failing: any of `answer`, `passages`, `citations`, a field, or a stream's `end`."""
 
     @cached_property
     def _tally(self) -> dict[str, int]:

@@ -50,12 +50,19 @@ class Request(ResponseMapping):
     """The templates of one HTTP request, and the paths by which its response is read."""
 
     url: str
-    method: str | None = None  # default: POST with a body, otherwise GET
+    """The address to call, which may hold templates such as `{{ question }}`."""
+    method: str | None = None
+    """The HTTP method; by default, POST if there is a body and otherwise GET."""
     headers: dict[str, str] = {}
+    """The request's headers; write a secret as `{{ env.NAME }}`."""
     query: dict[str, Any] = {}
-    body: Any = None  # JSON; or, if it is a string, that text
+    """The query parameters, whose values may be templates."""
+    body: Any = None
+    """The body, sent as JSON or, if it is one string, as that text; its values may be templates."""
     form: dict[str, Any] | None = None
+    """Form fields to send in place of a body."""
     format: Literal["auto", "json", "sse", "ndjson", "text"] = "auto"
+    """How the response is read; `auto` follows its content type."""
 
     @model_validator(mode="after")
     def _holds_no_secret(self) -> Self:

@@ -16,7 +16,8 @@ from evalkit.systems.reranking import by_relevance, estimate_reordering, score_c
 class Reranker(CrossEncoder, System):
     """A system that reorders the first `top_k` passages of its parent arm with a rerank model."""
 
-    top_k: int | None = Field(30, ge=1)  # how many candidates are reordered; the rest keep their places
+    top_k: int | None = Field(30, ge=1)
+    """How many candidates are fetched and reordered; any others keep their places."""
 
     uses_model: ClassVar[bool] = False
     meters_ingest: ClassVar[bool] = True

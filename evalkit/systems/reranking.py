@@ -16,7 +16,8 @@ _USUAL_PASSAGE = " " * 1500  # stands in for a candidate in an estimate
 class Rerankable(Settings):
     """Gives a system the key `rerank`. It is not in `System`, where it would clash with users' own names."""
 
-    rerank: bool | None = None  # true: fetch `reranker.top_k` passages, and keep the best `top_k` of them
+    rerank: bool | None = None
+    """Fetch `reranker.top_k` passages, have the reranker order them, and keep the best `top_k`."""
 
 
 def estimate_reordering(

@@ -44,17 +44,29 @@ class Columns(Settings):
     """`benchmark.columns`: the header, or path, of the column that plays each role."""
 
     id: str | None = "id"
+    """The column that holds each case's id; without one, rows are numbered from 1."""
     question: str = "question"
+    """The column that holds the question."""
     answer: Names = ["answer"]
-    options: Names = []  # one column with a list, or a column for each
-    documents: str | None = None  # where the evidence is
+    """The column or columns that hold the accepted answers; null if the table has none."""
+    options: Names = []
+    """The choices of a multiple-choice question: one column that holds a list, or a column for each."""
+    documents: str | None = None
+    """The column that names the documents that hold the evidence."""
     pages: str | None = None
-    evidence: str | None = None  # quotes from the documents
-    scope: str | None = None  # what the question is about, which systems are told
+    """The column that gives the pages that hold the evidence, counted from 1."""
+    evidence: str | None = None
+    """The column that holds quotes from the documents that support the answer."""
+    scope: str | None = None
+    """The column that names the documents that a question is about; unlike evidence, the system is told them."""
     conversation: str | None = None
+    """The column whose value is shared by the turns of one conversation."""
     turn: str | None = None
+    """The column that gives the order of a conversation's turns."""
     slices: Named = {}
+    """Columns by which the results are broken down, as a list or as `name: column`."""
     inputs: Named = {}
+    """Columns that prompts and requests may use, as a list or as `name: column`."""
 
     def header_for(self, name: str) -> str:
         """The header that a check means by a name. `answer` is the answer column, whatever its header."""

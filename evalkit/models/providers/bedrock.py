@@ -43,7 +43,8 @@ class Bedrock(DirectModel):
     """A model on Bedrock, with a Bedrock API key or, failing that, an AWS access key."""
 
     api_key_env: RunningOnly[str | None] = BEDROCK.key_variables[0]
-    region: str | None = Field(None, pattern=r"^[a-z0-9-]+$")  # default: AWS_REGION
+    region: str | None = Field(None, pattern=r"^[a-z0-9-]+$")
+    """The AWS region; by default, `AWS_REGION`."""
 
     sends_system_prompt: ClassVar[bool] = True
     provider_service: ClassVar[Service] = BEDROCK

@@ -77,8 +77,11 @@ class DirectModel(ChatModel):
     """A model at its provider's own API. All that is known of it beforehand comes from its name."""
 
     base_url: BaseUrl | None = None
-    base_model: str | None = None  # the model behind a name of the user's own, such as a deployment's
+    """The address of the API, including its version; by default, the provider's own or that in its usual variable."""
+    base_model: str | None = None
+    """The model behind a name of your own, such as a deployment's, so that its price and limits are known."""
     prompt_cache: bool = True
+    """Mark a document that several questions share for the provider's prompt cache."""
 
     provider_service: ClassVar[Service]
     errors: ClassVar[ErrorTable] = ()

@@ -66,6 +66,7 @@ class OpenAICompatible(ChatModel):
     """Any server with a `/chat/completions` route, such as vLLM, Ollama or llama.cpp."""
 
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    """The name under which `max_tokens` is sent, for a server that refuses the other name."""
 
     sends_system_prompt: ClassVar[bool] = True
     catalogue_is_optional: ClassVar[bool] = True

@@ -24,10 +24,14 @@ class OpenRouter(OpenAICompatible):
     """Any model in OpenRouter's catalogue, by its slug."""
 
     base_url: BaseUrl | None = None
+    """The address of the API; by default, `OPENROUTER_BASE_URL` or OpenRouter's own."""
     api_key_env: RunningOnly[str | None] = "OPENROUTER_API_KEY"
     pdf_engine: Literal["native", "mistral-ocr", "cloudflare-ai"] = "native"
+    """How OpenRouter reads a PDF; it is always sent, since leaving it out can buy OCR unasked."""
     provider: str | None = None
+    """The one provider that OpenRouter must send the requests to."""
     prompt_cache: bool = True
+    """Mark a document that several questions share for the provider's prompt cache."""
 
     catalogue_is_optional: ClassVar[bool] = False
 

@@ -47,15 +47,24 @@ class _Built:
 class Embedded(Rerankable, System):
     """A baseline that needs no server. Its index is kept in the data store, and shared between runs."""
 
-    chunk_size: int = Field(2000, ge=50)  # characters
-    chunk_overlap: int | None = Field(None, ge=0)  # default: a tenth of a chunk
+    chunk_size: int = Field(2000, ge=50)
+    """The most characters in a chunk; no chunk crosses a page."""
+    chunk_overlap: int | None = Field(None, ge=0)
+    """How many characters neighbouring chunks share; by default, a tenth of `chunk_size`."""
     chunker: Literal["characters", "sentences", "headings"] = "characters"
+    """Where chunks end: at the best break near their size, between sentences, or also before each heading."""
     scoped: bool = True
+    """Search only the documents that a question is about, if it names any."""
     retriever: Literal["bm25", "dense", "hybrid"] = "bm25"
-    language: Language = "en"  # for BM25's stemmer and stop words
+    """Search by keywords (`bm25`), by embeddings (`dense`), or by both with reciprocal rank fusion (`hybrid`)."""
+    language: Language = "en"
+    """The documents' language as an ISO 639-1 code, which chooses BM25's stemmer and stop words."""
     embedder: Embedder = Field(default_factory=Embedder)
-    system_prompt: UserPath | None = None  # a text file
-    rag_prompt: UserPath | None = None  # a Jinja template of the message with the passages and the question
+    """The embedding model for `dense` and `hybrid` retrieval."""
+    system_prompt: UserPath | None = None
+    """A text file that is sent as the system prompt."""
+    rag_prompt: UserPath | None = None
+    """A file with a Jinja template of the message that holds the passages and the question."""
 
     reads_corpus: ClassVar[bool] = True
     meters_ingest: ClassVar[bool] = True

@@ -36,18 +36,31 @@ class RecordingColumns(Settings):
     """`system.columns`. A role that is not set is looked for under its own name, then under other tools' names."""
 
     id: str | None = None
+    """The column that holds the id of the case that a row answers."""
     question: str | None = None
+    """The column that holds the question, by which rows can be matched to cases."""
     reply: str | None = None
+    """The column that holds what the system said: text, content blocks or a whole chat completion."""
     task: str | None = None
+    """The column that holds a task's name, which is joined to the id as `task/id`."""
     repeat: str | None = None
-    passages: str | None = None  # objects, ids or texts
+    """The column that says which of `run.repeats` a row is, counted from 0 or from 1."""
+    passages: str | None = None
+    """The column that holds the passages: ids, texts, or objects with `document`, `text`, `page` and `score`."""
     passage_ids: str | None = None
+    """The column that holds the ids of the retrieved documents."""
     passage_texts: str | None = None
+    """The column that holds the texts of the retrieved passages."""
     citations: str | None = None
+    """The column that holds the sources that the reply cites."""
     input_tokens: str | None = None
+    """The column that holds the number of input tokens."""
     output_tokens: str | None = None
+    """The column that holds the number of output tokens."""
     cost_usd: str | None = None
+    """The column that holds the cost in dollars."""
     latency_s: str | None = None
+    """The column that holds the seconds that the reply took."""
 
 
 class RecordedRow(NamedTuple):

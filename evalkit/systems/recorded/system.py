@@ -28,11 +28,17 @@ class Recorded(Rerankable, System):
     """Plays back a table of replies, a TREC run, or an arm of a run folder."""
 
     path: UserPath
+    """The recording: a table of replies, a TREC run, or a run folder."""
     encoding: str = "utf-8"
+    """The file's text encoding."""
     sheet: str | None = None
+    """The sheet to read, in a workbook that has several."""
     columns: RecordingColumns = Field(default_factory=RecordingColumns)
-    match: Match = "auto"  # by id if it has ids, else by question if it has those, else in order
-    arm: str | None = None  # of a run folder
+    """Which column holds what, where the usual headers are not found."""
+    match: Match = "auto"
+    """How rows are matched to cases; `auto` takes the first of `id`, `question` and `row` that the file allows."""
+    arm: str | None = None
+    """The arm to play back from a run folder; by default, the last that has a system."""
 
     uses_model: ClassVar[bool] = False
 

@@ -55,19 +55,28 @@ class _Held:
 
 
 class SurfSense(Live):
-    """Answers or ranks through SurfSense 0.0.23 or 0.0.38. docs/systems.md explains each key."""
+    """Answers or ranks through SurfSense 0.0.23 or 0.0.38."""
 
     base_url: BaseUrl | None = None
+    """The server's address; by default, `SURFSENSE_API_BASE`."""
     mentions: bool = True
+    """Tell the server which documents each question is about."""
     pin_vision_model: bool = True
+    """With `ingest=vision`, set the space's vision model to `vision_model`."""
     erase_memory: RunningOnly[bool] = False
+    """Erase the account's memory note, instead of refusing an account that has one."""
     allow_failed_documents: RunningOnly[bool] = False
+    """Go on when a document could not be ingested, even if questions search the whole corpus."""
     upload_batch: RunningOnly[int] = Field(50, ge=1, le=1000)
+    """How many documents are uploaded in one request."""
     ingest_timeout_s: RunningOnly[float] = Field(1800, gt=0)
-    # A personal token can neither make a space nor list models.
+    """Stop the ingest if no document finishes within this many seconds."""
     space_id: int | None = None
+    """The id of an existing space to use, which a personal token needs since it cannot make one."""
     model_id: int | None = None
+    """The server's id of the answering model, which a personal token needs since it cannot list models."""
     vision_model_id: int | None = None
+    """The server's id of the vision model, which a personal token needs since it cannot list models."""
 
     reads_corpus: ClassVar[bool] = True
 
