@@ -47,7 +47,7 @@ def proxy_refusal(url: str, status: int) -> str:
 
 def connection_fault(error: Exception, url: str) -> CallError:
     """The error of a request that ended without a whole response."""
-    from aiohttp import ClientConnectorError, ClientHttpProxyError
+    from aiohttp import ClientConnectorError, ClientHttpProxyError, ConnectionTimeoutError
 
     causes = list(_causes(error))
     if untrusted := next((c for c in causes if isinstance(c, ssl.SSLCertVerificationError)), None):
@@ -61,12 +61,13 @@ def connection_fault(error: Exception, url: str) -> CallError:
         action: Action = "stop" if refusal.status < 500 else "retry"
         return CallError(proxy_refusal(url, refusal.status), action, unreachable=True)
     reason = f"{type(error).__name__}: {error}"
-    # aiohttp's faults all come as ConnectError, those after the request was sent too.
-    is_from_aiohttp = any(type(cause).__module__.startswith("aiohttp") for cause in causes)
-    never_connected = (
-        isinstance(error, httpx.ConnectTimeout | httpx.ProxyError)
-        or any(isinstance(cause, ClientConnectorError) for cause in causes)
-        or (isinstance(error, httpx.ConnectError) and not is_from_aiohttp)
+    never_connected = isinstance(
+        error,
+        ClientConnectorError
+        | ConnectionTimeoutError
+        | httpx.ConnectError
+        | httpx.ConnectTimeout
+        | httpx.ProxyError,
     )
     if proxy := _proxy_for(url):
         reason = (

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from ssl import SSLContext
 from typing import TYPE_CHECKING, Any
 from urllib.request import getproxies
 
@@ -16,10 +17,11 @@ from evalkit.secrets import redact
 from evalkit.text.json_in_text import without_half_characters
 
 if TYPE_CHECKING:
-    from httpx_aiohttp import AiohttpTransport
+    from aiohttp import ClientSession
+    from yarl import URL
 
 MAX_RESPONSE_BYTES = 32 * 2**20
-_EXTENSIONS = {"timeout": {"connect": 20.0}}  # the caller's deadline covers the rest
+_CONNECT_TIMEOUT_S = 20.0  # the caller's deadline covers the rest
 _parse_url = lru_cache(maxsize=64)(httpx.URL)
 
 
@@ -72,20 +74,57 @@ def parse_json(text: str, status: int = 200) -> Any:
         raise CallError("The response is nested too deeply to read.", "fail", maybe_billed=True) from None
 
 
+@lru_cache(maxsize=64)
+def _address(url: str) -> "URL":
+    """The URL for aiohttp, escaped by httpx's rules, which leave what is escaped already as it is."""
+    from yarl import URL
+
+    return URL(str(_parse_url(url)), encoded=True)
+
+
+def _encoded(method: str, url: str, options: dict[str, Any]) -> tuple["URL", Any, Any]:
+    """A request's address, headers and body, from the options of `httpx.Request`."""
+    headers, content = options.get("headers"), options.get("content")
+    if options.keys() == {"headers", "content"} and isinstance(headers, dict) and isinstance(content, bytes):
+        return _address(url), headers, content or None
+    request = httpx.Request(method, _parse_url(url), **options)
+    request.headers.pop("transfer-encoding", None)  # aiohttp sets it for a stream
+    try:
+        body: Any = request.content or None
+    except httpx.RequestNotRead:
+        body = request.stream
+    return _address(str(request.url)), request.headers, body
+
+
+def _decoded(body: bytearray, charset: str | None) -> str:
+    try:
+        return body.decode(charset or "utf-8", "replace")
+    except LookupError:
+        return body.decode("utf-8", "replace")
+
+
 class HttpClient:
-    """Sends HTTP requests, with no retries. It uses aiohttp's pool, since httpx's is slow with many calls at once."""
+    """Sends HTTP requests, with no retries. It uses aiohttp, since httpx is slow with many calls at once."""
 
     @cached_property
-    def _transport(self) -> "AiohttpTransport":
+    def _session(self) -> "ClientSession":
         import aiohttp
-        from httpx_aiohttp import AiohttpTransport
 
-        session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=tls_context()),
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            trust_env=bool(getproxies().keys() - {"no"}),  # looking for a proxy costs time on every call
+            skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
+            timeout=aiohttp.ClientTimeout(connect=_CONNECT_TIMEOUT_S, sock_connect=_CONNECT_TIMEOUT_S),
+            trust_env=self._has_proxy,  # looking for a proxy costs time on every call
         )
-        return AiohttpTransport(client=session, verify=False)  # the session brings its own TLS settings
+
+    @cached_property
+    def _has_proxy(self) -> bool:
+        return bool(getproxies().keys() - {"no"})
+
+    @cached_property
+    def _tls(self) -> SSLContext:
+        return tls_context()
 
     async def request(
         self,
@@ -100,14 +139,17 @@ class HttpClient:
 
         Reading ends early once `until(body)` is true.
         """
-        from aiohttp import ClientError
+        import aiohttp
 
-        body, arrivals, started = bytearray(), [], time.perf_counter()
+        session, body, arrivals = self._session, bytearray(), []
         try:
-            request = httpx.Request(method, _parse_url(url), extensions=_EXTENSIONS, **options)
-            response = await self._transport.handle_async_request(request)
-            try:
-                async for part in response.aiter_bytes():
+            address, headers, content = _encoded(method, url, options)
+            tls = self._tls if address.scheme == "https" or self._has_proxy else True
+            started = time.perf_counter()
+            async with session.request(
+                method, address, headers=headers, data=content, allow_redirects=False, ssl=tls
+            ) as response:
+                while part := await response.content.readany():
                     body += part
                     arrivals.append((len(body), time.perf_counter() - started))
                     if len(body) > most_bytes:
@@ -115,19 +157,17 @@ class HttpClient:
                         raise CallError(reason, "fail", maybe_billed=True)
                     if until and until(body):
                         break
-            finally:
-                await response.aclose()
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
+        except (httpx.InvalidURL, aiohttp.InvalidUrlClientError, aiohttp.NonHttpUrlClientError) as error:
             raise CallError(
                 f"Not a usable URL ({error}). It starts with http:// or https://.", "stop"
             ) from None
-        except (httpx.HTTPError, ClientError, OSError) as error:
+        except (aiohttp.ClientError, OSError) as error:
             raise connection_fault(error, url) from None
-        if response.status_code == 407:
+        if response.status == 407:
             raise CallError(proxy_refusal(url, 407), "stop")
-        text = body.decode(response.encoding or "utf-8", "replace")
-        return Response(response.status_code, response.headers, text, bytes(body), arrivals)
+        text = _decoded(body, response.charset)
+        return Response(response.status, httpx.Headers(response.raw_headers), text, bytes(body), arrivals)
 
     async def close(self) -> None:
-        if "_transport" in self.__dict__:
-            await self._transport.aclose()
+        if "_session" in self.__dict__:
+            await self._session.close()
