@@ -12,7 +12,7 @@ from evalkit.errors import ConfigError
 from evalkit.secrets import redact
 from evalkit.store.files import write_file
 from evalkit.text.cells import as_text
-from evalkit.views.sheets import write_workbook
+from evalkit.views.workbook import write_workbook
 
 SUFFIXES = (".xlsx", ".csv", ".jsonl")
 _WIDTHS = {"id": 8, "question": 50, "answer": 26, "evidence": 70, "pages": 8, "kind": 14}

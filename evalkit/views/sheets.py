@@ -1,55 +1,18 @@
 """`results.xlsx`: the user's table with the results filled in. No cell of it is a formula."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
 
 from evalkit.progress import say
-from evalkit.store.files import staged
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run
 from evalkit.store.scores import reason_column
-from evalkit.text.cells import as_text, header_key
+from evalkit.text.cells import header_key
+from evalkit.views.workbook import write_workbook
 
 _MOST_ROWS = 100_000
-LONGEST_CELL = 32_767  # Excel's limit
-
-
-def write_workbook(
-    path: Path,
-    sheets: dict[str, tuple[Sequence[str], Iterable[Sequence[Any]]]],
-    widths: Mapping[str, int] | None = None,
-) -> None:
-    """Write sheets, each as its header and rows. Floats are numbers, and everything else is text.
-
-    A sheet that is to be read through has `widths`, by header, and wraps its text.
-    """
-    import xlsxwriter
-
-    with (
-        staged(path) as draft,
-        draft.open("wb") as file,
-        xlsxwriter.Workbook(file, {"constant_memory": True}) as book,
-    ):
-        bold = book.add_format({"bold": True})
-        body = book.add_format({"text_wrap": True, "valign": "top", "num_format": "@"} if widths else {})
-        for number, (name, (header, rows)) in enumerate(sheets.items(), 1):
-            sheet = book.add_worksheet(name if re.fullmatch(r"[a-z0-9_ -]{1,31}", name) else f"Arm {number}")
-            sheet.freeze_panes(1, 0)
-            for column, title in enumerate(header):
-                sheet.set_column(column, column, (widths or {}).get(title, 24), body)
-                sheet.write_string(0, column, title, bold)
-            for row, cells in enumerate(rows, 1):
-                for column, value in enumerate(cells):
-                    if isinstance(value, float):
-                        sheet.write_number(row, column, value)
-                    elif text := as_text(value):
-                        if text.startswith("<r>"):  # the writer would take it for rich-text XML
-                            text = f" {text}"
-                        sheet.write_string(row, column, text[:LONGEST_CELL])
 
 
 def _result_columns(run: Run) -> dict[str, str]:
@@ -84,14 +47,16 @@ def write_results_sheet(run: Run) -> None:
     header.sort(key=lambda name: own.index(name) if name in own else len(own))
     places = {key: list(map(header_key, header)).index(header_key(title)) for key, title in results.items()}
     originals = {case.id: case.row or {} for case in run.cases}
+    needed = {"case", "arm", "repeat", "failure", reason_column(state.primary), *places}
+    scores = pl.DataFrame([column for column in run.scores if column.name in needed])
 
     def rows(arm: str) -> Iterable[list[Any]]:
-        for row in run.scores.filter(pl.col("arm") == arm).iter_rows(named=True):
+        for row in scores.filter(pl.col("arm") == arm).iter_rows(named=True):
             entry = answers.get((arm, row["case"], row["repeat"]))
             reply = entry.reply if entry else None
             found = {**((reply and reply.fields) or {}), **row, "answer": reply and reply.text}
             found["reason"] = row["failure"] or row[reason_column(state.primary)]
-            cells = [originals[row["case"]].get(name) for name in header]
+            cells = list(map(originals[row["case"]].get, header))
             for key, place in places.items():
                 cells[place] = found.get(key)
             yield cells

@@ -18,7 +18,7 @@ from evalkit.store.files import digest
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run, RunFolder
 from evalkit.text.cells import as_text
-from evalkit.views.sheets import write_workbook
+from evalkit.views.workbook import write_workbook
 from evalkit.workflows.label_columns import SHOWN, LabelColumn, label_columns
 from evalkit.workflows.label_pairs import export_pairs, import_pairs, is_sheet_of_pairs
 from evalkit.workflows.label_saving import save_labels

@@ -14,7 +14,7 @@ from evalkit.store.files import digest
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run, RunFolder
 from evalkit.text.cells import as_text
-from evalkit.views.sheets import write_workbook
+from evalkit.views.workbook import write_workbook
 from evalkit.workflows.label_saving import save_labels
 
 _COLUMN = "better"

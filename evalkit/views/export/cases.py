@@ -13,7 +13,7 @@ from evalkit.store.files import staged
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run
 from evalkit.store.scores import weight_column
-from evalkit.views.sheets import LONGEST_CELL, write_workbook
+from evalkit.views.workbook import LONGEST_CELL, write_workbook
 
 SUFFIXES = (".csv", ".xlsx", ".parquet", ".jsonl")
 _MOST_SHEET_ROWS = 1_048_575  # Excel's limit, less the header
