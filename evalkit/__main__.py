@@ -1,6 +1,22 @@
-"""`python -m evalkit`."""
+"""The `evalkit` program, and `python -m evalkit`."""
 
-from evalkit.cli import main
+import gc
+import os
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's 700 has imports and cases searched for cycles over and over
+
+
+def program() -> int:
+    """Run the command line in a process of its own, with the settings that a library must not impose."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Otherwise each of NumPy's idle threads spins for a tenth of a second before it sleeps.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    from evalkit.cli import main
+
+    status = main()
+    gc.freeze()  # so that exiting does not search every object for cycles
+    return status
+
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 import numpy as np
 from msgspec import Struct
-from scipy.special import bdtr
 
 from evalkit.analysis.baseline import case_marks, same_cases
 from evalkit.analysis.comparisons import Comparison
@@ -13,6 +12,7 @@ from evalkit.analysis.preferences import opponent_of
 from evalkit.analysis.samples import Bounded, Figure, Sample, Samples
 from evalkit.analysis.summarise import summarise
 from evalkit.records import Reply
+from evalkit.stats.distributions import binomial_cdf
 from evalkit.stats.intervals import ALPHA, spread, t_interval
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run, RunFolder
@@ -119,7 +119,7 @@ def _median(values: list[float]) -> Bounded:
     if not values:
         return Bounded(value=None, low=None, high=None)
     ordered, median = sorted(values), float(np.median(values))
-    rank = int((bdtr(np.arange(len(values) // 2), len(values), 0.5) <= ALPHA / 2).sum())
+    rank = int((binomial_cdf(np.arange(len(values) // 2), len(values), 0.5) <= ALPHA / 2).sum())
     if not rank:
         return Bounded(value=median, low=None, high=None)
     return Bounded(value=median, low=ordered[rank - 1], high=ordered[-rank])

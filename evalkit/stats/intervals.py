@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from evalkit.records import MIN_CLUSTERS
+from evalkit.stats.distributions import Z_95, t_quantile
 
 ALPHA = 0.05
 
@@ -78,13 +78,13 @@ def share_interval(found: Spread, binary: bool) -> Interval:
     """For scores from 0 to 1: Wilson's interval, at the sample size that independent cases would need."""
     p = min(1.0, max(0.0, found.mean))
     if binary and found.clusters is None:
-        return wilson(p, found.n, float(ndtri(1 - ALPHA / 2)))
+        return wilson(p, found.n, Z_95)
     if found.variance < 1e-18 or p in (0, 1):
         # Equal scores say nothing of how alike a cluster's cases are, so take a middling correlation.
         size = found.n / (1 + 0.2 * (found.n / (found.clusters or found.n) - 1))
     else:
         size = p * (1 - p) / found.variance
-    return wilson(p, size, float(stdtrit(found.df, 1 - ALPHA / 2)))
+    return wilson(p, size, t_quantile(found.df, 1 - ALPHA / 2))
 
 
 def usual_step(deviations: np.ndarray) -> float:
@@ -100,5 +100,5 @@ def standard_error(found: Spread, step: float = 1.0) -> float:
 
 def t_interval(found: Spread, step: float = 1.0) -> Interval:
     """Student's interval around the mean."""
-    half = float(stdtrit(found.df, 1 - ALPHA / 2)) * standard_error(found, step)
+    half = t_quantile(found.df, 1 - ALPHA / 2) * standard_error(found, step)
     return Interval(found.mean - half, found.mean + half)

@@ -1,8 +1,8 @@
 """Holding a judge against a person's labels."""
 
 import numpy as np
-from scipy.special import stdtrit
 
+from evalkit.stats.distributions import t_quantile
 from evalkit.stats.intervals import ALPHA, Interval, spread, wilson
 
 
@@ -33,4 +33,4 @@ def corrected_mean(
     # Few labels give a skewed estimate, which Wilson's interval allows for and a symmetric one does not.
     smoothed = (mean * n + 0.5) / (n + 1)
     effective_size = float(smoothed * (1 - smoothed) / (of_cases + of_labels))
-    return mean, wilson(mean, effective_size, float(stdtrit(max(1, min(n - 2, of_all.df)), 1 - ALPHA / 2)))
+    return mean, wilson(mean, effective_size, t_quantile(max(1, min(n - 2, of_all.df)), 1 - ALPHA / 2))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, ndtri, stdtr, stdtrit
 
+from evalkit.stats.distributions import binomial_cdf, normal_quantile, t_cdf, t_quantile
 from evalkit.stats.intervals import (
     Interval,
     Spread,
@@ -33,7 +33,9 @@ class Difference(NamedTuple):
 def mcnemar(a_only: int, b_only: int) -> float:
     """The two-sided p-value of the exact McNemar test."""
     disagreements = a_only + b_only
-    return min(1.0, 2 * float(bdtr(min(a_only, b_only), disagreements, 0.5))) if disagreements else 1.0
+    return (
+        min(1.0, 2 * float(binomial_cdf(min(a_only, b_only), disagreements, 0.5))) if disagreements else 1.0
+    )
 
 
 def difference(a: np.ndarray, b: np.ndarray, weights: np.ndarray, clusters: np.ndarray | None) -> Difference:
@@ -44,7 +46,7 @@ def difference(a: np.ndarray, b: np.ndarray, weights: np.ndarray, clusters: np.n
     if found.clusters is None and is_binary(a) and is_binary(b) and np.ptp(weights) == 0:
         p, test = mcnemar(int((a > b).sum()), int((b > a).sum())), "exact McNemar"
     else:
-        p = 2 * float(stdtr(found.df, -abs(found.mean) / standard_error(found, step)))
+        p = 2 * t_cdf(found.df, -abs(found.mean) / standard_error(found, step))
         test = "clustered t" if found.clusters else "paired t"
     return Difference(found, t_interval(found, step), p, test, step)
 
@@ -59,7 +61,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def detectable_gap(found: Spread, alpha: float, step: float = 1.0) -> float:
     """The true gap that a run like this one finds four times in five."""
-    reach = float(stdtrit(found.df, 1 - alpha / 2) + stdtrit(found.df, POWER))
+    reach = t_quantile(found.df, 1 - alpha / 2) + t_quantile(found.df, POWER)
     # Arms that agree everywhere would not if there were a gap: that alone brings this much noise.
     return max(reach * standard_error(found, step), step * reach**2 / (found.n + reach**2))
 
@@ -68,5 +70,5 @@ def cases_needed(found: Spread, gap: float, alpha: float, step: float = 1.0) -> 
     """The number of cases, in clusters like these, at which a true `gap` is found four times in five."""
     # Such a gap needs disagreement, which brings noise of its own.
     per_case = max(found.n * standard_error(found, step) ** 2, gap * (step - gap))
-    needed = math.ceil(per_case * (float(ndtri(1 - alpha / 2) + ndtri(POWER)) / gap) ** 2)
+    needed = math.ceil(per_case * ((normal_quantile(1 - alpha / 2) + normal_quantile(POWER)) / gap) ** 2)
     return max(needed, math.ceil(math.log2(2 / alpha)))  # with fewer, even a clean sweep can be luck
