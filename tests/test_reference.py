@@ -6,6 +6,7 @@ import pkgutil
 import evalkit
 from evalkit.config.descriptions import describe
 from evalkit.settings import Settings
+from tools.build_reference import pages
 
 
 def subclasses(cls):
@@ -21,3 +22,8 @@ def test_every_key_has_a_description():
     assert len(fields) > 300
     missing = sorted(f"{cls.__name__}.{name}" for cls, name in fields if not describe(cls, name))
     assert not missing, "Put a one-sentence docstring on the line under each of these fields."
+
+
+def test_the_committed_pages_are_up_to_date():
+    stale = [path.name for path, text in pages().items() if path.read_text(encoding="utf-8") != text]
+    assert not stale, "Rebuild docs/reference/ with: python -m tools.build_reference"

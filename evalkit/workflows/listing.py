@@ -29,7 +29,8 @@ def list_options(group: str | None = None) -> dict[str, dict[str, str]]:
 
 def _first_comment(path: Path) -> str:
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return next((line.lstrip("# ") for line in lines if line.startswith("#") and "@package" not in line), "")
+    comments = (line.lstrip("# ") for line in lines if line.startswith("#"))
+    return next((text for text in comments if not text.startswith(("@package", "yaml-language-server:"))), "")
 
 
 def list_models(overrides: Sequence[str], text: str = "") -> tuple[str, list[ModelInfo]]:

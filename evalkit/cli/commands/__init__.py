@@ -4,7 +4,7 @@ A command imports its workflow only when it runs, so that help and config errors
 """
 
 # `evalkit --help` lists them in the order of these imports.
-from evalkit.cli.commands import experiments, results, starting
+from evalkit.cli.commands import experiments, results, starting, yaml_schema
 from evalkit.cli.program import DEFAULT_COMMAND, evalkit
 
-__all__ = ["DEFAULT_COMMAND", "evalkit", "experiments", "results", "starting"]
+__all__ = ["DEFAULT_COMMAND", "evalkit", "experiments", "results", "starting", "yaml_schema"]
