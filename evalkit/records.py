@@ -33,6 +33,8 @@ class Question(Record, frozen=True):
     options: dict[str, str] | None = None  # of a multiple-choice question, by letter
     inputs: dict[str, Any] | None = None  # further values for the prompt or the request
     conversation: str | None = None  # the cases that share one are asked in order, as its turns
+    required_inputs: tuple[str, ...] = ()  # those of `inputs` that even a system with no prompt is told
+    images: tuple[str, ...] = ()  # shown with it: the names of files in the data store's pictures/
 
 
 class Gold(Record, frozen=True):
@@ -116,6 +118,7 @@ class Corpus(Struct, frozen=True):
     documents: Callable[[], Iterable[Document]]  # each call starts a new pass
     pdfs: dict[str, Path] = {}  # those of the documents that are PDFs, by id
     other_files: dict[str, Path] = {}  # those that are files of another format
+    find: Callable[[str], Document | None] | None = None  # reads one by its id, so that none need be kept
 
     @property
     def files(self) -> dict[str, Path]:
@@ -250,11 +253,12 @@ class Metric(Record, frozen=True):
 
         Metric()                                     # shown as a percentage
         Metric(share=False, higher_is_better=False)  # such as a count of words
+        Metric(lowest=-1)                            # a wrong answer, and so a failure, takes a point off
     """
 
     groups: str | None = None  # the slice whose values count equally in the mean
     ratio: bool = False  # the mean is weighted by each score's `weight`
-    share: bool = True  # between 0 and 1
+    share: bool = True  # between `lowest` and 1
     higher_is_better: bool = True
     judges_correctness: bool = False  # a model's yes or no, which rules and labels can be held against
     required: bool = False  # anything under 1 fails the run's checks
@@ -263,6 +267,9 @@ class Metric(Record, frozen=True):
     top_grade: int | None = None  # its values are whole grades, from 0 to this
     outcome: str | None = None  # in an audit, which gives each reply one outcome: the one that it counts
     rivals: tuple[str, str] | None = None  # of a pairwise preference: the arm under test, and the other
+    lowest: float = 0.0  # of a share: the score of a wrong answer
+    sliced: bool = False  # a run's report breaks it down by the slices, as it does the primary metric
+    undecided_in: str | None = None  # a metric that is 1 where this one's 0 stands for "right or wrong"
 
 
 class Entry(Record, frozen=True):

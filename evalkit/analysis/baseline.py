@@ -62,13 +62,13 @@ class Baseline(msgspec.Struct):
         cells = np.array([msgspec.structs.astuple(result) for result in results], dtype=float)
         answered, values, failed = ~np.isnan(cells[:, 0]), np.nan_to_num(cells[:, 0]), cells[:, 1]
         applies = (answered | (failed > 0)).astype(float)
-        views = (values, answered.astype(float), values * (1 - failed), applies)
+        views = (values, answered.astype(float), values * (1 - failed) + metric.lowest * failed, applies)
         return Sample(ids, *views, None, None, metric, coverage=applies * cells[:, 2]), failed
 
 
 def _fingerprint(case: Case, metric: str) -> str:
     gold = case.gold if metric in EVIDENCE_METRICS else case.gold.without_quotes()
-    return digest(case.question.text, case.question.options, gold)[:8]
+    return digest(case.question.text, case.question.options, gold, *case.question.images)[:8]
 
 
 def case_marks(run: Run) -> dict[str, str]:

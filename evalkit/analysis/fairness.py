@@ -117,7 +117,8 @@ def _best_case(trailing: Sample, leading: Sample) -> Sample:
     """The trailing arm's scores, had each of its handicapped replies been as good as a reply can be."""
     assert trailing.handicapped is not None
     seen = np.concatenate([trailing.values, leading.values])
-    worst, best = (0.0, 1.0) if trailing.metric.share else (min(0.0, seen.min()), seen.max())
+    metric = trailing.metric
+    worst, best = (metric.lowest, 1.0) if metric.share else (min(0.0, seen.min()), seen.max())
     gain = trailing.handicapped * (best - worst)
     return replace(
         trailing,
@@ -126,13 +127,42 @@ def _best_case(trailing: Sample, leading: Sample) -> Sample:
     )
 
 
-def _note_obstacles(comparison: Comparison, a: Contender, b: Contender) -> None:
+def _with_undecided_as(sample: Sample, value: float) -> Sample:
+    """The scores, had each undecided reply, which counts as 0, been given this value."""
+    if sample.undecided is None:
+        return sample
+    answered = np.divide(
+        sample.weights, sample.strict_weights, out=np.zeros(len(sample.ids)), where=sample.strict_weights > 0
+    )
+    change = value * sample.undecided
+    return replace(
+        sample, values=sample.values + change, strict_values=sample.strict_values + change * answered
+    )
+
+
+def _p_of_lead(ahead: Sample, behind: Sample) -> float:
+    """The greater p-value of the two gaps, or 1 if either is no lead."""
+    gaps = [paired_gap(ahead, behind, strict)[0] for strict in (False, True)]
+    return max(gap.p if gap.p is not None and gap.lead > 0 else 1.0 for gap in gaps)
+
+
+def _undecided_could_explain(leading: Sample, trailing: Sample, alpha: float) -> bool:
+    """True if the lead would not stand were the leader's undecided replies wrong, and the other's right."""
+    if not any(side.undecided is not None and side.undecided.any() for side in (leading, trailing)):
+        return False
+    ahead, behind = aligned(leading, trailing)
+    return _p_of_lead(_with_undecided_as(ahead, ahead.metric.lowest), _with_undecided_as(behind, 1)) >= alpha
+
+
+def _note_obstacles(comparison: Comparison, a: Contender, b: Contender, alpha: float) -> None:
     """Record what `withhold_unfair` needs, once the p-values are corrected."""
     if reason := a.disqualification or b.disqualification:
         comparison.disqualified = reason
     if not comparison.n:
         return
     leading, trailing = (a, b) if comparison.lead > 0 else (b, a)
+    if not comparison.disqualified and _undecided_could_explain(leading.sample, trailing.sample, alpha):
+        comparison.disqualified = "the replies that no judge has decided could change the gap"
     trailing = _with_ingest_handicap(trailing, leading)
     if trailing.state.unfair_prompt and not leading.state.unfair_prompt:
         comparison.handicap = Handicap(trailing.name, 1.0, trailing.state.unfair_prompt)
@@ -147,8 +177,7 @@ def _note_obstacles(comparison: Comparison, a: Contender, b: Contender) -> None:
                     0, ahead.strict_values - (at_best.strict_values - behind.strict_values)
                 ),
             )
-        gaps = [paired_gap(ahead, at_best, strict)[0] for strict in (False, True)]
-        p = max(gap.p if gap.p is not None and gap.lead > 0 else 1.0 for gap in gaps)
+        p = _p_of_lead(ahead, at_best)
         comparison.handicap = Handicap(trailing.name, p, " ".join(trailing.handicaps))
 
 
@@ -164,7 +193,7 @@ def compare_fairly(
             distinct.append((a, b))
     comparisons = compare([Pair(a.name, a.sample, b.name, b.sample) for a, b in distinct], metric)
     for comparison, pair in zip(comparisons, distinct, strict=True):
-        _note_obstacles(comparison, *pair)
+        _note_obstacles(comparison, *pair, ALPHA / len(distinct))
     return comparisons, notes
 
 

@@ -168,7 +168,8 @@ def evaluate_gate(baseline: Baseline, run: Run, gate: Gate) -> GateResult:
     state, summary, samples, now = run.state, summarise(run), Samples(run), baseline_of(run)
     gate.check_names(state.metrics, state.arms)
     metric = state.metrics[state.primary]
-    if any(not 0 <= (found.score or 0) <= 1 for _, results in baseline.cases.values() for found in results):
+    earlier_scores = (found.score or 0 for _, results in baseline.cases.values() for found in results)
+    if any(not metric.lowest <= value <= 1 for value in earlier_scores):
         metric = structs.replace(metric, share=False)
     result = GateResult([_completeness_rule(run, summary)], notes=list(summary.cautions), share=metric.share)
     primary = {arm: samples.of(arm, state.primary) for arm in state.arms}

@@ -204,7 +204,8 @@ def _flipping(members: list[ScoredBuild]) -> list[FlippingCase]:
     scores = np.array([np.where(sample.weights > 0, sample.values, np.nan) for sample in samples])
     if np.isnan(scores).all():
         return []
-    scale = 1.0 if latest.sample.metric.share else float(np.nanmax(scores) - np.nanmin(scores)) or 1.0
+    seen_range = float(np.nanmax(scores) - np.nanmin(scores)) or 1.0
+    scale = latest.sample.widest_gap if latest.sample.metric.share else seen_range
     flips, last = np.zeros(scores.shape[1], dtype=int), scores[0]
     for now in scores[1:]:
         flips += np.abs(now - last) >= scale / 2

@@ -169,7 +169,7 @@ def _rows(entrants: list[Entrant], metric: str) -> dict[str, Row]:
     """The rows of a leaderboard, best first."""
     factors = factor_values(entrants)
     candidates = {entrant.name: entrant.summary.candidate(metric) for entrant in entrants}
-    standing = standings(candidates)
+    standing = standings(candidates, entrants[0].contender.sample.metric.lowest)
     ranked = sorted(entrants, key=lambda e: (standing[e.name] is None, -(standing[e.name] or 0)))
     return {
         entrant.name: Row(
@@ -231,7 +231,7 @@ def _leaderboard(entrants: list[Entrant], baseline: str | None) -> Leaderboard:
         rows=rows,
         comparisons=comparisons + _stopped_runs_comparisons(entrants),
         not_compared=notes + alike,
-        pareto_front=pareto_front(rows),
+        pareto_front=pareto_front(rows, first.sample.metric.lowest),
         break_even=break_evens(rows),
         metrics=metrics,
         slices=_slices([by_name[name] for name in rows]),

@@ -170,9 +170,9 @@ def field_of(runs: Mapping[str, Run], arm: str, cases: list[str]) -> Field | Non
     applies = np.array([sample.strict_weights for sample in samples.values()])
     # A case that a setting lacks and another has, as a refusal lacks faithfulness, counts as a failure.
     most = applies.max(axis=0)
-    kept, worst = most > 0, min(0.0, values.min())
-    shares = answered[:, kept] / most[kept]
     first, ids = next(iter(samples.values())), set(cases)
+    kept, worst = most > 0, min(first.metric.lowest, values.min())
+    shares = answered[:, kept] / most[kept]
     return Field(
         list(samples),
         list(compress(cases, kept)),

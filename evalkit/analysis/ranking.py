@@ -70,7 +70,7 @@ def rank_arms(summary: Summary) -> Ranking:
     """A run's arms, in the order that a leaderboard would give them."""
     metric = summary.primary_metric
     candidates = {name: arm.candidate(metric) for name, arm in summary.arms.items()}
-    standing = standings(candidates)
+    standing = standings(candidates, summary.metrics[metric].lowest)
     rows = [
         Ranked(name, arm.description, candidates[name], standing[name], arm.latency_s, {}, arm.metrics)
         for name, arm in summary.arms.items()

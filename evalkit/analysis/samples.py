@@ -9,7 +9,14 @@ import polars as pl
 from msgspec import UNSET, Struct, UnsetType
 
 from evalkit.records import Case, Metric
-from evalkit.stats.intervals import is_binary, share_interval, spread, t_interval, usual_step
+from evalkit.stats.intervals import (
+    bounded_interval,
+    is_binary,
+    share_interval,
+    spread,
+    t_interval,
+    usual_step,
+)
 from evalkit.store.run_folder import Run
 from evalkit.store.scores import weight_column
 from evalkit.text.figures import counted
@@ -27,7 +34,7 @@ class Figure(Bounded, kw_only=True):
     """A metric's mean over the `n` cases that have a score, with the mean that counts failures as wrong."""
 
     n: int
-    failures_as_wrong: float | None  # None for a metric on which 0 is not the worst
+    failures_as_wrong: float | None  # None for a metric that has no worst score
     n_with_failures: int
     se: float | UnsetType | None = UNSET
     clusters: int | UnsetType | None = UNSET  # None if the cases were treated as independent
@@ -99,6 +106,7 @@ class Sample:
     origin_name: str = ""
     coverage: np.ndarray | None = None  # the share of a case's repeats that the metric applies to
     handicapped: np.ndarray | None = None  # the share of a case's replies that a cap or a cut held back
+    undecided: np.ndarray | None = None  # the share of a case's replies that may be right or wrong
 
     @property
     def measured(self) -> np.ndarray:
@@ -108,7 +116,7 @@ class Sample:
     @property
     def widest_gap(self) -> float:
         """The most by which two scores on its metric can differ."""
-        return 1.0 if self.metric.share else np.inf
+        return 1.0 - self.metric.lowest if self.metric.share else np.inf
 
     def view(self, strict: bool) -> tuple[np.ndarray, np.ndarray]:
         """The values and weights of one view."""
@@ -166,7 +174,9 @@ class Sample:
             return figure
         values, weights = self.values[kept], self.balanced(self.weights, kept)
         found = spread(values, weights, self.clusters_of(kept))
-        if self.metric.share:
+        if self.metric.share and self.metric.lowest:
+            figure.low, figure.high = bounded_interval(found, self.metric.lowest)
+        elif self.metric.share:
             figure.low, figure.high = share_interval(found, is_binary(values) and np.ptp(weights) == 0)
         else:
             figure.low, figure.high = t_interval(found, usual_step(values - np.median(values)))
@@ -191,18 +201,22 @@ class Samples:
         values = table[name].to_numpy().reshape(shape)
         applies = np.nan_to_num(table[weight_column(name)].to_numpy().reshape(shape))
         answered = np.where(np.isnan(values), 0, applies)
+        failures_as_wrong = np.nan_to_num(values, nan=metric.lowest)
         # A win over a failure counts only where failures are wrong.
         if metric.rivals and arm in metric.rivals:
             (rival,) = set(metric.rivals) - {arm}
             answered[np.isnan(self.tables[rival][name].to_numpy().reshape(shape))] = 0
 
         def averaged(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            totals, summed = (np.nan_to_num(values) * weights).sum(axis=1), weights.sum(axis=1)
+            totals, summed = (failures_as_wrong * weights).sum(axis=1), weights.sum(axis=1)
             return totals / np.where(summed > 0, summed, 1), summed / run.state.repeats
 
         groups = None
         if metric.groups:
             groups = codes([str((case.slices or {}).get(metric.groups)) for case in run.cases])
+        undecided = None
+        if metric.undecided_in:
+            undecided = self.of(arm, metric.undecided_in).values
         return Sample(
             self._ids,
             *averaged(answered),
@@ -212,4 +226,5 @@ class Samples:
             metric,
             *self._origins,
             coverage=(applies > 0).mean(axis=1),
+            undecided=undecided,
         )

@@ -16,9 +16,9 @@ from evalkit.analysis.limits import absolute_rules
 from evalkit.analysis.notes import cautions, warnings
 from evalkit.analysis.preferences import Preferences, preferences, rivals_of
 from evalkit.analysis.retrieval import retrieval_figures
-from evalkit.analysis.samples import Figure, Sample, Samples, slice_members
+from evalkit.analysis.samples import Sample, Samples, slice_members
 from evalkit.analysis.stopping import allow_for_stopping
-from evalkit.analysis.summary import ArmSummary, Provenance, ReportedMetric, Summary
+from evalkit.analysis.summary import ArmSummary, Provenance, ReportedMetric, Slices, Summary
 from evalkit.analysis.tradeoffs import break_evens, pareto_front
 from evalkit.analysis.usage import arm_usage
 from evalkit.engine.settings import Gate
@@ -64,7 +64,7 @@ def summarise(run: Run) -> Summary:
         arms=arms,
         comparisons=comparisons,
         not_compared=not_compared,
-        pareto_front=pareto_front(candidates),
+        pareto_front=pareto_front(candidates, state.metrics[state.primary].lowest),
         break_even=break_evens(candidates),
         slices=_slices(run, primary),
         checks=state.checks | dict(_checks(run, arms, primary)),
@@ -84,6 +84,11 @@ def summarise(run: Run) -> Summary:
         cautions=faults,
         warnings=list(dict.fromkeys([*faults, *state.notes, *not_compared, *warnings(run, arms)])),
         omitted=state.omitted,
+        other_slices={
+            name: _slices(run, {arm: samples.of(arm, name) for arm in state.arms})
+            for name, metric in state.metrics.items()
+            if metric.sliced and name != state.primary
+        },
     )
     allow_for_stopping(summary, run)
     withhold_unfair(comparisons)
@@ -169,10 +174,10 @@ def _checks(run: Run, arms: dict[str, ArmSummary], primary: dict[str, Sample]) -
         yield rule.name, Check(rule.passed, rule.detail)
 
 
-def _slices(run: Run, primary: dict[str, Sample]) -> dict[str, dict[str, dict[str, Figure]]]:
+def _slices(run: Run, by_arm: dict[str, Sample]) -> Slices:
     return {
         field: {
-            label: {arm: sample.take(labels[label]).figure() for arm, sample in primary.items()}
+            label: {arm: sample.take(labels[label]).figure() for arm, sample in by_arm.items()}
             for label in sorted(labels)
         }
         for field, labels in slice_members(run.cases).items()

@@ -17,6 +17,9 @@ from evalkit.errors import DONE, GATE_FAILED, INCOMPLETE, some
 from evalkit.records import Metric
 from evalkit.store.state import Check, Generation
 
+Slices = dict[str, dict[str, dict[str, Figure]]]
+"""One metric's figures, by field, value and arm."""
+
 
 class ArmSummary(ArmUsage):
     """One arm's counts and figures, with its usage."""
@@ -105,7 +108,7 @@ class Summary(Struct, omit_defaults=True):
     not_compared: list[str]  # a note on each pair of arms that is no comparison
     pareto_front: list[str]
     break_even: list[BreakEven]
-    slices: dict[str, dict[str, dict[str, Figure]]]  # the primary metric by field, value and arm
+    slices: Slices  # of the primary metric
     checks: dict[str, Check]
     spent_usd: float | None  # None if a call certainly ran at a cost that nobody reported
     billed_usd: float  # the costs that are known
@@ -117,6 +120,7 @@ class Summary(Struct, omit_defaults=True):
     omitted: dict[str, str]  # files that were not read, with the reason
     early_stop: EarlyStopSavings | None = None
     pairwise: Preferences | None = None
+    other_slices: dict[str, Slices] = {}  # by metric, for those that are declared as `sliced`
 
     @property
     def primary_is_share(self) -> bool:

@@ -27,26 +27,27 @@ class BreakEven(Struct):
     questions: int
 
 
-def standings(candidates: Mapping[str, Candidate]) -> dict[str, float | None]:
-    """The score that each is ranked by. A case that it lacks and a rival has counts as wrong."""
+def standings(candidates: Mapping[str, Candidate], wrong: float = 0.0) -> dict[str, float | None]:
+    """The score that each is ranked by. A case that it lacks and a rival has gets the score of a `wrong` answer."""
     most = max(candidate.measured for candidate in candidates.values())
-    return {name: _standing(candidate, most) for name, candidate in candidates.items()}
+    return {name: _standing(candidate, most, wrong) for name, candidate in candidates.items()}
 
 
-def _standing(candidate: Candidate, most_measured: float) -> float | None:
+def _standing(candidate: Candidate, most_measured: float, wrong: float) -> float | None:
     if candidate.value is None:
         return None
     value, count = candidate.failures_as_wrong, candidate.measured
     if value is None:
         value, count = candidate.value, min(count, candidate.n)
-    return value * count / max(count, min(most_measured, candidate.asked))
+    expected = max(count, min(most_measured, candidate.asked))
+    return (value * count + wrong * (expected - count)) / expected
 
 
-def pareto_front(candidates: Mapping[str, Candidate]) -> list[str]:
+def pareto_front(candidates: Mapping[str, Candidate], wrong: float = 0.0) -> list[str]:
     """Those that no other equals or beats on both score and cost, cheapest first. Unknown costs are left out."""
     points = {
         name: (standing, cost)
-        for name, standing in standings(candidates).items()
+        for name, standing in standings(candidates, wrong).items()
         if standing is not None and (cost := candidates[name].cost_per_question_usd) is not None
     }
     front = [

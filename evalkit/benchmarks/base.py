@@ -26,6 +26,9 @@ from evalkit.text.cells import header_key
 from evalkit.text.templates import question_values, render
 from evalkit.text.words import fold
 
+REVISIONS = "revisions"
+"""The fact that has each fetched document's revision. It is long, so only report.json and state.json list it."""
+
 _CONTEXT_WORD = re.compile(
     r"\b(?:the|these|this|its|provided|given|attached|from|on) (?:\w+ )?"
     r"(?:document|context|passage|excerpt|source|snippet|pdf|knowledge base)s?\b"
@@ -153,6 +156,14 @@ class Benchmark(Component):
     def sources(self) -> list[Path]:
         """The user's own files or folders that the cases come from."""
         return [self.path] if self.path else []
+
+    def usual_metric(self) -> str | None:
+        """The primary metric of arms that answer, if none is set and a scorer gives this one."""
+        return None
+
+    def shows_images(self) -> bool:
+        """True if questions come with images, which the models that answer must then take."""
+        return False
 
     def usual_retrieval_metric(self) -> str | None:
         """The primary metric of arms that only rank, unless one is set. By default, the first scorer's first."""

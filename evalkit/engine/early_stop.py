@@ -18,6 +18,10 @@ class EarlyStopMonitor:
         metric = state.metrics[state.primary]
         if not state.pairs or not metric.share:
             raise ConfigError("run.stop_early needs a scenario that compares arms, on a metric from 0 to 1.")
+        if metric.undecided_in:
+            raise ConfigError(
+                f"run.stop_early cannot settle {state.primary} while replies are undecided. Add judge=correctness."
+            )
         self._job, self._outcomes = job, outcomes
         self._clusters = [
             [case for conversation in cluster for case in conversation] for cluster in job.clusters
@@ -26,7 +30,7 @@ class EarlyStopMonitor:
         sizes = Counter(group.values())
         self._weights = {name: 1 / sizes[label] for name, label in group.items()}
         heaviest = max(sum(self._weights[case.id] for case in cluster) for cluster in self._clusters)
-        self._rule = StoppingRule(state.pairs, heaviest, job.experiment.run.stop_margin)
+        self._rule = StoppingRule(state.pairs, heaviest, job.experiment.run.stop_margin, metric.lowest)
         self._used = 0
         self._unlike: set[tuple[str, str]] = set()  # the pairs whose arms have sent different requests
         self.is_settled = False
@@ -65,7 +69,8 @@ class EarlyStopMonitor:
             ]
             if applicable := [score.value for score in scores if score]:
                 values = [value for value in applicable if value is not None]
-                found[arm] = (sum(values) / len(values) if values else None, sum(values) / len(applicable))
+                strict = sum(values) + state.metrics[state.primary].lowest * (len(applicable) - len(values))
+                found[arm] = (sum(values) / len(values) if values else None, strict / len(applicable))
         return found
 
     def conclude(self) -> None:

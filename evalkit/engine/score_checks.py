@@ -35,7 +35,7 @@ def checked_scores(job: Job, scorer: Scorer, scores: Scores) -> Scores:
             score = replace(score, value=None, reason=f"{name} is {value}, which is no score.")
         elif value is not None:
             score = replace(score, value=float(value))
-            if metrics[name].share and not -_ROUNDING <= value <= 1 + _ROUNDING:
+            if metrics[name].share and not metrics[name].lowest - _ROUNDING <= value <= 1 + _ROUNDING:
                 _declare_no_share(job, scorer, name)
         checked[name] = score
     return checked

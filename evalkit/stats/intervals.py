@@ -87,6 +87,19 @@ def share_interval(found: Spread, binary: bool) -> Interval:
     return wilson(p, size, t_quantile(found.df, 1 - ALPHA / 2))
 
 
+def bounded_interval(found: Spread, lowest: float) -> Interval:
+    """For scores from `lowest` to 1: the interval of a share, stretched over that range.
+
+    Most scores may lie in the middle, where a small variance is no sign that the ends are rare. So it is
+    widened for one unseen score at each end.
+    """
+    span = 1 - lowest
+    variance = (standard_error(found, span / 2) / span) ** 2
+    as_share = found._replace(mean=(found.mean - lowest) / span, variance=variance)
+    low, high = share_interval(as_share, binary=False)
+    return Interval(lowest + span * low, lowest + span * high)
+
+
 def usual_step(deviations: np.ndarray) -> float:
     """How large the deviations that are not zero tend to be: 1 for scores of 0 or 1, and 1 if there are none."""
     moved = deviations[deviations != 0]

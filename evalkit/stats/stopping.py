@@ -14,13 +14,16 @@ Observation = tuple[float, Mapping[str, tuple[float | None, float]]]
 class StoppingRule:
     """A pair is settled when both views name the same winner, or both lie inside the margin."""
 
-    def __init__(self, pairs: Sequence[tuple[str, str]], heaviest: float, margin: float | None) -> None:
-        self._margin = margin
+    def __init__(
+        self, pairs: Sequence[tuple[str, str]], heaviest: float, margin: float | None, lowest: float = 0.0
+    ) -> None:
+        """Scores lie between `lowest` and 1."""
+        self._margin, span = margin, 1 - lowest
         self._pairs = {
-            pair: [ConfidenceSequence(-1, 1, heaviest, ALPHA / len(pairs)) for _ in range(2)]
+            pair: [ConfidenceSequence(-span, span, heaviest, ALPHA / len(pairs)) for _ in range(2)]
             for pair in pairs
         }
-        self._arms = {arm: ConfidenceSequence(0, 1, heaviest, ALPHA) for pair in pairs for arm in pair}
+        self._arms = {arm: ConfidenceSequence(lowest, 1, heaviest, ALPHA) for pair in pairs for arm in pair}
 
     def add(self, cluster: Sequence[Observation]) -> None:
         def feed(sequence: ConfidenceSequence, scored: list[tuple[float, float]]) -> None:

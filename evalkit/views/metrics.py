@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from evalkit.analysis.samples import Figure
+from evalkit.analysis.summary import Summary
 from evalkit.records import Metric
-from evalkit.text.figures import score
+from evalkit.text.figures import count, score
 from evalkit.views.blocks import Block, Heading, Table, link_to_cases
 from evalkit.views.verdicts import with_interval
 
@@ -30,6 +31,24 @@ def metric_blocks(
     if rows:
         yield Heading(title)
         yield Table(["metric", *figures], rows)
+
+
+def other_slice_blocks(summary: Summary) -> Iterator[Block]:
+    """The further metrics that are broken down by the slices: a row for each value of each field, and each arm."""
+    if not (by_metric := summary.other_slices):
+        return
+    rows = []
+    for field, labels in summary.slices.items():
+        for label, arms in labels.items():
+            for arm, figure in arms.items():
+                values = [
+                    score(slices[field][label][arm].value, summary.metrics[name].share)
+                    for name, slices in by_metric.items()
+                ]
+                rows.append([field, label, arm, count(figure.n), *values])
+    if rows:
+        yield Heading(f"Slices of {', '.join(by_metric)}")
+        yield Table(["slice", "value", "arm", "n", *by_metric], rows, "report.json has their intervals.", 3)
 
 
 def slice_blocks(

@@ -7,12 +7,13 @@ from msgspec import structs
 from evalkit.analysis.samples import Figure
 from evalkit.analysis.summary import Summary
 from evalkit.analysis.tradeoffs import BreakEven
+from evalkit.benchmarks.base import REVISIONS
 from evalkit.scoring.pairwise import FIRST_PICKED, LONGER_WON, ORDER_DECIDED
 from evalkit.text.figures import count, duration, score
 from evalkit.views.audit import audit_blocks, audit_cautions, outcome_blocks
 from evalkit.views.blocks import Block, Heading, Lines, Table
 from evalkit.views.diagnosis import cause_blocks, judge_blocks
-from evalkit.views.metrics import metric_blocks, slice_blocks
+from evalkit.views.metrics import metric_blocks, other_slice_blocks, slice_blocks
 from evalkit.views.preferences import preference_blocks, preference_lines
 from evalkit.views.usage import cost_table, model_settings_blocks
 from evalkit.views.verdicts import comparison_table, headline, link_to_disagreements, with_interval
@@ -63,6 +64,7 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
     yield from slice_blocks(
         f"Slices of {primary} (exploratory)", summary.slices, {name: name for name in summary.arms}, share
     )
+    yield from other_slice_blocks(summary)
     yield from _closing_blocks(summary)
 
 
@@ -75,11 +77,12 @@ def break_even_lines(pairs: list[BreakEven]) -> list[str]:
 
 def provenance_blocks(summary: Summary) -> Iterator[Block]:
     provenance = summary.provenance
+    dataset = {key: value for key, value in provenance.dataset.items() if key != REVISIONS}
     rows = [
         ["started", provenance.started],
         ["commit", provenance.commit or ""],
         ["overrides", " ".join(provenance.overrides)],
-        ["dataset", _listed(provenance.dataset)],
+        ["dataset", _listed(dataset)],
         ["fingerprints", _listed({name: value[:12] for name, value in provenance.fingerprints.items()})],
         ["stages", _listed({name: duration(stage["seconds"]) for name, stage in provenance.stages.items()})],
         ["versions", _listed(provenance.versions)],

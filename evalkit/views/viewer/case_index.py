@@ -28,6 +28,8 @@ def passes(column: Column, name: str) -> pl.Expr:
         return pl.col(check_column("passed", name))
     if (best := full_marks(metric)) is None or metric.descriptive:
         return pl.lit(None, pl.Boolean)
+    if metric.lowest < 0:  # a score of 0 is then neither right nor wrong
+        return pl.when(pl.col(name) != 0).then(pl.col(name) >= best)
     return pl.col(name) >= best if metric.higher_is_better else pl.col(name) <= best
 
 

@@ -64,7 +64,8 @@ def arm_column(
 ) -> Column:
     """An arm, beside these cases. If they are another run's, `own_ids` has this one's id for each that it shares."""
     primary = run.state.primary
-    strict = pl.when(pl.col(weight_column(primary)).is_not_null()).then(pl.col(primary).fill_null(0))
+    or_wrong = pl.col(primary).fill_null(run.state.metrics[primary].lowest)
+    strict = pl.when(pl.col(weight_column(primary)).is_not_null()).then(or_wrong)
     rows = run.scores.filter(arm=arm).with_columns(strict.alias(STRICT))
     return Column(
         name or arm,
@@ -92,7 +93,7 @@ def baseline_column(
             baseline.metric: pl.Series([result.score for result in results], dtype=pl.Float64),
             STRICT: pl.Series(
                 [
-                    (r.score or 0) * (1 - r.failed) if own else None
+                    (r.score or 0) * (1 - r.failed) + metric.lowest * r.failed if own else None
                     for r, own in zip(results, applies, strict=True)
                 ],
                 dtype=pl.Float64,
