@@ -14,7 +14,7 @@ from evalkit.models.base import RAISE_THE_CAP
 from evalkit.records import Case, Failure, Metric, Reply, Score
 from evalkit.scoring.answers import visible_text
 from evalkit.scoring.base import Scorer, Scores, unparsed_score
-from evalkit.scoring.mmlongbench import marks
+from evalkit.scoring.mmlongbench import marks, share_of_f1
 from evalkit.scoring.verdicts import read_correctness, read_grade, verdict_object
 from evalkit.store.files import digest
 from evalkit.store.scores import Outcome
@@ -76,8 +76,11 @@ class Judge(Scorer):
     def _request(self, case: Case, reply: Reply) -> ModelRequest | None:
         if (shown := self.shown(case, reply)) is None:
             return None
-        # Citation marks would give the arm away.
-        return self._request_about(case, shown | {"reply": visible_text(reply, case.gold.answers)})
+        return self._request_about(case, shown | {"reply": self._graded_text(case, reply)})
+
+    def _graded_text(self, case: Case, reply: Reply) -> str:
+        """What the judge sees of the reply. Citation marks would give the arm away."""
+        return visible_text(reply, case.gold.answers)
 
     def _request_about(self, case: Case, shown: dict[str, str]) -> ModelRequest:
         """The request to do the `task` on the case's question and these further data."""
@@ -266,7 +269,23 @@ class ShortAnswer(Judge):
     """MMLongBench-Doc's protocol: the model, which sees no gold, only shortens the reply. Rules then score it."""
 
     def metrics(self) -> dict[str, Metric]:
-        return {"extracted_accuracy": Metric()}
+        return {"extracted_accuracy": Metric(), "extracted_f1": Metric(ratio=True)}
+
+    def labelled_metrics(self) -> list[str]:
+        return ["extracted_accuracy"]
+
+    def score(self, case: Case, reply: Reply) -> Scores:
+        return self._with_f1(case, super().score(case, reply))
+
+    async def assess(self, case: Case, reply: Reply, caller: Caller) -> Scores:
+        return self._with_f1(case, await super().assess(case, reply, caller))
+
+    @staticmethod
+    def _with_f1(case: Case, scores: Scores) -> Scores:
+        if (accuracy := scores.get("extracted_accuracy")) is None:
+            return {}
+        f1 = share_of_f1(case, accuracy)
+        return {"extracted_accuracy": accuracy} | ({"extracted_f1": f1} if f1 else {})
 
     def shown(self, case: Case, reply: Reply) -> dict[str, str] | None:
         return {} if case.gold.answers else None

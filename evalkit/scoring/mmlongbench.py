@@ -168,6 +168,18 @@ def marks(case: Case, answer: str) -> Score:
     return Score(value, f"{value:.2f} by the {answer_format} rule.", answer=scored)
 
 
+def share_of_f1(case: Case, accuracy: Score) -> Score | None:
+    """A case's weighted part in the authors' F1. None for a right abstention, which has no part in it.
+
+    F1 = 2 × (score on answerable cases) ÷ (answerable cases + predictions): a ratio of sums.
+    """
+    answerable = not case.gold.unanswerable
+    weight = answerable + (accuracy.answer != NOT_ANSWERABLE)
+    if not weight:
+        return None
+    return Score(None if accuracy.value is None else 2 * accuracy.value * answerable / weight, weight=weight)
+
+
 def _short_answer(case: Case, reply: Reply) -> str | None:
     reading = read_reply(reply, case.gold.answers)
     if not reply.truncated and is_accepted(reading.text, case.gold.answers):
@@ -188,18 +200,11 @@ class MMLongBenchRules(Scorer):
             self.setup.warn(
                 "For accuracy and f1, evalkit's rules took the short answer from each reply. The authors' protocol "
                 "has a model do that, so the figures are not comparable with theirs: for that protocol, add "
-                "judge=short-answer and read extracted_accuracy."
+                "judge=short-answer and read extracted_accuracy and extracted_f1."
             )
 
     def score(self, case: Case, reply: Reply) -> Scores:
         answer = _short_answer(case, reply)
         accuracy = marks(case, answer) if answer else unparsed_score(reply)
-        # F1 = 2 × (score on answerable cases) ÷ (answerable cases + predictions): a ratio of sums.
-        answerable = not case.gold.unanswerable
-        weight = answerable + (accuracy.answer != NOT_ANSWERABLE)
-        if not weight:
-            return {"accuracy": accuracy}
-        return {
-            "accuracy": accuracy,
-            "f1": Score(2 * (accuracy.value or 0) * answerable / weight, weight=weight),
-        }
+        f1 = share_of_f1(case, accuracy)
+        return {"accuracy": accuracy, "f1": f1} if f1 else {"accuracy": accuracy}

@@ -6,9 +6,9 @@ import pytest
 
 from evalkit.records import Case, Gold, Question
 from evalkit.scoring import Correctness, Faithfulness, Rubric
-from tests.support.product import write
+from tests.support.product import write, write_lines
 from tests.support.recordings import single, versus
-from tests.support.router import completion, text_of
+from tests.support.router import completion, number_of, text_of
 
 
 def judged_reply(body):
@@ -157,6 +157,30 @@ def test_faithfulness_rubric_and_short_answer(run, demo, router):
     ]
     assert values == pytest.approx([2 / 3, 2, 1, 1])
     assert "faithfulness" not in ran.arm("native")["metrics"]
+
+
+def test_short_answers_give_the_authors_f1(run, router):
+    no = "Not answerable"
+    pairs = [
+        ("Oslo", "Oslo"),
+        ("Oslo", "Osla"),
+        ("Oslo", no),
+        ("Oslo", "Fail to answer"),
+        (no, no),
+        (no, "Rome"),
+    ]
+    pairs += [(no, no), (no, "Fail to answer"), ("Oslo", "Oslo")]
+    options = single([short for _, short in pairs])
+    rows = (
+        {"id": f"q{n}", "question": f"Question {n}?", "answer": gold} for n, (gold, _) in enumerate(pairs)
+    )
+    write_lines("questions.jsonl", rows)
+    router.reply = lambda body: json.dumps({"answer": pairs[number_of(body)][1]})
+    ran = run(*options, "judge=short-answer")
+    earned = 1 + 0.75 + 1
+    recall, precision = (earned / sum(pair[side] != no for pair in pairs) for side in (0, 1))
+    assert ran.value("extracted_f1") == pytest.approx(2 * recall * precision / (recall + precision))
+    assert ran.value("extracted_accuracy") == pytest.approx((earned + 2) / len(pairs))
 
 
 def test_a_judge_that_is_cut_off_says_what_to_raise(run, router):
