@@ -50,7 +50,12 @@ class Dataset:
         quotes = [(case.id, case.gold.quotes) for case in by_id if case.gold.quotes]
         return {
             "questions": digest([case.question for case in by_id]),
-            "cases": digest([(case.id, case.question.text, case.gold.without_quotes()) for case in by_id]),
+            "cases": digest(
+                [
+                    (case.id, case.question.text, case.gold.without_quotes(), *case.question.images)
+                    for case in by_id
+                ]
+            ),
             "corpus": self.corpus.fingerprint,
         } | ({"quotes": digest(quotes)} if quotes else {})
 

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field
 from evalkit.benchmarks.base import Benchmark, Loading, corpus_of
 from evalkit.benchmarks.document_names import DocumentNames
 from evalkit.benchmarks.folders import HIDDEN, Listing, is_hidden, list_documents
-from evalkit.benchmarks.tables.ambiguities import ambiguous_answers
+from evalkit.benchmarks.tables.ambiguities import ambiguous_answers, unsplit_slices
 from evalkit.benchmarks.tables.columns import CellRules, Columns, to_case
 from evalkit.benchmarks.tables.layouts import (
     GENERATED_COLUMNS,
@@ -79,6 +79,8 @@ class Table(Benchmark):
     """The sheet to read, in a workbook that has several."""
     answer_separator: str = "|"
     """What separates several accepted answers in one cell."""
+    slice_separator: ScoringOnly[str | dict[str, str] | None] = None
+    """What parts the labels in a slice's cell, such as `|`: one for all slices, or one by slice. A list needs none."""
     page_offset: ScoringOnly[int] = 0
     """A number added to the table's page numbers; set it to 1 if they count from 0."""
     # A record states it, so a check added later changes no prompt.
@@ -87,6 +89,20 @@ class Table(Benchmark):
 
     def usual_retrieval_metric(self) -> str | None:
         return "evidence_recall" if self.columns.evidence else None
+
+    def shows_images(self) -> bool:
+        return bool(self.columns.images)
+
+    def _slice_separators(self) -> dict[str, str]:
+        """By the name of the slice."""
+        slices = self.columns.slices
+        if not isinstance(self.slice_separator, dict):
+            return dict.fromkeys(slices, self.slice_separator) if self.slice_separator else {}
+        for name in (name for name in self.slice_separator if name not in slices):
+            raise ConfigError(
+                f"benchmark.slice_separator: '{name}' is not in benchmark.columns.slices. {suggest(name, slices)}"
+            )
+        return self.slice_separator
 
     def sources(self) -> list[Path]:
         files = []
@@ -177,9 +193,16 @@ class Table(Benchmark):
             self.encoding,
             self.sheet,
             alternatives=[layout.question for layout in GOLD_LAYOUTS if self.columns.question == "question"],
+            images=self.columns.images,
         )
         self.note_documents(loading)
-        rules = CellRules(expected, self.answer_separator, self.page_offset, loading.document_names)
+        rules = CellRules(
+            expected,
+            self.answer_separator,
+            self.page_offset,
+            loading.document_names,
+            self._slice_separators(),
+        )
         found: dict[str, _Loaded] = {}
         problems: list[str] = []
         for path in files:
@@ -191,7 +214,7 @@ class Table(Benchmark):
             columns = self._columns_of(sheet, loading)
             loading.gold_columns += [(path, column) for column in columns.answer]
             prefix = f"{readable_name(path.stem)}/" if len(files) > 1 else ""
-            problems += self._read_sheet(sheet, columns, rules, prefix, found)
+            problems += self._read_sheet(sheet, columns, rules, prefix, found, loading)
             loading.notes += ambiguous_answers(sheet, columns)
         cases = self._in_turn_order(list(found.values()), problems)
         if problems:
@@ -199,7 +222,7 @@ class Table(Benchmark):
             if len(problems) > len(lines):
                 lines.append(f"... and {len(problems) - len(lines)} more.")
             raise ConfigError("\n".join(lines))
-        loading.notes += reader.notes
+        loading.notes += reader.notes + (unsplit_slices(cases) if self.columns.slices else [])
         self._note_gaps_in_gold(list(found.values()), loading)
         _note_writers(cases, loading)
         return cases
@@ -220,10 +243,21 @@ class Table(Benchmark):
             )
 
     def _read_sheet(
-        self, sheet: Sheet, columns: Columns, rules: CellRules, prefix: str, found: dict[str, _Loaded]
+        self,
+        sheet: Sheet,
+        columns: Columns,
+        rules: CellRules,
+        prefix: str,
+        found: dict[str, _Loaded],
+        loading: Loading,
     ) -> list[str]:
         """Add the sheet's cases to `found`, and return what is wrong with its other rows."""
         problems, has_ids = [], sheet.fills(columns.id)
+        images = None
+        if columns.images:
+            from evalkit.benchmarks.tables.images import ImageReader
+
+            images = ImageReader(sheet.path.parent, loading)
         for position, (number, cells) in enumerate(sheet.rows, 1):
             row, place = Row(cells), f"{sheet.name}, row {number}"
             try:
@@ -236,10 +270,13 @@ class Table(Benchmark):
                 if name in found:
                     raise ValueError(f"the id '{name}' is also that of {found[name].place}")
                 case = self._with_known_documents(to_case(row, name, columns, rules), columns, rules.known)
+                if images:
+                    case = images.added_to(case, row, columns.images)
                 with reading(columns.turn):
                     found[name] = _Loaded(case, self._turn(row), place)
             except ValueError as problem:
                 problems.append(f"{place}: {problem}.")
+        loading.notes += images.notes() if images else []
         return problems
 
     def _turn(self, row: Row) -> int:

@@ -166,6 +166,7 @@ class _Sections:
             top_k=self.benchmark.top_k,
             section=settings.system or "system",
             reranking=self._reranking(system, settings),
+            has_images=self.benchmark.shows_images(),
         )
         return Arm(name, settings, system.with_role(role))
 

@@ -9,7 +9,7 @@ from evalkit.calls import Caller, Estimate, Session
 from evalkit.documents import Reader
 from evalkit.engine.experiment import Experiment
 from evalkit.engine.settings import ArmSettings
-from evalkit.errors import ConfigError
+from evalkit.errors import Caution, ConfigError
 from evalkit.plugins import wrong_result
 from evalkit.records import Case, Failure, Passage, Question, Reply
 from evalkit.store.state import ArmState
@@ -125,6 +125,13 @@ def start_arms(
         system = arm.system.with_setup(
             Setup(dataset.corpus, reader, caller, state, warn, is_scoped, experiment.run.rebuild, questions)
         )
+        if system.role.has_images and arm.settings.task == "answer" and system.ignores_images():
+            warn(
+                Caution(
+                    f"{arm.name} is asked without the questions' images. A function's parameter, or a request's "
+                    "template, can take them as `images` (paths) or `image_urls` (data URLs)."
+                )
+            )
         state.description = system.describe()
         if reranking := system.role.reranking:
             state.description += f"; {reranking.describe()}"

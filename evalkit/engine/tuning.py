@@ -52,7 +52,9 @@ def question_key(case: Case) -> str:
     """It is equal for two cases that ask the same, whatever their ids and prompts."""
     question = case.question
     text = " ".join(question.text.casefold().split())
-    return digest(text, question.scope, question.options, question.inputs, question.conversation)[:16]
+    return digest(
+        text, question.scope, question.options, question.inputs, question.conversation, *question.images
+    )[:16]
 
 
 class Trial(Settings):

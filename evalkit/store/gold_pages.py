@@ -17,7 +17,7 @@ class GoldPage(msgspec.Struct, array_like=True):
     """A page with evidence, and the name of its picture in the folder. None if it was not drawn."""
 
     document: str
-    page: int
+    page: int | None  # None for an image that comes with the question
     file: str | None
 
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+from msgspec.structs import replace
 from pydantic import Field, PrivateAttr
 
 from evalkit.calls import Caller, Estimate
 from evalkit.documents import Ingest, Reader
 from evalkit.models import ChatModel, Model
 from evalkit.models.base import Modality
+from evalkit.models.request import Attachment, ModelRequest
 from evalkit.records import Corpus, Failure, Passage, Question, Reply
 from evalkit.settings import Component, ScoringOnly
 from evalkit.store.source_code import source_fingerprint
@@ -34,6 +36,12 @@ class Role:
     top_k: int
     section: str = "system"  # the config section that describes it, for messages that name a key
     reranking: Reranking | None = None  # if its `rerank` is set
+    has_images: bool = False  # the benchmark's questions come with images
+
+    @property
+    def modalities(self) -> set[Modality]:
+        """What a model must take, besides text, to be asked the questions."""
+        return {"image"} if self.has_images else set()
 
 
 @dataclass(frozen=True)
@@ -148,6 +156,22 @@ class System(Component):
     async def search(self, question: Question, turn: Turn) -> Reply | Failure:
         """Rank passages for one question, and return them as the reply's `passages`, best first."""
         raise NotImplementedError
+
+    def images_of(self, question: Question) -> list[Attachment]:
+        """The images that come with a question, as a `ModelRequest` takes them. Each has its `path`."""
+        store = self.setup.caller.session.store
+        paths = (store.path("pictures", name) for name in question.images)
+        return [Attachment(f"image/{path.suffix[1:]}", path.name, str(path)) for path in paths]
+
+    def _with_images(self, request: ModelRequest, question: Question) -> ModelRequest:
+        if not question.images:
+            return request
+        # Its context is now its own, so a provider's cache of it would serve no other request.
+        return replace(request, context=[*request.context, *self.images_of(question)], shared="")
+
+    def ignores_images(self) -> bool:
+        """True if it is certainly not shown the questions' images."""
+        return False
 
     def can(self, task: str) -> bool:
         """True if the class gives the method for this task: `answer` or `search`."""

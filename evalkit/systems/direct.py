@@ -41,6 +41,10 @@ class Direct(System):
     def _documents(self) -> dict[str, Document]:
         return {document.id: document for document in self.setup.corpus.documents()}
 
+    def _document(self, name: str) -> Document | None:
+        find = self.setup.corpus.find
+        return find(name) if find else self._documents.get(name)
+
     @cached_property
     def _contexts(self) -> dict[str, list[Source | Attachment]]:
         return {}
@@ -52,7 +56,7 @@ class Direct(System):
         return False
 
     def models(self) -> ModelUses:
-        return [(self.role.model, _SENDS.get(self.context, set()))]
+        return [(self.role.model, _SENDS.get(self.context, set()) | self.role.modalities)]
 
     def describe(self) -> str:
         given = {
@@ -77,7 +81,9 @@ class Direct(System):
     def _check_formats(self) -> None:
         """Before anything is spent, name the files that the arm cannot send."""
         names = [
-            name for name in self.setup.corpus.files if self.context in _SENDS and self._unsendable(name)
+            name
+            for name in self.setup.corpus.files
+            if self.context in _SENDS and self._unsendable(self._documents[name])
         ]
         if not names:
             return
@@ -88,8 +94,8 @@ class Direct(System):
             f"fails, as does one that names no document. Set scenario.arms.{arm}.context=text, or save them as PDFs."
         )
 
-    def _whole_document(self, name: str) -> list[Source | Attachment]:
-        document = self._documents[name]
+    def _whole_document(self, document: Document) -> list[Source | Attachment]:
+        name = document.id
         if document.path is None:
             return [Source(name, f"{document.title}\n\n{document.text}".strip())]
         pages = self._pages[name]
@@ -106,9 +112,9 @@ class Direct(System):
             )
         ]
 
-    def _unsendable(self, name: str) -> Failure | None:
+    def _unsendable(self, document: Document) -> Failure | None:
         """The failure of a question about a file that cannot be sent in the way that the arm asks."""
-        path = self._documents[name].path
+        name, path = document.id, document.path
         if path is None or self.context == "text":
             return None
         found = format_of(path)
@@ -120,16 +126,17 @@ class Direct(System):
 
     def _with_documents(self, question: Question, plain: ModelRequest) -> ModelRequest | Failure:
         names = question.scope or tuple(self._documents)
+        context: list[Source | Attachment] = []
         for name in names:
-            if name not in self._documents:
+            if (document := self._document(name)) is None:
                 return Failure(f"The corpus has no document {name}.", permanent=True)
-            if failure := self.setup.reader.failure([name]) or self._unsendable(name):
+            if failure := self.setup.reader.failure([name]) or self._unsendable(document):
                 return failure
-            if name not in self._contexts:
-                self._contexts[name] = self._whole_document(name)
-        return replace(
-            plain, context=[item for name in names for item in self._contexts[name]], shared="|".join(names)
-        )
+            whole = self._contexts.get(name) or self._whole_document(document)
+            if not self.setup.corpus.find:
+                self._contexts[name] = whole
+            context += whole
+        return replace(plain, context=context, shared="|".join(names))
 
     def _with_evidence(self, turn: Turn, plain: ModelRequest) -> ModelRequest:
         if not turn.evidence:  # a turn that is asked only to keep its conversation whole
@@ -172,11 +179,11 @@ class Direct(System):
         request = self._request(question, turn)
         if isinstance(request, Failure):
             return Estimate()
-        if limit := self.role.model.exceeded_limit(request):
+        if limit := self.role.model.exceeded_limit(self._with_images(request, question)):
             about = f"about {request.shared.replace('|', ', ')}" if request.shared else "with such evidence"
             self.setup.warn(f"{self.setup.caller.arm}: questions {about} fail, and are not sent. {limit}")
             return Estimate()
-        return self.role.model.estimate(self._cut(request), turn.caller)
+        return self.role.model.estimate(self._with_images(self._cut(request), question), turn.caller)
 
     async def answer(self, question: Question, turn: Turn) -> Reply | Failure:
         request = self._request(question, turn)
@@ -185,5 +192,5 @@ class Direct(System):
         sent = self._cut(request)
         if sent.context:
             self.setup.reader.render_images(sent.attachments)
-        reply = await self.role.model.complete(sent, turn.caller)
+        reply = await self.role.model.complete(self._with_images(sent, question), turn.caller)
         return reply if sent is request or isinstance(reply, Failure) else replace(reply, context_cut=True)

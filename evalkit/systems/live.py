@@ -1,5 +1,6 @@
 """What systems that run elsewhere have in common."""
 
+from base64 import b64encode
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,7 +11,7 @@ from evalkit.records import Failure, Question, Reply
 from evalkit.store.files import digest, read_json, write_json
 from evalkit.systems.base import System, Turn
 from evalkit.systems.reranking import Rerankable
-from evalkit.text.templates import question_values
+from evalkit.text.templates import question_values, with_required_inputs
 
 
 class Live(Rerankable, System):
@@ -36,10 +37,23 @@ class Live(Rerankable, System):
         """False if the system is certainly not given this one of the `values`."""
         return True
 
+    def ignores_images(self) -> bool:
+        return not (self.sends("images") or self.sends("image_urls"))
+
+    def _image_values(self, question: Question) -> dict[str, list[str]]:
+        """The question's images as paths and, if they are wanted, as data URLs."""
+        images = self.images_of(question)
+        wanted = images if self.sends("image_urls") else []
+        urls = [f"data:{image.media_type};base64,{b64encode(image.read()).decode()}" for image in wanted]
+        return {"images": [image.path for image in images], "image_urls": urls}
+
     def values(self, question: Question, turn: Turn) -> dict[str, Any]:
         """What a request's template, or a function's parameter, can name."""
         pairs = ((("user", asked), ("assistant", answered)) for asked, answered in turn.history)
+        images = self._image_values(question) if self.role.has_images else {}
         return question_values(question) | {
+            **images,
+            "question": with_required_inputs(question, self.sends),
             "prompt": question.prompt,
             "scope": list(question.scope),
             "conversation": turn.session,

@@ -1,5 +1,6 @@
 """Jinja templates from the config. Values are inserted as text and never rendered again."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -31,6 +32,18 @@ def template_error(error: Exception, values: dict[str, Any], where: str) -> Conf
     if isinstance(error, jinja2.UndefinedError) and str(error).endswith("is undefined"):
         hint = " " + suggest(str(error).split("'")[1], values)
     return ConfigError(f"The template in {where} does not work: {str(error).rstrip('.')}.{hint}")
+
+
+def with_required_inputs(question: Question, is_given: Callable[[str], bool]) -> str:
+    """The question's text, followed by each required input that a system would not otherwise be told.
+
+    `is_given` says whether it is given a value of this name. The prompt holds all of the inputs.
+    """
+    if not question.required_inputs or is_given("prompt"):
+        return question.text
+    inputs = question.inputs or {}
+    lacking = (name for name in question.required_inputs if not is_given(name))
+    return "\n".join([question.text, *(f"({name.replace('_', ' ')}: {inputs[name]})" for name in lacking)])
 
 
 def question_values(question: Question) -> dict[str, Any]:

@@ -1,11 +1,13 @@
-"""Readings of a table's answers that are likely, and not certain, to be what was meant."""
+"""Readings of a table's cells that are likely, and not certain, to be what was meant."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from evalkit.benchmarks.tables.columns import Columns
 from evalkit.benchmarks.tables.layouts import reference_column
 from evalkit.benchmarks.tables.rows import Sheet
+from evalkit.records import Case
 from evalkit.text.cells import as_text
 from evalkit.text.values import POINT_OR_THOUSANDS, dates_of
 
@@ -48,4 +50,27 @@ def ambiguous_answers(sheet: Sheet, columns: Columns) -> list[str]:
             f"{sheet.name}: 'answer' was read as the gold, though there is also '{reference}'. If 'answer' holds "
             f"a system's replies, as in Ragas, set benchmark.columns.answer={reference}."
         )
+    return list(notes.values())
+
+
+def unsplit_slices(cases: list[Case]) -> list[str]:
+    """A note for each slice whose values seem to be several labels: a part of one is also in another."""
+    values: dict[str, set[str]] = {}
+    for case in cases:
+        for name, value in (case.slices or {}).items():
+            if isinstance(value, str):
+                values.setdefault(name, set()).add(value)
+    notes: dict[str, str] = {}
+    for name, mark in ((name, mark) for name in values for mark in "|;,"):
+        parts = {value: set(map(str.strip, value.split(mark))) for value in sorted(values[name])}
+        uses = Counter(part for own in parts.values() for part in own)
+        shared = (
+            value for value, own in parts.items() if len(own) > 1 and any(uses[part] > 1 for part in own)
+        )
+        if example := next(shared, None):
+            notes.setdefault(
+                name,
+                f"In the slice {name}, '{example[:60]}' was read as one label. If it is several, set "
+                f"benchmark.slice_separator to '{mark}'.",
+            )
     return list(notes.values())

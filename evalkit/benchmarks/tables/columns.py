@@ -1,7 +1,7 @@
 """Which of a table's columns plays which role, and a row as a case."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Annotated, Any
@@ -63,6 +63,8 @@ class Columns(Settings):
     """The column whose value is shared by the turns of one conversation."""
     turn: str | None = None
     """The column that gives the order of a conversation's turns."""
+    images: Names = []
+    """Columns of images that are shown with the question: bytes in Parquet, paths, or lists of either."""
     slices: Named = {}
     """Columns by which the results are broken down, as a list or as `name: column`."""
     inputs: Named = {}
@@ -194,10 +196,20 @@ def quotes_in(cell: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(letters, items)))
 
 
-def slices_of(row: Row, columns: dict[str, str]) -> dict[str, str | list[str]] | None:
-    """A row's value, or values, in each column that the report is broken down by."""
+def _labels(cell: Any, separator: str | None) -> str | list[str]:
+    if isinstance(cell, list):
+        return list(dict.fromkeys(as_items(cell, "")))
+    if not separator:
+        return as_text(cell)
+    return list(dict.fromkeys(filter(None, map(str.strip, as_text(cell).split(separator)))))
+
+
+def slices_of(
+    row: Row, columns: dict[str, str], separators: Mapping[str, str] | None = None
+) -> dict[str, str | list[str]] | None:
+    """A row's value, or values, in each column that the report is broken down by. `separators` are by slice."""
     return {
-        key: as_items(value, "") if isinstance(value, list) else as_text(value)
+        key: _labels(value, separators.get(key) if separators else None)
         for key, column in columns.items()
         if not is_blank(value := structured(row[column]))
     } or None
@@ -211,6 +223,7 @@ class CellRules:
     answer_separator: str = "|"
     page_offset: int = 0
     known: DocumentNames | None = None
+    slice_separators: Mapping[str, str] | None = None
 
 
 def to_case(row: Row, name: str, columns: Columns, rules: CellRules) -> Case:
@@ -249,4 +262,4 @@ def to_case(row: Row, name: str, columns: Columns, rules: CellRules) -> Case:
         or None,
         quotes=quotes,
     )
-    return Case(question, gold, slices_of(row, columns.slices), row=row.cells)
+    return Case(question, gold, slices_of(row, columns.slices, rules.slice_separators), row=row.cells)

@@ -17,6 +17,7 @@ from evalkit.text.cells import MAX_DEPTH, header_key, is_blank, is_too_deep
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet")
 MAX_FILE_BYTES = 256 * 2**20
+MAX_BYTES_WITH_IMAGES = 2**30  # of a Parquet file
 MAX_CELL_CHARS = 2**20
 MAX_ROWS = 2_000_000
 HEADER_SEARCH_ROWS = 50
@@ -30,6 +31,7 @@ class SheetReader:
 
     The header is the row that has it, and most of the other columns. `section` is the config section whose
     `encoding`, `sheet` and `columns.ROLE` keys a message may name; None if there is no such section.
+    The columns named in `images` may hold bytes. `index` names a first column that has no header.
     """
 
     def __init__(
@@ -42,10 +44,14 @@ class SheetReader:
         role: str = "question",
         alternatives: Collection[str] = (),
         measurements: Collection[str] = (),
+        images: Collection[str] | None = None,
+        index: str = "",
     ) -> None:
         self._leading, self._role = next(iter(columns)), role
         self._section, self._encoding, self._sheet = section, encoding, sheet
-        self._measurements = measurements
+        self._measurements, self._index = measurements, index
+        self._takes_images = images is not None
+        self._image_keys = {key for column in images or () for key in starts_of(column)}
         self._own_keys = set(starts_of(self._leading))
         self._leading_keys = self._own_keys.union(*map(starts_of, alternatives))
         self._keys = self._leading_keys.union(*map(starts_of, columns))
@@ -55,8 +61,9 @@ class SheetReader:
         suffix = path.suffix.lower()
         if suffix not in (*SUFFIXES, ".txt"):
             raise ConfigError(f"{path}: save it as one of {', '.join(SUFFIXES)}.")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ConfigError(f"{path} is over {MAX_FILE_BYTES >> 20} MB. Split it into several files.")
+        limit = MAX_BYTES_WITH_IMAGES if self._image_keys and suffix == ".parquet" else MAX_FILE_BYTES
+        if path.stat().st_size > limit:
+            raise ConfigError(f"{path} is over {limit >> 20:,} MB. Split it into several files.")
         read = {
             ".xlsx": self._workbook,
             ".parquet": self._parquet,
@@ -146,15 +153,17 @@ class SheetReader:
 
     def _under_header(self, path: Path, grid: Grid, start: int) -> Rows:
         header: list[str] = []
+        names: list[str] = []
         unheaded: set[int] = set()
         for number, cells in grid:
             cells = [cell.strip() for cell in cells]
             if number == start:
                 header, keys = cells, [header_key(cell) for cell in cells if cell]
+                names = [header[0] or self._index, *header[1:]]
                 for key in (key for key in keys if keys.count(key) > 1):
                     raise ConfigError(f"{path}, row {number}: two columns are headed '{key}'. Rename one.")
             elif number > start and cells != header:
-                named = list(zip(header, chain(cells, repeat("")), strict=False))
+                named = list(zip(names, chain(cells, repeat("")), strict=False))
                 unheaded.update(column for column, (name, cell) in enumerate(named, 1) if cell and not name)
                 yield number, {name: cell for name, cell in named if name}
         for column in sorted(unheaded):
@@ -169,16 +178,25 @@ class SheetReader:
             try:
                 schema = pl.read_parquet_schema(file)
                 kept = [name for name, kind in schema.items() if not _holds_bytes(kind)]
+                images = [
+                    name for name in schema if name not in kept and header_key(name) in self._image_keys
+                ]
                 file.seek(0)
-                text = pl.read_parquet(file, columns=kept, n_rows=MAX_ROWS + 1).write_json() if kept else "[]"
+                table = pl.read_parquet(file, columns=[*kept, *images], n_rows=MAX_ROWS + 1) if kept else None
+                text = "[]" if table is None else table[kept].write_json()
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise ValueError(error) from None
-        for name in (name for name in schema if name not in kept):
+        for name in (name for name in schema if name not in (*kept, *images)):
             problem = f"{readable_name(path.name)}: column '{name}' holds bytes"
             if header_key(name) in self._keys:
                 raise ConfigError(f"{problem}, and text is needed. Save it as a string column.")
-            self.notes.append(f"{problem}, so it was not read.")
-        return enumerate(parse(text, str(path)), 1)
+            advice = " If they are images, name it in benchmark.columns.images." if self._takes_images else ""
+            self.notes.append(f"{problem}, so it was not read.{advice}")
+        rows = parse(text, str(path))
+        if images and table is not None:
+            for row, cells in zip(rows, table[images].iter_rows(named=True), strict=True):
+                row.update(cells)
+        return enumerate(rows, 1)
 
 
 def _holds_bytes(kind: Any) -> bool:

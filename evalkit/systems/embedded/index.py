@@ -2,6 +2,7 @@
 
 import mmap
 from array import array
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -66,8 +67,14 @@ def _saved_bm25(path: Path) -> Any:
     return bm25s.BM25.load(path, show_progress=False) if any(path.iterdir()) else None
 
 
-def build_index(directory: Path, chunks: Iterable[Passage], language: str = "en") -> None:
-    """Write the chunks and their BM25 model in one pass, without holding them all in memory."""
+def build_index(
+    directory: Path, chunks: Iterable[Passage], language: str = "en", scoped: bool = False
+) -> None:
+    """Write the chunks and their BM25 model in one pass, without holding them all in memory.
+
+    If every search is `scoped`, none needs that model, whose memory grows with the corpus. It is then left
+    for the first search that does.
+    """
     offsets = array("q", [0])
     starts: dict[str, int] = {}
     encode = msgspec.json.Encoder().encode
@@ -81,9 +88,11 @@ def build_index(directory: Path, chunks: Iterable[Passage], language: str = "en"
                     offsets.append(offsets[-1] + file.write(encode(chunk) + b"\n"))
                     yield chunk.text
 
-            model = bm25_model(written(), language)
+            if scoped:
+                deque(written(), maxlen=0)
+            else:
+                _save_bm25(bm25_model(written(), language), _bm25_path(draft, language))
             file.write(b"\n")  # an empty file cannot be mapped
-        _save_bm25(model, _bm25_path(draft, language))
         np.save(draft / "offsets.npy", np.array(offsets))
         write_json(draft / "documents.json", starts)
 

@@ -13,7 +13,7 @@ from evalkit.records import Passage, Question
 from evalkit.store.files import digest
 from evalkit.systems.base import Turn
 from evalkit.systems.citing import citing_request, sources
-from evalkit.text.templates import ENVIRONMENT, question_values, render, template_error
+from evalkit.text.templates import ENVIRONMENT, question_values, render, template_error, with_required_inputs
 
 _MOST_BYTES = 1_000_000
 
@@ -77,6 +77,7 @@ class Prompts:
 
     def _filled(self, question: Question, passages: Sequence[Passage]) -> str:
         values = question_values(question) | {
+            "question": with_required_inputs(question, lambda name: name in self.variables()),
             "prompt": question.prompt,
             "context": "\n\n".join(source.labelled_text for source in sources(passages)),
             "passages": [

@@ -118,7 +118,7 @@ class Embedded(Rerankable, System):
         return self._prompts.fingerprint
 
     def models(self) -> ModelUses:
-        return [(self.role.model, set())] if self.role.task == "answer" else []
+        return [(self.role.model, self.role.modalities)] if self.role.task == "answer" else []
 
     def ingest_models(self) -> ModelUses:
         role = self.role
@@ -263,7 +263,7 @@ class Embedded(Rerankable, System):
             if embedder := self._built.embedder:
                 await embedder.check(has_vectors=bool(stored and stored.is_ready))
             if self.setup.rebuild or stored is None:
-                build_index(directory, self._all_chunks(), self.language)
+                build_index(directory, self._all_chunks(), self.language, self.scoped and self.setup.scoped)
                 self.setup.reader.work["indexes_built"] += 1
             retriever = self._open()
             await retriever.prepare(self.setup.caller)
@@ -335,7 +335,9 @@ class Embedded(Rerankable, System):
         elif role.reranking:
             found = total.add(role.reranking.estimate(question.text, found, turn.caller)).reply
         passages = found.passages if found else None
-        request = self._prompts.request(question, passages or [], turn, role.model)
+        request = self._with_images(
+            self._prompts.request(question, passages or [], turn, role.model), question
+        )
         if passages is None:
             request = replace(request, unseen_chars=self._kept * self.chunk_size)
         total.add(role.model.estimate(request, turn.caller))
@@ -365,9 +367,8 @@ class Embedded(Rerankable, System):
         if isinstance(found, Failure):
             return found
         passages, model = found.passages or [], self.role.model
-        reply = await answer_from(
-            passages, self._prompts.request(question, passages, turn, model), model, turn
-        )
+        request = self._with_images(self._prompts.request(question, passages, turn, model), question)
+        reply = await answer_from(passages, request, model, turn)
         if isinstance(reply, Failure):
             return reply
         return replace(reply, fields=found.fields, latency_s=(reply.latency_s or 0) + (found.latency_s or 0))

@@ -278,6 +278,9 @@ class SurfSense(Live):
                 )
             problems.append(problem)
 
+    def ignores_images(self) -> bool:
+        return True
+
     def has_mended(self, question: Question, failure: Failure) -> bool:
         chat = self._held.connection and self._held.connection.chat
         return _NOT_INGESTED in failure.reason and bool(

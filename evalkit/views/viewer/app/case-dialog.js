@@ -35,7 +35,7 @@ function Picture({ document, page, address, path }) {
   if (isMissing) return html`<p class="note">The picture of ${name} did not fit in this file, and is not at ${path}.</p>`;
   return html`<figure class="page ${isLarge ? "large" : ""}">
     <button type="button" aria-pressed=${isLarge} title="Change its size" onClick=${() => setLarge(!isLarge)}>
-      <img src=${address} alt="The gold page: ${name}" onError=${() => setMissing(true)} />
+      <img src=${address} alt=${page == null ? name : `The gold page: ${name}`} onError=${() => setMissing(true)} />
     </button>
     <figcaption>${name}</figcaption>
   </figure>`;
