@@ -2,8 +2,10 @@
 
 from evalkit.benchmarks.base import Benchmark, corpus_of
 from evalkit.benchmarks.beir import Beir
+from evalkit.benchmarks.crag import Crag
 from evalkit.benchmarks.cure import Cure
 from evalkit.benchmarks.demo import Demo
+from evalkit.benchmarks.frames import Frames
 from evalkit.benchmarks.logs import Logs
 from evalkit.benchmarks.medxpertqa import MedXpertQA
 from evalkit.benchmarks.mirage import Mirage
@@ -14,8 +16,10 @@ from evalkit.benchmarks.table import Table
 __all__ = [
     "Beir",
     "Benchmark",
+    "Crag",
     "Cure",
     "Demo",
+    "Frames",
     "Logs",
     "MMLongBench",
     "MedXpertQA",

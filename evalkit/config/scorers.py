@@ -11,8 +11,9 @@ from evalkit.engine.settings import Scenario
 from evalkit.errors import ConfigError, suggest
 from evalkit.plugins import import_object, wrong_result
 from evalkit.records import Metric
-from evalkit.scoring import Scorer
+from evalkit.scoring import Correctness, Scorer
 from evalkit.scoring.checks import Checks
+from evalkit.scoring.crag import CragRules, JudgedCragRules
 from evalkit.scoring.exact import ContainsAnswer, ExactMatch
 from evalkit.scoring.function import FunctionMetric
 from evalkit.scoring.pairwise import PREFERENCE, Pairwise
@@ -56,6 +57,17 @@ def _without_replaced(scorers: list[Scorer]) -> list[Scorer]:
     return [s for s in scorers if not (isinstance(s, ExactMatch) and taken & s.metrics().keys())]
 
 
+def _with_judged_rules(scorers: list[Scorer]) -> list[Scorer]:
+    """Under CRAG's rules, the judge of correctness is asked only about the replies that they leave undecided."""
+    if not any(isinstance(scorer, CragRules) for scorer in scorers) or Correctness not in map(type, scorers):
+        return scorers
+    return [
+        JudgedCragRules(**dict(scorer)) if isinstance(scorer, CragRules) else scorer
+        for scorer in scorers
+        if type(scorer) is not Correctness
+    ]
+
+
 def configured_scorers(
     benchmark: Benchmark, scenario: Scenario, judge: Mapping[str, Any], bases: Sequence[Path]
 ) -> Iterator[Scorer]:
@@ -70,6 +82,7 @@ def configured_scorers(
     ):
         named = ((name, section) for name, section in sections.items() if section is not None)
         scorers += [_scorer(name, section, f"{where}.{name}", bases) for name, section in named]
+    scorers = _with_judged_rules(scorers)
     for key in ("metric", "retrieval_metric"):
         name = getattr(benchmark, key) or ""
         is_dotted = (
@@ -127,7 +140,7 @@ def primary_metric(
     if not metrics:
         raise ConfigError(f"Benchmark {benchmark.name} has no scorer for scenario {scenario.name}.")
     key = "metric" if has_answers else "retrieval_metric"
-    usual = None if has_answers else benchmark.usual_retrieval_metric()
+    usual = benchmark.usual_metric() if has_answers else benchmark.usual_retrieval_metric()
     if PREFERENCE in metrics and metrics[PREFERENCE].rivals:
         usual = PREFERENCE
     name = getattr(benchmark, key) or (usual if usual and usual in metrics else next(iter(metrics)))

@@ -4,6 +4,7 @@ from evalkit.scoring.audit import JudgedAudit, RuleAudit
 from evalkit.scoring.base import Scorer
 from evalkit.scoring.candidates import SameCandidates
 from evalkit.scoring.choices import MirageOfficial, MultipleChoice
+from evalkit.scoring.crag import CragRules
 from evalkit.scoring.diagnosis import Diagnosis
 from evalkit.scoring.evidence import Evidence
 from evalkit.scoring.exact import ExactMatch
@@ -17,6 +18,7 @@ from evalkit.scoring.squad import SquadRules
 
 __all__ = [
     "Correctness",
+    "CragRules",
     "Diagnosis",
     "Evidence",
     "ExactMatch",

@@ -48,7 +48,17 @@ class ExactMatch(Scorer):
     async def prepare(self) -> None:
         free_text = (case for case in self.setup.cases if case.gold.answers and not case.question.options)
         lengths = [min(len(answer.split()) for answer in case.gold.answers) for case in free_text]
-        if self.setup.primary == "accuracy" and lengths and median(lengths) >= _WORDS_OF_A_SENTENCE:
+        if self.setup.primary != "accuracy":
+            return
+        if self.setup.benchmark.usual_metric() == "judge_accuracy":
+            self.setup.warn(
+                Caution(
+                    "The benchmark's authors have a model judge each reply. accuracy wants the answer word for word, "
+                    "so it is lower, and not comparable with their figures. "
+                    "Add judge=correctness, and read judge_accuracy."
+                )
+            )
+        elif lengths and median(lengths) >= _WORDS_OF_A_SENTENCE:
             self.setup.warn(
                 Caution(
                     "The accepted answers are sentences, which accuracy wants word for word. "

@@ -70,7 +70,7 @@ def _span(cell: Tag, name: str) -> int:
 
 
 class _Walker:
-    def __init__(self, page: PageBuilder, folder: Path) -> None:
+    def __init__(self, page: PageBuilder, folder: Path | None) -> None:
         self._page, self._folder = page, folder
         self._pieces: list[str] = []  # of the block that is being read
         self._add: Callable[[str], None] = page.paragraph
@@ -154,6 +154,8 @@ class _Walker:
         try:
             if source.startswith("data:"):
                 return base64.b64decode(source.partition(",")[2])
+            if self._folder is None:
+                return None
             path = (self._folder / unquote(re.split("[?#]", source)[0])).resolve()
             return path.read_bytes() if path.is_relative_to(self._folder) and path.is_file() else None
         except (binascii.Error, ValueError, OSError):
@@ -168,19 +170,35 @@ def _is_layout(table: Tag) -> bool:
 
 def read_page(path: Path, ingest: Ingest, pictures: Path) -> Page:
     encoding, text = html_to_unicode(None, path.read_bytes())
-    with warnings.catch_warnings(action="ignore"):
-        soup = BeautifulSoup(text, "lxml")
-    remove_menus(soup)
     page = PageBuilder(ingest, pictures)
     if "\ufffd" in text:
         page.leave_out(f"characters that are not {encoding}, so save it as UTF-8")
+    return _filled(page, _parsed(text), path.parent.resolve())
+
+
+def text_of_html(html: str | bytes, without: str = "") -> str:
+    """A web page's text and tables as Markdown, without the elements that the CSS selector `without` finds."""
+    soup = _parsed(html if isinstance(html, str) else html_to_unicode(None, html)[1])
+    for element in soup.select(without) if without else ():
+        element.extract()
+    return _filled(PageBuilder(Ingest(), Path()), soup, None).text.strip()  # this ingest saves no picture
+
+
+def _parsed(html: str) -> BeautifulSoup:
+    with warnings.catch_warnings(action="ignore"):
+        return BeautifulSoup(html, "lxml")
+
+
+def _filled(page: PageBuilder, soup: BeautifulSoup, folder: Path | None) -> Page:
+    """Add the page's content. Its pictures are looked for in `folder`."""
+    remove_menus(soup)
     title, first = (
         one_line(found.get_text()) if (found := soup.select_one(name)) else ""
         for name in (":not(svg) > title", "h1")
     )
     if title != first:
         page.heading(1, title)
-    walker = _Walker(page, path.parent.resolve())
+    walker = _Walker(page, folder)
     walker.walk(soup)
     walker.end_block()
     return page.page()

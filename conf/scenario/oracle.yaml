@@ -1,0 +1,4 @@
+# The model, handed the gold evidence.
+name: oracle
+arms:
+  oracle: {context: evidence}
