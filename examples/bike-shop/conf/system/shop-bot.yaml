@@ -1,0 +1,3 @@
+# The shop's bot, as a Python function.
+defaults: [function]
+function: bot:answer
