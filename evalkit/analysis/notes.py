@@ -60,7 +60,10 @@ def _doubts_of_arm(name: str, arm: ArmSummary, primary: str, may_lack_it: bool) 
     if arm.retrieval and arm.retrieval.same_for_nearly_all:
         yield f"{name} returns the same documents for nearly every query. Does its search get the query?"
     if not arm.metrics[primary].n_with_failures and arm.answered and not may_lack_it:
-        yield f"{name}: {primary} applies to none of its replies."
+        yield (
+            f"{name}: {primary} applies to none of its replies. Choose another benchmark.metric; checks, a function "
+            "of yours and judge=faithfulness need no gold answers."
+        )
 
 
 def _caveats(entries: list[Entry]) -> Iterator[str]:

@@ -74,16 +74,22 @@ def slice_members(cases: list[Case]) -> dict[str, dict[str, list[int]]]:
 
 
 def _origins(cases: list[Case]) -> tuple[np.ndarray | None, str]:
-    """A number for the document, conversation or cluster that each case came from, and which of those it is."""
+    """For each case, the documents, conversation or cluster that it came from; and which of those they are."""
     if any(case.cluster and case.cluster != "|".join(case.question.scope) for case in cases):
         are_conversations = all(case.cluster == case.question.conversation for case in cases)
-        return cluster_codes(cases), "conversation" if are_conversations else "cluster"
+        clusters = ((case.cluster or (case.id,),) for case in cases)
+        return np.fromiter(clusters, object), "conversation" if are_conversations else "cluster"
     is_scoped = any(case.question.scope for case in cases)
     if not (is_scoped or any(case.gold.documents for case in cases)):
         return None, ""
-    found = codes([case.question.scope or case.evidence_documents or case.id for case in cases])
+    found = np.fromiter((tuple(case.question.scope or case.evidence_documents) for case in cases), object)
     # In a large collection a few queries share a relevant document by chance.
-    return found if is_scoped or 2 * (found.max() + 1) <= len(cases) else None, "document"
+    return found if is_scoped or 2 * _distinct(found) <= len(cases) else None, "document"
+
+
+def _distinct(origins: np.ndarray) -> int:
+    """The number of different origins, in which each case that has none counts as its own."""
+    return len({origin or position for position, origin in enumerate(origins)})
 
 
 @dataclass(frozen=True)
@@ -136,9 +142,9 @@ class Sample:
         """What a result is limited to, such as "these 4 documents", if its cases share them and are not clustered."""
         if clusters is not None or self.origins is None:
             return None
-        count = len(np.unique(self.origins[kept]))
-        if count == kept.sum():
+        if _distinct(self.origins[kept]) == kept.sum():
             return None
+        count = len({name for origin in self.origins[kept] for name in origin})
         return f"this {self.origin_name}" if count == 1 else f"these {count:,} {self.origin_name}s"
 
     def mean_of(self, kept: np.ndarray) -> str | UnsetType:

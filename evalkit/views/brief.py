@@ -86,7 +86,8 @@ def _table(table: Table, room: int, width: int, keeps_last_rows: bool) -> list[s
     names, *others = column_widths([header, *body])
     while len(others) > 1 and line_width([min(names, _NAME_WIDTH), *others]) > width:
         others.pop()
-    left_out = header[len(others) + 1 :]
+    columns = header[len(others) + 1 :]
+    left_out = [f"the column{'s' if columns[1:] else ''} {', '.join(columns)}"] if columns else []
     note = wrapped(f"({table.note})", width) if table.note else []
     if len(note) > room - 2 - min(len(body), _FEWEST_TABLE_LINES):
         note = []
@@ -96,5 +97,5 @@ def _table(table: Table, room: int, width: int, keeps_last_rows: bool) -> list[s
         body = body[len(body) - kept :] if keeps_last_rows else body[:kept]
     names = max(4, width - line_width([0, *others]))
     lines = aligned([[cut_middle(row[0], names), *row[1 : len(others) + 1]] for row in (header, *body)])
-    rest = [f"No room for {', '.join(left_out)}."] if left_out else []
+    rest = [f"No room for {' and '.join(left_out)}."] if left_out else []
     return [cut(line, width) for line in (*lines, *rest, *note)]

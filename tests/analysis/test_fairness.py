@@ -268,3 +268,13 @@ def test_runs_under_different_judges_are_ranked_apart(run, router):
     ran = run("-m", *single(["A"] * 3), *judged)
     assert [board["judge"] for board in ran.report["leaderboards"]] == ["openai/gpt-5", "openai/gpt-5.4-mini"]
     assert ran.report["comparisons"] == [] and "not paired" in ran.out
+
+
+def test_a_verdict_counts_each_document_once(run):
+    """A case with no document adds none, and one with two adds no third."""
+    arguments = versus(["B"] * 40, ["A"] * 40)
+    files = ["a.pdf", "b.pdf", "a.pdf, b.pdf", "a.pdf", ""]
+    rows = read_lines("questions.jsonl")
+    write_lines("questions.jsonl", (row | {"file": files[n % 5]} for n, row in enumerate(rows)))
+    ran = run(*arguments, "benchmark.columns.documents=file")
+    assert ran.report["comparisons"][0]["limited_to"] == "these 2 documents"
