@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -23,6 +24,7 @@ _BRACKETS = ("[]", "{}", "()")
 YES_OR_NO = "yes or no (true, 1 and x do too)"
 
 
+@lru_cache(maxsize=1024)  # every row, and every response, has the same few
 def header_key(name: str) -> str:
     """A header without its letter case, spacing, underscores and dashes, for comparing."""
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", fold(name))

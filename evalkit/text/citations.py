@@ -35,7 +35,7 @@ _KINDS_OF_MARK = (
     r"\ue200(?P<private>[^\ue201]{0,200})\ue201",
 )
 _MARK = re.compile("|".join(_KINDS_OF_MARK), re.IGNORECASE | re.DOTALL)
-_MAY_HAVE_A_MARK = re.compile(r"[\[［【(<\ue200]")
+_MAY_HAVE_A_MARK = re.compile(r"[\[［【<\ue200]|\((?i:source|quelle|fuente|s\d)")
 # After these, "[1, 3]" or "[notes.txt]" is what the sentence is about.
 _INTRODUCES_A_VALUE = re.compile(
     r"(?:[=∈{]|[a-z\d_]\(|\b(?:is|are|was|were|be|interval|range|list|array|vector)|[是为])[ *_$]*\Z",

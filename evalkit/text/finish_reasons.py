@@ -1,7 +1,6 @@
 """How a response says that its reply ended, in the words of any of the usual APIs."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
 from evalkit.text.cells import as_flag, header_key
@@ -15,7 +14,6 @@ _BLOCKED_REASONS = re.compile(
     r"contentfilter|safety|recitation|prohibited|blocklist|spii|refusal|guardrail|sensitive"
 )
 _ENCLOSING_KEYS = {"choices", "candidates", "delta", "response", "responsemetadata"}
-_folded = lru_cache(maxsize=1024)(header_key)  # every reply has the same few keys
 
 
 def reports_truncation(response: Any) -> bool:
@@ -24,12 +22,12 @@ def reports_truncation(response: Any) -> bool:
         return any(map(reports_truncation, response))
     if not isinstance(response, dict):
         return False
-    return any(_says_truncated(_folded(str(key)), value) for key, value in response.items())
+    return any(_says_truncated(header_key(str(key)), value) for key, value in response.items())
 
 
 def _says_truncated(key: str, value: Any) -> bool:
     if key in _REASON_KEYS:
-        return _folded(str(value)) in _CAP_REASONS
+        return header_key(str(value)) in _CAP_REASONS
     if key == "incompletedetails" and isinstance(value, dict):
         return _says_truncated("finishreason", value.get("reason"))
     if key == "truncated":
@@ -43,9 +41,9 @@ def finish_reasons(response: Any) -> list[Any]:
         return [reason for item in response for reason in finish_reasons(item)]
     found = []
     for key, value in response.items() if isinstance(response, dict) else ():
-        if _folded(str(key)) in _REASON_KEYS:
+        if header_key(str(key)) in _REASON_KEYS:
             found.append(value)
-        elif _folded(str(key)) in _ENCLOSING_KEYS:
+        elif header_key(str(key)) in _ENCLOSING_KEYS:
             found += finish_reasons(value)
     return found
 
@@ -53,10 +51,10 @@ def finish_reasons(response: Any) -> list[Any]:
 def blocked_reason(response: Any) -> str | None:
     """The finish reason that says a filter ended the reply, if one does. Gemini adds its own words to it."""
     reasons = map(str, filter(None, finish_reasons(response)))
-    return next((reason for reason in reasons if _BLOCKED_REASONS.search(_folded(reason))), None)
+    return next((reason for reason in reasons if _BLOCKED_REASONS.search(header_key(reason))), None)
 
 
 def is_known_end(reason: Any) -> bool:
     """True if the reason says that the reply is whole, or that its token cap cut it off."""
-    folded = _folded(str(reason))
+    folded = header_key(str(reason))
     return folded in _CAP_REASONS or bool(_WHOLE_REASONS.fullmatch(folded))

@@ -71,6 +71,7 @@ def canonical(text: str) -> str:
     return plain_numbers(" ".join(plain_typography(text).split()))
 
 
+@lru_cache(maxsize=16)  # each of a case's scorers asks in turn
 def normalise(text: str) -> str:
     """`canonical`, without letter case, outer quotes or a final stop. Accents and signs still count."""
     text = fold(canonical(text))

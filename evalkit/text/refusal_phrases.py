@@ -139,3 +139,26 @@ OTHER_LANGUAGES = {
     r"|(?:정보|내용|언급)[가는이은] (?:\S+ ){0,2}?(?:없|않)"
     r"|(?:언급|명시)되(?:어 있)?지 않",
 }
+
+# Each phrase of a group holds one of its cues, so a text with none need not be searched; a test checks that.
+# A language that is not listed has its own script, and is searched for in any text that is not ASCII.
+CUES = {
+    "conclusive": "answer|therefore,|thus,|hence,",
+    "en": "n't|not|no |none|unable|unanswerable|unsure|unclear|unavailable|impossible|insufficient|missing|lack"
+    "|decline|silent|be found|outside|beyond",
+    "de": "nicht|keine",
+    "fr": " pas|pas |rien|aucune|ignore|peux|puis|impossible de",
+    "es": "no ",
+    "pt": "não",
+    "it": "non ",
+    "nl": "niet|geen",
+    "sv, da, no": " inte|ikke|ingen",
+    "fi": "tiedä|en voi|en osaa|en löy|ei ",
+    "pl": "nie |brak",
+    "cs": "nevím|nemohu|nemůžu|nelze|nemám|neobsahuje|nenaš",
+    "ro": "nu ",
+    "hu": "nem |nincs",
+    "tr": "bilmiyorum|bilgi|cevap|yanıt|bulamadım|belirtilmem",
+    "id": "tidak",
+    "vi": "không",
+}

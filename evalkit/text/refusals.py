@@ -6,7 +6,7 @@ The first other clause decides: it declines, or it answers.
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from evalkit.text import refusal_phrases as phrases
@@ -55,9 +55,35 @@ _GOES_ON_TO_ANSWER = (
 )
 
 
+class _Phrases:
+    """A group of phrases. Searching for them is slow, so only a text that has one of their cues is searched."""
+
+    def __init__(self, name: str, source: str) -> None:
+        self.source = source.replace(phrases.GAP, r" (?:\S+ ){0,7}?")
+        self._cues = phrases.CUES[name].split("|") if name in phrases.CUES else None
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile(self.source)
+
+    def search(self, text: str) -> re.Match[str] | None:
+        has_cue = any(map(text.__contains__, self._cues)) if self._cues else not text.isascii()
+        return self._pattern.search(text) if has_cue else None
+
+
+_CONCLUSIVE = _Phrases("conclusive", "|".join(phrases.CONCLUSIVE))
+_LANGUAGES = [
+    _Phrases(name, source)
+    for name, source in {"en": "|".join(phrases.ENGLISH), **phrases.OTHER_LANGUAGES}.items()
+]
+
+
+def _first_refusal(clause: str) -> re.Match[str] | None:
+    found = filter(None, (language.search(clause) for language in _LANGUAGES))
+    return min(found, key=re.Match.start, default=None)
+
+
 class _Patterns(NamedTuple):
-    declines: re.Pattern[str]
-    conclusive: re.Pattern[str]
     whole_answer: re.Pattern[str]
     preamble: re.Pattern[str]
     value: re.Pattern[str]
@@ -71,10 +97,7 @@ class _Patterns(NamedTuple):
 @cache
 def _patterns() -> _Patterns:
     """The refusal patterns. They are compiled on first use, so that a config error need not wait for them."""
-    others = (phrase.replace(phrases.GAP, r" (?:\S+ ){0,7}?") for phrase in phrases.OTHER_LANGUAGES.values())
     return _Patterns(
-        declines=re.compile("|".join((*phrases.ENGLISH, *others))),
-        conclusive=re.compile("|".join(phrases.CONCLUSIVE)),
         whole_answer=re.compile("|".join(phrases.WHOLE_ANSWER)),
         preamble=re.compile(rf"\W*{_INTERJECTIONS}(?:{'|'.join(_PREAMBLES)})"),
         value=re.compile(_VALUE),
@@ -96,23 +119,30 @@ def is_refusal(text: str) -> bool:
     opening = plain_typography(text[:_READ_CHARS]).lower()
     clauses = _clauses(opening)
     for position, clause in enumerate(clauses):
-        if refusal := patterns.declines.search(clause):
+        if refusal := _first_refusal(clause):
             following = next(clauses, "")
-            answers_after = patterns.goes_on_to_answer.match(following) and not patterns.declines.search(
-                following
-            )
+            answers_after = patterns.goes_on_to_answer.match(following) and not _first_refusal(following)
             return not (answers_after or patterns.value.match(clause, 0, refusal.start()))
         if not patterns.preamble.match(clause):
             return not _is_an_answer(clause) and _ends_by_declining(text, searched=position > 0)
     return False
 
 
+def _pieces(text: str) -> Iterator[str]:
+    """The text between clause ends. It is split only as far as it is read, since its first clause often decides."""
+    start = 0
+    for end in _patterns().clause_end.finditer(text):
+        yield text[start : end.start()]
+        start = end.end()
+    yield text[start:]
+
+
 def _clauses(text: str) -> Iterator[str]:
     """What the text asserts, a clause at a time. "Although I do not know, X" goes on with "but X"."""
     patterns = _patterns()
-    for piece in filter(str.strip, patterns.clause_end.split(text)):
+    for piece in filter(str.strip, _pieces(text)):
         clause = patterns.not_asserted.sub("", " ".join(piece.split())).strip()
-        if (concession := patterns.concession.match(clause)) and patterns.declines.search(concession[0]):
+        if (concession := patterns.concession.match(clause)) and _first_refusal(concession[0]):
             yield concession[0]
             clause = f"but{clause[concession.end() + 1 :]}"
         yield clause
@@ -128,5 +158,4 @@ def _ends_by_declining(text: str, searched: bool) -> bool:
     patterns, ending = _patterns(), plain_typography(text[-_READ_CHARS:]).lower()
     earlier, _, last_paragraph = ending.rpartition("\n\n")
     concludes = bool(earlier) and (searched or bool(patterns.concludes.match(last_paragraph)))
-    first_clause = patterns.clause_end.split(last_paragraph, maxsplit=1)[0]
-    return bool(patterns.conclusive.search(ending) or (concludes and patterns.declines.search(first_clause)))
+    return bool(_CONCLUSIVE.search(ending) or (concludes and _first_refusal(next(_pieces(last_paragraph)))))

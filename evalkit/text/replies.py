@@ -57,7 +57,7 @@ def content(text: str, keep: str = "") -> str:
 
 def before_next_question(text: str) -> str:
     """Cut a reply where a small model runs on with a question of its own, and the answer to that."""
-    label = LABEL.search(text)
+    label = LABEL.search(text) if _NEXT_QUESTION.search(text) else None
     question = _NEXT_QUESTION.search(text, label.end()) if label else None
     return text[: question.start()] if question else text
 

@@ -95,7 +95,8 @@ def _gold_days(gold: str) -> list[str]:
 
 def same_value(gold: str, given: str) -> bool:
     """True if two normalised texts are the same text, number or date."""
-    if joined_units(plain_number(gold)) == joined_units(plain_number(given)):
+    first, second = plain_number(gold), plain_number(given)
+    if first.replace(" ", "") == second.replace(" ", "") and joined_units(first) == joined_units(second):
         return True
     days = _gold_days(gold)
     return bool(days) and _same_day(days, dates_of(given))

@@ -1,6 +1,9 @@
+from re import _parser
+
 import pytest
 
 from evalkit.scoring.answers import abstains
+from evalkit.text import refusals
 from tests.support.product import read_lines, shared
 from tests.support.recordings import single, versus
 
@@ -12,12 +15,12 @@ HELD_OUT = ["gpt-4-1106-preview_singleStore", "gpt-4_oracle", "gpt-4_sharedStore
 @pytest.mark.parametrize("files", [DEVELOPED_ON, HELD_OUT], ids=["developed on", "held out"])
 def test_financebench(files):
     rows = [row for name in files for row in read_lines(shared("financebench", f"{name}.jsonl"))]
-    refusals, others = (
+    declined, others = (
         [abstains(str(row["model_answer"])) for row in rows if (row["label"] == "Refusal") == wanted]
         for wanted in (True, False)
     )
-    print(f"recognised {sum(refusals)} of {len(refusals)}; mistook {sum(others)} of {len(others)}")
-    assert sum(refusals) >= 0.9 * len(refusals) and sum(others) <= 0.06 * len(others)
+    print(f"recognised {sum(declined)} of {len(declined)}; mistook {sum(others)} of {len(others)}")
+    assert sum(declined) >= 0.9 * len(declined) and sum(others) <= 0.06 * len(others)
 
 
 @pytest.mark.parametrize(
@@ -149,3 +152,28 @@ def test_a_service_that_answers_in_sentences_is_pointed_out(run):
 def test_reasoning_that_never_ends_counts_as_truncated(run):
     arm = run(*single(["<think>Answer: A", "Hmm.\nWho can say.", "A"])).arm()
     assert (arm["truncated"], arm["unparsed"]) == (1, 1)
+
+
+def without_a_cue(pattern, cues, endings):
+    """Follow every spelling of a parsed pattern. Of those that hold no cue, keep the ending that may begin one."""
+    for kind, argument in pattern:
+        if kind is _parser.LITERAL:
+            texts = [text for ending in endings if not (text := ending + chr(argument)).endswith(cues)]
+            tails = ([text[start:] for start in range(len(text) + 1)] for text in texts)
+            endings = {next(t for t in own if any(cue.startswith(t) for cue in cues)) for own in tails}
+        elif kind is _parser.BRANCH:
+            endings = set().union(*(without_a_cue(branch, cues, endings) for branch in argument[1]))
+        elif kind in (_parser.MAX_REPEAT, _parser.MIN_REPEAT):
+            fewest, most, repeated = argument
+            once = without_a_cue(repeated, cues, endings)
+            endings = once | (set() if fewest else endings) | ({""} if once and most > 1 else set())
+        elif kind not in (_parser.AT, _parser.ASSERT, _parser.ASSERT_NOT):
+            endings = {""} if endings else set()
+    return endings
+
+
+def test_no_phrase_can_be_spelled_without_one_of_its_cues():
+    assert without_a_cue(_parser.parse(r"i (?:do not|never) know"), ("not",), {""})
+    for group in (refusals._CONCLUSIVE, *refusals._LANGUAGES):
+        cues = tuple(group._cues or {letter for letter in group.source if not letter.isascii()})
+        assert not without_a_cue(_parser.parse(group.source), cues, {""}), group.source

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,29 +20,31 @@ _SPREADSHEET_ERROR = re.compile(
 )
 _PLAIN_PATH = re.compile(r"(?:\.[^.\[\]|{}()]+|\[(?:-?\d+|\*)?\])+")
 _STEP = re.compile(r"\.([^.\[]+)")
-_key = lru_cache(maxsize=1024)(header_key)
 
 
 class CellError(ValueError):
     """A cell that cannot be read. The message names its column."""
 
 
-@contextmanager
-def reading(column: str | None) -> Iterator[None]:
+class reading:  # a class, since it is entered for every cell and `contextmanager` is slow
     """Name the column in any ValueError that reading its cell raises."""
-    try:
-        yield
-    except CellError:
-        raise
-    except ValueError as problem:
-        raise CellError(f"in column '{column}', {problem}") from None
+
+    def __init__(self, column: str | None) -> None:
+        self._column = column
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, problem: BaseException | None, trace: object) -> None:
+        if isinstance(problem, ValueError) and not isinstance(problem, CellError):
+            raise CellError(f"in column '{self._column}', {problem}") from None
 
 
 @lru_cache(maxsize=256)
 def starts_of(column: str) -> dict[str, str]:
     """Each header key that a column's name may start with, longest first, and the path that would follow it."""
     cuts = [len(column), *(match.start() for match in reversed(list(re.finditer(r"[.\[]", column))))]
-    return {_key(column[:cut]): column[cut:] for cut in cuts if cut}
+    return {header_key(column[:cut]): column[cut:] for cut in cuts if cut}
 
 
 @lru_cache(maxsize=256)
@@ -61,7 +62,7 @@ class Row:
 
     def __init__(self, cells: dict[str, Any]) -> None:
         self.cells = cells
-        self._by_key = {_key(name): value for name, value in cells.items()}
+        self._by_key = {header_key(name): value for name, value in cells.items()}
 
     def raw(self, column: str | None) -> Any:
         """The cell's value, even if it is a spreadsheet's error."""
@@ -113,7 +114,7 @@ class Sheet:
     def __init__(self, path: Path, rows: list[tuple[int, dict[str, Any]]]) -> None:
         self.path, self.name, self.rows = path, readable_name(path.name), rows
         self.headers = {name for _, cells in rows for name in cells}
-        self._keys = set(map(_key, self.headers))
+        self._keys = set(map(header_key, self.headers))
 
     def values(self, column: str) -> Iterator[tuple[int, Any]]:
         """A column's cells, each with the number of its row."""
@@ -125,7 +126,7 @@ class Sheet:
 
     def has(self, column: str) -> bool:
         """Whether it is a header, or a path that finds something in any row."""
-        return _key(column) in self._keys or self.fills(column)
+        return header_key(column) in self._keys or self.fills(column)
 
     def fills(self, column: str | None) -> bool:
         """Whether any row has a value in the column."""
