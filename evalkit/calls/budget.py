@@ -97,6 +97,11 @@ class Budget:
         with suppress(OSError):  # the lease then stands, and the next write stops the run
             self._lease(None)
 
+    def is_far_from_cap(self, bound: float) -> bool:
+        """True if half of the cap would still be free, with this bound set aside too."""
+        taken = self._others.gone + self._others.held + self.gone_usd + self._held
+        return taken + self.scaled(bound) <= self.cap_usd / 2
+
     @property
     def is_reached(self) -> bool:
         return self._refused_usd is not None

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalkit.benchmarks.base import Loading
@@ -47,6 +47,8 @@ class Job:
     alignment: Alignment
     evidence: dict[str, list[Passage]]  # by case; `preparation.prepare_scoring` fills it for an oracle arm
     quote_pages: dict[str, list[tuple[str, int]]]  # by case: the documents and pages of its quotes
+    # Under a budget: the most that the plan expects a repeat of a conversation to cost, by its first case.
+    planned_bounds: dict[str, float] = field(default_factory=dict)
 
     @property
     def conversations(self) -> Iterator[Conversation]:

@@ -59,12 +59,17 @@ async def _estimate_arm(job: Job, arm: RunningArm, asking: bool) -> tuple[Estima
     answers, judging = Estimate(), Estimate()
     for conversation in job.conversations:
         job.session.raise_if_stopped()
+        bound = 0.0
         for repeat in range(job.state.repeats):
             if job.answers.is_settled(arm, conversation, repeat):
                 answers.paid += sum(map(arm.applies_to, conversation))
             unit_answers, unit_judging = await estimate_unit(job, arm, conversation, repeat, asking)
             answers.add(unit_answers)
             judging.add(unit_judging)
+            bound = max(bound, unit_answers.bound_usd + unit_judging.bound_usd)
+        if job.session.budget:
+            first = conversation[0].id
+            job.planned_bounds[first] = job.planned_bounds.get(first, 0.0) + bound
     return answers, judging
 
 

@@ -108,14 +108,20 @@ class Scheduler:
         job = self._job
         job.session.raise_if_stopped()
         # The whole unit is reserved at once, so that a budget stops the arms evenly.
-        bound = (
-            (await self._estimate(conversation, repeat, ask=True)).bound_usd if job.session.budget else 0.0
-        )
-        async with job.session.reserve(bound) as reservation:
+        async with job.session.reserve(await self._bound(conversation, repeat)) as reservation:
             await job.session.run_steps(
                 self._dependents[None], partial(self._ask_arm, conversation, repeat, reservation)
             )
             await self._score(conversation, repeat, reservation)
+
+    async def _bound(self, conversation: Conversation, repeat: int) -> float:
+        """What to reserve for a unit. The plan's figure may be out of date, so it serves only far from the cap."""
+        session, planned = self._job.session, self._job.planned_bounds.get(conversation[0].id)
+        if session.budget is None:
+            return 0.0
+        if planned is not None and not session.batch and session.budget.is_far_from_cap(planned):
+            return planned
+        return (await self._estimate(conversation, repeat, ask=True)).bound_usd
 
     async def _ask_arm(
         self, conversation: Conversation, repeat: int, reservation: Reservation | None, arm: RunningArm
