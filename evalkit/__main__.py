@@ -11,6 +11,8 @@ def program() -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Otherwise each of NumPy's idle threads spins for a tenth of a second before it sleeps.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    # Otherwise Polars keeps the memory of each table that it has finished with, beside that of the next.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
     from evalkit.cli import main
 
     status = main()

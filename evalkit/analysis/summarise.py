@@ -117,8 +117,9 @@ def _pairwise(run: Run, samples: Samples, comparisons: list[Comparison]) -> Pref
 def _arm(run: Run, samples: Samples, name: str, answers: list[Entry]) -> ArmSummary:
     state, arm, table = run.state, run.state.arms[name], samples.tables[name]
     statuses = Counter(table["status"].to_list())
-    own = {metric: samples.of(name, metric) for metric in state.metrics}
-    figures, primary = {metric: sample.figure() for metric, sample in own.items()}, own[state.primary]
+    reported = [m for m in state.metrics if table[m].count() or m in (state.primary, *arm.withheld)]
+    figures = {metric: samples.of(name, metric).figure() for metric in reported}
+    primary = samples.of(name, state.primary)
     replies = [entry.reply for entry in answers if entry.reply]
     spending = total(row for row in run.spending if row.arm == name)
     usage = arm_usage(

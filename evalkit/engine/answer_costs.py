@@ -15,7 +15,7 @@ def with_all_costs(outcome: Reply | Failure, caller: Caller) -> Reply | Failure:
     calls = caller.replies
     if isinstance(outcome, Failure):
         return outcome
-    if calls and outcome.priced_by is None:
+    if calls and calls[-1].priced_by and outcome.priced_by is None:
         outcome = replace(outcome, priced_by=calls[-1].priced_by)
     if any(reply.batched for reply in calls):  # any time that the system measured is mostly the wait
         outcome = replace(outcome, batched=True, latency_s=None)

@@ -139,6 +139,7 @@ class _Stages:
             dataset = self._load()  # outside the event loop, so that Ctrl-C ends a download at once
             cases, outcomes = run_async(self._run(dataset, journal, attempts))
         scores, spending = score_table(self.state, cases, outcomes), list(attempts.by_arm().values())
+        outcomes.clear()  # the table has them now, in far less memory
         run = Run(folder.path, self.state, cases, journal.entries, scores, spending)
         folder.write_results(run)
         is_searching = self.state.trial == "search"

@@ -31,8 +31,8 @@ class Pages(Scorer):
         if beyond := [
             f"page {page} in case {case.id}"
             for case in self.setup.cases
+            if case.gold.pages and not case.gold.unanswerable
             for page in sorted(set(case.gold.pages) - self._findable(case))
-            if not case.gold.unanswerable
         ]:
             self.setup.warn(
                 Caution(
@@ -53,9 +53,9 @@ class Pages(Scorer):
         return {name: {"passage documents", "passage pages"} for name in self.metrics()}
 
     def score(self, case: Case, reply: Reply) -> Scores:
-        documents, wanted = case.evidence_documents, self._findable(case)
-        if reply.passages is None or not wanted or case.gold.unanswerable:
+        if reply.passages is None or case.gold.unanswerable or not (wanted := self._findable(case)):
             return {}
+        documents = case.evidence_documents
         ranked = list(dict.fromkeys((p.document, p.page) for p in reply.passages if p.page is not None))
         scores = {}
         for k in self.k:

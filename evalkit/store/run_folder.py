@@ -12,7 +12,7 @@ from msgspec import Struct
 from evalkit.errors import ConfigError, DamagedFile
 from evalkit.records import Case, Entry
 from evalkit.store.attempts import AttemptLog, Spending, write_spending
-from evalkit.store.files import file_lock, read_json, staged, write_file, write_json
+from evalkit.store.files import file_lock, read_json, staged, write_json
 from evalkit.store.journal import Journal, read_entries
 from evalkit.store.state import State, check_format
 
@@ -142,7 +142,9 @@ class RunFolder:
 
     def write_results(self, run: Run) -> None:
         """Write a run's cases, scores and state. Its journal is there already."""
-        write_file(self.cases, msgspec.json.Encoder().encode_lines(run.cases))
+        encode = msgspec.json.Encoder().encode
+        with staged(self.cases) as draft, draft.open("wb") as file:
+            file.writelines(encode(case) + b"\n" for case in run.cases)
         with staged(self.scores) as draft, draft.open("wb") as file:
             run.scores.write_parquet(file)
         self.write_state(run.state)

@@ -44,16 +44,19 @@ def score_table(state: State, cases: list[Case], outcomes: Outcomes) -> "pl.Data
     """Lay the outcomes out by case, then arm, then repeat. Those that are missing are `pending`."""
     import polars as pl
 
-    keys = [(case, arm, repeat) for case in cases for arm in state.arms for repeat in range(state.repeats)]
-    rows = [outcomes.get((case.id, repeat), {}).get(arm, PENDING) for case, arm, repeat in keys]
+    turns = [(arm, repeat) for arm in state.arms for repeat in range(state.repeats)]
+    rows = [outcomes.get((case.id, repeat), {}).get(arm, PENDING) for case in cases for arm, repeat in turns]
+    scored = {metric for row in rows for metric in row.scores}
+    # Columns with no value share these, and so take no memory.
+    no_numbers, no_texts = (pl.Series(dtype=kind).clear(len(rows)) for kind in (pl.Float64, pl.String))
     columns: dict[str, pl.Series] = {}
 
     def add(name: str, values: list[Any], dtype: Any = pl.String) -> None:
         columns[name] = pl.Series(name, values, dtype)
 
-    add("case", [case.id for case, _, _ in keys])
-    add("arm", [arm for _, arm, _ in keys])
-    add("repeat", [repeat for _, _, repeat in keys], pl.Int32)
+    add("case", [case.id for case in cases for _ in turns])
+    add("arm", [arm for _ in cases for arm, _ in turns])
+    add("repeat", [repeat for _ in cases for _, repeat in turns], pl.Int32)
     add("status", [row.status for row in rows])
     add("failure", [row.failure for row in rows])
     add(
@@ -63,6 +66,13 @@ def score_table(state: State, cases: list[Case], outcomes: Outcomes) -> "pl.Data
     if any(row.cause for row in rows):
         add("cause", [row.cause for row in rows])
     for metric in state.metrics:
+        if metric not in scored:
+            columns |= {
+                metric: no_numbers,
+                weight_column(metric): no_numbers,
+                reason_column(metric): no_texts,
+            }
+            continue
         scores = [row.scores.get(metric) for row in rows]
         add(metric, [score and score.value for score in scores], pl.Float64)
         add(weight_column(metric), [score and score.weight for score in scores], pl.Float64)
@@ -72,7 +82,7 @@ def score_table(state: State, cases: list[Case], outcomes: Outcomes) -> "pl.Data
                 parts = [getattr(score.check, part) if score and score.check else None for score in scores]
                 add(check_column(part, metric), parts, dtype)
     for field in dict.fromkeys(field for case in cases for field in case.slices or ()):
-        values: list[Any] = [(case.slices or {}).get(field) for case, _, _ in keys]
+        values: list[Any] = [(case.slices or {}).get(field) for case in cases for _ in turns]
         name = f"slice:{field}" if field in columns else field
         if any(isinstance(value, list) for value in values):
             add(name, [[value] if isinstance(value, str) else value for value in values], pl.List(pl.String))

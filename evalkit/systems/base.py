@@ -136,7 +136,8 @@ class System(Component):
     @property
     def role(self) -> Role:
         """Its task, and the experiment's models and ingest settings."""
-        return self._role
+        private: Any = self.__pydantic_private__  # `self._role` is slow, and this is read for every question
+        return private["_role"]
 
     @property
     def setup(self) -> Setup:

@@ -31,11 +31,6 @@ def run_job(
     experiment: Experiment, directory: Path, mode: Mode = "run", sweep: Sweep | None = None
 ) -> RunResult:
     """Run, resume or rescore the experiment in the folder. Raises `ConfigError` only for bad input."""
-    # Reports need heavy packages, which a config error should not wait for.
-    from evalkit.analysis.summarise import summarise
-    from evalkit.views.files import write_run_reports
-    from evalkit.views.printed import printed_run
-
     folder = RunFolder(directory)
     is_new = not directory.exists() or not any(directory.iterdir())
     in_tuning = bool(sweep and sweep.is_tuning)
@@ -55,6 +50,11 @@ def run_job(
                 ask=mode != "rescore",
                 sweep=sweep,
             )
+            # Reports need heavy packages. Loaded now, they reuse the memory that the asking has freed.
+            from evalkit.analysis.summarise import summarise
+            from evalkit.views.files import write_run_reports
+            from evalkit.views.printed import printed_run
+
             fingerprints = {FINGERPRINTS: record_fingerprints(run.state)}
             write_record(folder.experiment, experiment.record() | fingerprints)
             summary = summarise(run)

@@ -1,5 +1,6 @@
 """Reading the responses of an OpenAI-compatible server, where an error can come inside a 200."""
 
+import sys
 from typing import Any
 
 from evalkit.calls import CallError, Response
@@ -19,6 +20,11 @@ def _count(value: Any) -> int | None:
 
 def _label(value: Any) -> str | None:
     return None if value is None else str(value)
+
+
+def _name(value: Any) -> str | None:
+    """A label that most replies repeat, and so can share."""
+    return None if value is None else sys.intern(str(value))
 
 
 def read_usage(body: dict[str, Any]) -> Usage:
@@ -134,8 +140,8 @@ def read_completion(response: Response, cap: int, errors: ErrorTable = ()) -> Re
         text=text,
         usage=usage,
         truncated=truncated,
-        model=_label(body.get("model")),
-        provider=_label(body.get("provider")),
+        model=_name(body.get("model")),
+        provider=_name(body.get("provider")),
         request_id=_label(body.get("id")),
         fields={"pdf_parsed": True} if parsed else None,
         first_token_s=body.get(_FIRST_TOKEN),

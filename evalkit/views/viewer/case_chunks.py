@@ -46,9 +46,10 @@ def _scores(column: Column, rows: pl.DataFrame) -> list[list[Any]]:
         if metric.outcome and name != column.state.primary:  # an audit's outcome is the row's cause
             continue
         wordy = (reason_column(name), check_column("expected", name), check_column("actual", name))
-        parts = rows.select(
-            name, passes(column, name).alias("passes:"), *(c for c in wordy if c in rows.columns)
-        )
+        words = [part for part in wordy if part in rows.columns]
+        if not any(rows[part].count() for part in (name, *words)):
+            continue
+        parts = rows.select(name, passes(column, name).alias("passes:"), *words)
         for own, found in zip(by_row, parts.iter_rows(), strict=True):
             if found[0] is not None or any(found[2:]):
                 own.append((name, *found))

@@ -54,6 +54,7 @@ def _column_index(column: Column, count: int) -> dict[str, Any]:
         "cost:": pl.Series([reply.usage.cost_usd if reply else None for reply in replies], dtype=pl.Float64),
     }
     checked = [name for name, metric in state.metrics.items() if name != state.primary and not metric.outcome]
+    checked = [name for name in checked if rows.select(passes(column, name).is_not_null().any()).item()]
     marks = {
         f"mark:{name}": pl.when((~passes(column, name)).any())
         .then(pl.lit("f"))
