@@ -9,7 +9,7 @@ from pathlib import Path
 from evalkit.records import Case, Gold, Passage, Question, Reply
 from evalkit.scoring import Evidence
 from evalkit.text.quotes import searchable
-from tests.perf.measure import in_turn, show
+from tests.perf.measure import BUDGET, in_turn, show, show_ratio
 from tests.support.chunking import ranked_chunks
 from tests.support.product import COMMAND, SHARED, write
 
@@ -33,15 +33,10 @@ def ingest():
     with tempfile.TemporaryDirectory() as name:
         gold = write(Path(name, "gold.csv"), "question,answer\nWhy?,So\n")
         table = [*COMMAND, "warm", "+benchmark=table", f"benchmark.path={gold}", "model=extractive"]
-        commands = ([*table, f"benchmark.documents={copies(Path(name, str(n)), n)}"] for n in (100, 1000))
-        few, many = in_turn(3, *commands)
-    show(
-        "1,000 office files against 100, CPU",
-        many.cpu_s / few.cpu_s,
-        12,
-        "×",
-        f"{many.cpu_s:.1f} s and {few.cpu_s:.1f} s",
-    )
+        small, large = ([*table, f"benchmark.documents={copies(Path(name, str(n)), n)}"] for n in (100, 1000))
+        few, many, capped = in_turn(3, small, large, [*large, BUDGET])
+    show_ratio("1,000 office files: CPU", many.cpu_s, few.cpu_s, 12, "100 files")
+    show_ratio("the same with a budget: CPU", capped.cpu_s, few.cpu_s, 12, "100 files")
 
 
 def scoring(size):

@@ -3,6 +3,7 @@
     python -m tests.perf.generated_questions FOLDER model=openai-compatible model.base_url=... model.name=...
 
 It writes 60 questions about XQuAD's English articles in FOLDER, and keeps them there for the next time.
+For a model that costs money, give its price and a budget.
 """
 
 import json
@@ -19,6 +20,7 @@ import evalkit
 from evalkit.generation.filters import copied_share
 from evalkit.text.quotes import letters
 from evalkit.text.sentences import sentences
+from tests.perf.measure import free_within_a_budget
 from tests.support.product import SHARED, read_lines, write, write_lines
 
 SETTINGS = list(product(("bm25", "dense"), (200, 400, 800), (1, 3)))
@@ -68,7 +70,9 @@ def main(folder, *model):
         "generate.tries=6",
         "hydra.run.dir=calls",
     ]
-    found = evalkit.generate("documents", "generated.jsonl", 60, [*settings, *model])
+    found = evalkit.generate(
+        "documents", "generated.jsonl", 60, [*settings, *free_within_a_budget("model"), *model]
+    )
     theirs, ours = list(recalls(people)), list(recalls("generated.jsonl"))
     for setting, by_people, by_model in zip(SETTINGS, theirs, ours, strict=True):
         print(*setting, f"people {by_people:.3f}, generated {by_model:.3f}")

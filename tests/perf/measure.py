@@ -8,6 +8,13 @@ import time
 from dataclasses import dataclass
 from statistics import median
 
+BUDGET = "run.budget_usd=1000"  # more than any benchmark spends
+
+
+def free_within_a_budget(section):
+    """Overrides for a local model under a budget, which needs a price."""
+    return [f"{section}.price.input=0", f"{section}.price.output=0", BUDGET]
+
 
 @dataclass
 class Cost:
@@ -18,6 +25,7 @@ class Cost:
 
 def measure(command, cwd):
     env = {name: value for name, value in os.environ.items() if not name.startswith("EVAL_")}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryFile("w+", encoding="utf-8") as log:
         started = time.perf_counter()
         process = subprocess.Popen([str(word) for word in command], cwd=cwd, env=env, stdout=log, stderr=log)
@@ -47,8 +55,10 @@ def in_turn(rounds, *commands):
 
 
 def show(work, measured, target, unit, detail=""):
-    verdict = "met" if measured <= target else "MISSED"
-    print(
-        f"| {work} | {measured:.{2 if unit == '×' else 0}f}{unit} | {target}{unit} | {verdict} | {detail} |",
-        flush=True,
-    )
+    """Print a row of a Markdown table. `target` is None for a figure that has none."""
+    held = " | " if target is None else f"{target}{unit} | {'met' if measured <= target else 'MISSED'}"
+    print(f"| {work} | {measured:.{2 if unit == '×' else 0}f}{unit} | {held} | {detail} |", flush=True)
+
+
+def show_ratio(work, seconds, floor_seconds, target, floor="floor"):
+    show(work, seconds / floor_seconds, target, "×", f"{seconds:.2f} s, {floor} {floor_seconds:.2f} s")

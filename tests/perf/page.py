@@ -9,7 +9,7 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from tests.perf.measure import measure, show
+from tests.perf.measure import BUDGET, measure, show
 from tests.support.product import COMMAND, write_lines
 
 CASES = 100_000
@@ -77,7 +77,7 @@ def large_run(folder, name, words_a_reply):
             f"{section}=recorded",
             f"{section}.path={write_lines(folder / f'{section}.jsonl', replies)}",
         ]
-    measure([*COMMAND, *arguments, f"hydra.run.dir={name}"], folder)
+    measure([*COMMAND, *arguments, BUDGET, f"hydra.run.dir={name}"], folder)
     files = [folder / name / "report.html", *(folder / name).glob("report_cases/*")]
     print(
         f"{name}: {sum(file.stat().st_size for file in files) / 2**20:.0f} MB in {len(files)} files",
@@ -120,7 +120,7 @@ def main():
     sizes = {"short-replies": 0, "long-replies": 60}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        measure([*COMMAND, "+benchmark=demo", "hydra.run.dir=demo"], folder)
+        measure([*COMMAND, "+benchmark=demo", BUDGET, "hydra.run.dir=demo"], folder)
         for run, words_a_reply in sizes.items():
             large_run(folder, run, words_a_reply)
         measure_pages(folder, list(sizes))

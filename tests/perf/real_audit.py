@@ -2,7 +2,7 @@
 
     python -m tests.perf.real_audit FOLDER judge_model=openai-compatible judge_model.base_url=... judge_model.name=...
 
-Add benchmark.limit=N for a sample of the 500 logs.
+Add benchmark.limit=N for a sample of the 500 logs. For a judge that costs money, give its price and a budget.
 """
 
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import evalkit
 from evalkit.workflows.audit import audit_arguments
+from tests.perf.measure import free_within_a_budget
 from tests.support.logs import planted_logs
 from tests.support.product import SHARED, write_lines
 
@@ -21,7 +22,7 @@ def main(folder, *overrides):
     os.chdir(folder)
     rows = planted_logs(SHARED / "xquad/xquad.en.json")
     logs = write_lines("logs.jsonl", [{"id": number} | row for number, row in enumerate(rows)])
-    result = evalkit.run(audit_arguments(Path(logs), overrides))
+    result = evalkit.run(audit_arguments(Path(logs), [*free_within_a_budget("judge_model"), *overrides]))
     outcomes = result.scores.select("case", "cause").rows()
     pairs = Counter((rows[int(case)]["planted"], cause or "no outcome") for case, cause in outcomes)
     for (planted, found), count in sorted(pairs.items()):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.perf.measure import in_turn, show
+from tests.perf.measure import BUDGET, in_turn, show, show_ratio
 from tests.support.product import COMMAND, ROOT, SHARED, write
 
 
@@ -25,26 +25,15 @@ def synthetic(folder, count):
 def main():
     scifact = SHARED / "beir-scifact"
     bare = [sys.executable, ROOT / "tests/perf/bare_bm25.py", scifact]
-    ours, floor = in_turn(5, [*COMMAND, "+benchmark=beir", f"benchmark.path={scifact}"], bare)
-    show(
-        "SciFact, cold: CPU",
-        ours.cpu_s / floor.cpu_s,
-        2.5,
-        "×",
-        f"{ours.cpu_s:.2f} s, bare script {floor.cpu_s:.2f} s",
-    )
+    search = [*COMMAND, "+benchmark=beir", f"benchmark.path={scifact}"]
+    free, capped, floor = in_turn(5, search, [*search, BUDGET], bare)
+    show_ratio("SciFact, cold: CPU", free.cpu_s, floor.cpu_s, 2.5)
+    show_ratio("the same with a budget: CPU", capped.cpu_s, floor.cpu_s, 2.5)
     with tempfile.TemporaryDirectory() as name:
-        small, large = in_turn(
-            1, *(synthetic(Path(name, str(count)), count) for count in (100_000, 1_000_000))
-        )
-    show("1,000,000 passages: peak memory", large.peak_mb, 4000, " MB")
-    show(
-        "1,000,000: time per passage",
-        large.wall_s / 10 / small.wall_s,
-        1.5,
-        "×",
-        f"{large.wall_s:.0f} s, {small.wall_s:.1f} s for 100,000",
-    )
+        commands = ([*synthetic(Path(name, str(count)), count), BUDGET] for count in (100_000, 1_000_000))
+        small, large = in_turn(1, *commands)
+    show("1,000,000 passages, with a budget: peak memory", large.peak_mb, 4000, " MB")
+    show_ratio("the same: wall for each 100,000", large.wall_s / 10, small.wall_s, 1.5, "100,000 alone")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import polars as pl
 import evalkit
 from evalkit.cli import main as command
 from evalkit.stats.paired import difference
+from tests.perf.measure import BUDGET
 from tests.support.product import SHARED, read_lines
 
 LIMIT = 3000
@@ -34,7 +35,7 @@ SPACE = [*INDEXES, "system.top_k=3,5,10", "reranker=local", "system.rerank=false
 
 def quietly(*arguments):
     with redirect_stdout(sys.stderr):
-        assert command(arguments) == 0
+        assert command([*arguments, BUDGET]) == 0
 
 
 def reranking_times(tune):

@@ -36,6 +36,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
 HOST = "127.0.0.1"
@@ -52,6 +53,7 @@ class Options:
     port: int
     latency_ms: float
     reply: str
+    replies: list[str]
     fail_rate: float
     fail_kind: tuple[str, ...]
     retry_after: int
@@ -252,7 +254,8 @@ class MockServer:
         if failure is None:
             stats.successes += 1
             stats.answered.add(digest)
-            return completion(payload, options.reply, prompt_tokens, serial)
+            text = options.replies[serial % len(options.replies)] if options.replies else options.reply
+            return completion(payload, text, prompt_tokens, serial)
         stats.failures[failure] += 1
         match failure:
             case "429":
@@ -312,6 +315,13 @@ def parse_options() -> Options:
     add("--port", type=int, default=0, help="0 picks a free port (default)")
     add("--latency-ms", type=float, default=0, help="delay before each answer")
     add("--reply", default="A", metavar="TEXT", help="the answer to every prompt (default A)")
+    add(
+        "--replies",
+        type=lambda name: json.loads(Path(name).read_bytes()),
+        default=[],
+        metavar="FILE",
+        help="a JSON list of answers to give in turn, in place of --reply",
+    )
     add("--fail-rate", type=float, default=0, help="share of requests that fail, 0 to 1")
     add(
         "--fail-kind",
