@@ -7,7 +7,8 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from evalkit.stats.intervals import is_binary, share_interval, spread
+from evalkit.stats.distributions import Z_95, normal_quantile
+from evalkit.stats.intervals import ALPHA, is_binary, share_interval, spread
 from evalkit.stats.paired import difference, holm, mcnemar
 
 
@@ -86,3 +87,7 @@ def test_the_scale_of_the_scores_changes_no_p_value(rows, scale):
 
 def test_rounding_error_is_no_gap():
     assert difference(np.full(50, 0.1 + 0.2), np.full(50, 0.3), np.ones(50), None).p == 1
+
+
+def test_the_usual_critical_value_is_scipys():
+    assert normal_quantile(1 - ALPHA / 2) == Z_95
