@@ -16,7 +16,7 @@ from evalkit.models import Model
 from evalkit.plugins import blaming_plugins
 from evalkit.scoring import Pairwise, Scorer
 from evalkit.settings import Component, Effect, Settings, build, validate
-from evalkit.systems import Embedded, Reranker, System
+from evalkit.systems import System
 from evalkit.systems.base import Role
 from evalkit.systems.direct import Direct
 from evalkit.systems.reranking import Rerankable, Reranking
@@ -173,6 +173,8 @@ class _Sections:
     def _reranking(self, system: System, settings: ArmSettings) -> Reranking | None:
         if not (isinstance(system, Rerankable) and system.rerank):
             return None
+        from evalkit.systems import Embedded, Reranker  # slow to import, and most runs rerank nothing
+
         key, kept = f"{settings.system}.rerank", system.top_k or self.benchmark.top_k
         if settings.task == "answer" and not isinstance(system, Embedded):
             raise ConfigError(

@@ -3,8 +3,6 @@
 import re
 from typing import ClassVar
 
-from rapidfuzz import fuzz, process
-
 from evalkit.calls import Caller, Estimate
 from evalkit.records import Case, Metric, Reply, Score
 from evalkit.scoring.answers import read_reply
@@ -167,6 +165,8 @@ class JudgedAudit(Judge):
 
 def _quoted(claim: str, reply: str) -> str:
     """The reply's sentence that the judge meant or, if none is like it, the judge's words, marked as such."""
+    from rapidfuzz import fuzz, process
+
     found = process.extractOne(claim, sentences(reply), scorer=fuzz.ratio, score_cutoff=_SAME_SENTENCE)
     if found or claim in reply:
         return f"“{found[0] if found else claim}”"
