@@ -244,6 +244,7 @@ class Score(Record, frozen=True):
     unparsed: bool = False  # no answer could be read out of it
     retryable: bool = False  # a value of None that a resume may yet supply
     check: CheckResult | None = None  # if the metric is a check
+    undecided: bool = False  # the reply may be right or wrong; see `Metric.undecided_in`
 
 
 class Metric(Record, frozen=True):
@@ -268,7 +269,7 @@ class Metric(Record, frozen=True):
     outcome: str | None = None  # in an audit, which gives each reply one outcome: the one that it counts
     rivals: tuple[str, str] | None = None  # of a pairwise preference: the arm under test, and the other
     lowest: float = 0.0  # of a share: the score of a wrong answer
-    sliced: bool = False  # a run's report breaks it down by the slices, as it does the primary metric
+    sliced: bool = False  # reports show it beside the primary metric, and by every slice
     undecided_in: str | None = None  # a metric that is 1 where this one's 0 stands for "right or wrong"
 
 

@@ -63,6 +63,7 @@ class Comparison(PairedGap):
     handicap: Handicap | None = None
     withheld: str | None = None  # why there is no winner, if it is not only for want of evidence
     within_margin: float | None = None
+    widest_gap: float = 1.0  # for a share: the most by which two of its scores can differ
 
     @property
     def gaps(self) -> tuple[PairedGap, PairedGap]:
@@ -140,6 +141,8 @@ def compare(pairs: list[Pair], metric: str) -> list[Comparison]:
         comparison = Comparison(
             pair.a_name, pair.b_name, metric, "undecided", False, strict, **structs.asdict(answered)
         )
+        if a.metric.share:
+            comparison.widest_gap = a.widest_gap
         if found:
             alpha = ALPHA / len(pairs)
             comparison.detectable_gap = detectable_gap(found.spread, alpha, found.step)

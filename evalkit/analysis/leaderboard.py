@@ -13,7 +13,7 @@ from evalkit.analysis.preferences import opponent_of
 from evalkit.analysis.row_names import names_row, own_overrides
 from evalkit.analysis.samples import Figure
 from evalkit.analysis.summarise import summarise
-from evalkit.analysis.summary import Summary
+from evalkit.analysis.summary import Slices, Summary
 from evalkit.analysis.sweep_summary import JobStatus, Leaderboard, Row, SweepSummary
 from evalkit.analysis.tradeoffs import break_evens, pareto_front, standings
 from evalkit.errors import some
@@ -156,10 +156,13 @@ def _figures(entrant: Entrant) -> dict[str, Figure]:
     return figures
 
 
-def _slices(ranked: list[Entrant]) -> dict[str, dict[str, dict[str, Figure]]]:
-    slices: dict[str, dict[str, dict[str, Figure]]] = {}
+def _slices(ranked: list[Entrant], other_metric: str | None = None) -> Slices:
+    """The rows' figures by slice, on the primary metric or on another."""
+    slices: Slices = {}
     for entrant in ranked:
-        for field, labels in entrant.summaries[0].slices.items():
+        summary = entrant.summaries[0]
+        own = summary.other_slices.get(other_metric, {}) if other_metric else summary.slices
+        for field, labels in own.items():
             for label, figures in labels.items():
                 slices.setdefault(field, {}).setdefault(label, {})[entrant.name] = figures[entrant.arm]
     return slices
@@ -219,6 +222,7 @@ def _leaderboard(entrants: list[Entrant], baseline: str | None) -> Leaderboard:
     comparisons, alike = compare_fairly([(a.contender, b.contender) for a, b in pairs], state.primary)
     references = [e.name for e in entrants if baseline and names_row(baseline, e.jobs, e.arm)]
     declared = [item for e in entrants for s in e.summaries for item in s.metrics.items()]
+    ranked = [by_name[name] for name in rows]
     # A metric is a share only if it is one in every run.
     metrics = dict(declared) | {name: metric for name, metric in declared if not metric.share}
     return Leaderboard(
@@ -234,6 +238,7 @@ def _leaderboard(entrants: list[Entrant], baseline: str | None) -> Leaderboard:
         pareto_front=pareto_front(rows, first.sample.metric.lowest),
         break_even=break_evens(rows),
         metrics=metrics,
-        slices=_slices([by_name[name] for name in rows]),
+        slices=_slices(ranked),
+        other_slices={name: _slices(ranked, name) for name in ranked[0].summaries[0].other_slices},
         baseline=references[0] if len(references) == 1 else None,
     )

@@ -37,7 +37,7 @@ class Ranking:
     comparisons: list[Comparison]
     pareto_front: list[str]
     baseline: str | None = None
-    # A leaderboard's further metrics, the most telling first.
+    # Further metrics, the most telling first.
     others: dict[str, Metric] = field(default_factory=dict)
     has_shared_rows: bool = False  # some row stands for several jobs
 
@@ -76,7 +76,10 @@ def rank_arms(summary: Summary) -> Ranking:
         for name, arm in summary.arms.items()
     ]
     rows.sort(key=lambda row: (row.standing is None, -(row.standing or 0)))
-    return Ranking(metric, summary.primary_is_share, rows, summary.comparisons, summary.pareto_front)
+    rates: dict[str, Metric] = {name: summary.metrics[name] for name in summary.other_slices}
+    return Ranking(
+        metric, summary.primary_is_share, rows, summary.comparisons, summary.pareto_front, others=rates
+    )
 
 
 def rank_rows(board: Leaderboard) -> Ranking:
@@ -89,6 +92,7 @@ def rank_rows(board: Leaderboard) -> Ranking:
     }
     names = [name for name in board.metrics if name != board.metric and values[name] - {None}]
     names.sort(key=lambda name: (board.metrics[name].descriptive, len(values[name]) == 1))
+    names = [name for name in board.other_slices if name in names] or names
     others: dict[str, Metric] = {name: board.metrics[name] for name in names}
     is_shared = any(len(row.jobs) > 1 for row in board.rows.values())
     return Ranking(

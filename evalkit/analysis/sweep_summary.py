@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from evalkit.analysis.comparisons import Comparison
 from evalkit.analysis.samples import Figure
-from evalkit.analysis.summary import ReportedMetric, exit_status
+from evalkit.analysis.summary import ReportedMetric, Slices, exit_status
 from evalkit.analysis.tradeoffs import BreakEven, Candidate
 from evalkit.analysis.usage import Latency
 from evalkit.store.state import Check, Generation
@@ -42,8 +42,9 @@ class Leaderboard(Struct):
     pareto_front: list[str]
     break_even: list[BreakEven]
     metrics: dict[str, ReportedMetric]
-    slices: dict[str, dict[str, dict[str, Figure]]]  # the primary metric by field, value and row
+    slices: Slices  # the primary metric by field, value and row
     baseline: str | None  # the one row that the others are compared with, if there is one
+    other_slices: dict[str, Slices] = {}  # by metric, for those that are declared as `sliced`
 
 
 class JobStatus(Struct):

@@ -15,6 +15,7 @@ from evalkit.scoring.judge import Correctness
 from evalkit.settings import UserPath
 from evalkit.store.scores import Outcome
 from evalkit.store.state import Check
+from evalkit.systems.live import Live
 from evalkit.text.figures import counted, score
 
 SCORE = "crag_score"
@@ -85,6 +86,12 @@ class _CragScorer(Scorer):
     async def prepare(self) -> None:
         await super().prepare()
         self._cut("")  # so that a bad tokenizer shows before anything is spent
+        for arm, system in self.setup.systems.items():
+            if isinstance(system, Live) and not system.needs_corpus():
+                self.setup.warn(
+                    f"{arm} is not sent the text of each question's pages, so it is not held to them. To give them to "
+                    f"it as `documents`, set {system.role.section}.send_documents=true."
+                )
 
     def _cut(self, text: str) -> str:
         """The first 75 tokens of a text."""
@@ -102,7 +109,8 @@ class _CragScorer(Scorer):
 
     def _scores(self, kind: Kind, reason: str, unparsed: bool = False) -> Scores:
         rates: Scores = {name: Score(float(name == kind)) for name in self.kinds}
-        return {SCORE: Score(_POINTS[kind], reason, unparsed=unparsed), **rates}
+        points = Score(_POINTS[kind], reason, unparsed=unparsed, undecided=kind == "undecided")
+        return {SCORE: points, **rates}
 
     def score(self, case: Case, reply: Reply) -> Scores:
         if not case.gold.answers:

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from evalkit.records import Case, Metric, Passage, Reply
+from evalkit.records import Case, Metric, Passage, Reply, Score
 from evalkit.scoring.answers import holds
 from evalkit.scoring.base import Scorer, Scores
 from evalkit.store.scores import Outcome
@@ -66,12 +66,17 @@ class Diagnosis(Scorer):
         return {}
 
     def _is_right(self, outcomes: dict[str, Outcome], arm: str) -> bool | None:
-        score = outcomes[arm].scores.get(self.setup.primary) if arm in outcomes else None
-        return None if score is None or score.value is None else score.value >= 1
+        score = self._score(outcomes, arm)
+        return None if score is None or score.value is None or score.undecided else score.value >= 1
+
+    def _score(self, outcomes: dict[str, Outcome], arm: str) -> Score | None:
+        return outcomes[arm].scores.get(self.setup.primary) if arm in outcomes else None
 
     async def review(self, case: Case, replies: dict[str, Reply], outcomes: dict[str, Outcome]) -> None:
         right = self._is_right(outcomes, self.arm)
-        if right is False:
+        if (score := self._score(outcomes, self.arm)) and score.undecided:
+            outcomes[self.arm].cause = "undecided, and may be right"
+        elif right is False:
             outcomes[self.arm].cause = await self._cause(case, replies[self.arm], outcomes)
         # With no document, declining shows ignorance and not knowledge.
         elif right and not case.gold.unanswerable and self._is_right(outcomes, self.closed_book):

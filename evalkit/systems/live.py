@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 from evalkit.calls import Call, Estimate
 from evalkit.calls.call import Attempt, R
-from evalkit.records import Failure, Question, Reply
+from evalkit.errors import ConfigError
+from evalkit.records import Document, Failure, Question, Reply
 from evalkit.store.files import digest, read_json, write_json
 from evalkit.systems.base import System, Turn
 from evalkit.systems.reranking import Rerankable
@@ -19,6 +20,8 @@ class Live(Rerankable, System):
 
     version: str | None = None
     """A name for this build of the system; its replies are reused across runs only if you state one."""
+    send_documents: bool = False
+    """Offer a function or a request `documents`: the `id`, `title`, and `text` or `path`, of those in `scope`."""
 
     remembers: ClassVar[bool] = True
 
@@ -37,6 +40,30 @@ class Live(Rerankable, System):
         """False if the system is certainly not given this one of the `values`."""
         return True
 
+    def needs_corpus(self) -> bool:
+        return self.reads_corpus or self.send_documents
+
+    @cached_property
+    def _documents(self) -> dict[str, Document]:
+        return {document.id: document for document in self.setup.corpus.documents()}
+
+    def _scoped_documents(self, question: Question) -> list[dict[str, str | None]]:
+        """The documents that a question is about, as plain values."""
+        key = f"{self.role.section}.send_documents"
+        if not self.sends("documents"):
+            raise ConfigError(
+                f"{key} is set, but nothing takes them. Name `documents` as a parameter, or in a template."
+            )
+        if not self.setup.scoped:
+            raise ConfigError(
+                f"{key} needs every question to name its documents, as benchmark.columns.scope does."
+            )
+        find = self.setup.corpus.find or self._documents.get
+        return [
+            {"id": own.id, "title": own.title, "text": own.text, "path": str(own.path) if own.path else None}
+            for own in filter(None, map(find, question.scope))
+        ]
+
     def ignores_images(self) -> bool:
         return not (self.sends("images") or self.sends("image_urls"))
 
@@ -53,6 +80,7 @@ class Live(Rerankable, System):
         images = self._image_values(question) if self.role.has_images else {}
         return question_values(question) | {
             **images,
+            **({"documents": self._scoped_documents(question)} if self.send_documents else {}),
             "question": with_required_inputs(question, self.sends),
             "prompt": question.prompt,
             "scope": list(question.scope),
@@ -67,6 +95,8 @@ class Live(Rerankable, System):
     def _cache(self) -> str:
         settings = self.model_dump(mode="json", exclude_defaults=True, exclude={"page_offset", "rerank"})
         name = digest(type(self).__name__, settings, self.role.task, self.depth, self.identity())
+        if self.send_documents:
+            name = digest(name, self.setup.corpus.fingerprint)
         code = self.source_code() if self.version else None
         return self.setup.caller.session.store.cache_for_code(name, code) if code else name
 

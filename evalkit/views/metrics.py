@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from evalkit.analysis.samples import Figure
-from evalkit.analysis.summary import Summary
+from evalkit.analysis.summary import Slices
 from evalkit.records import Metric
 from evalkit.text.figures import count, score
 from evalkit.views.blocks import Block, Heading, Table, link_to_cases
@@ -33,21 +33,26 @@ def metric_blocks(
         yield Table(["metric", *figures], rows)
 
 
-def other_slice_blocks(summary: Summary) -> Iterator[Block]:
-    """The further metrics that are broken down by the slices: a row for each value of each field, and each arm."""
-    if not (by_metric := summary.other_slices):
-        return
-    rows = []
-    for field, labels in summary.slices.items():
-        for label, arms in labels.items():
-            for arm, figure in arms.items():
-                values = [
-                    score(slices[field][label][arm].value, summary.metrics[name].share)
-                    for name, slices in by_metric.items()
-                ]
-                rows.append([field, label, arm, count(figure.n), *values])
+def other_slice_blocks(
+    opening: str, by_metric: Mapping[str, Slices], metrics: Mapping[str, Metric]
+) -> Iterator[Block]:
+    """Several metrics by slice, with a row for each value of each field and each arm. `opening` starts the title."""
+    figures: dict[tuple[str, str, str], dict[str, Figure]] = {}
+    for name, slices in by_metric.items():
+        for field, labels in slices.items():
+            for label, arms in labels.items():
+                for arm, figure in arms.items():
+                    figures.setdefault((field, label, arm), {})[name] = figure
+    rows = [
+        [
+            *place,
+            count(max(figure.n for figure in own.values())),
+            *(score(own.get(name, Figure.empty()).value, metrics[name].share) for name in by_metric),
+        ]
+        for place, own in figures.items()
+    ]
     if rows:
-        yield Heading(f"Slices of {', '.join(by_metric)}")
+        yield Heading(f"{opening} {', '.join(by_metric)}")
         yield Table(["slice", "value", "arm", "n", *by_metric], rows, "report.json has their intervals.", 3)
 
 

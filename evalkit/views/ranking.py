@@ -51,7 +51,8 @@ def ranking_table(ranking: Ranking, case_set: int = 0) -> IntervalTable:
         columns["vs baseline" if ranking.baseline else "vs first"] = [
             "–" if row.name == ranking.reference else ranking.relation(row.name) for row in rows
         ]
-    for name, metric in islice(ranking.others.items(), _MOST_OTHER_METRICS):
+    sliced = sum(metric.sliced for metric in ranking.others.values())
+    for name, metric in islice(ranking.others.items(), max(sliced, _MOST_OTHER_METRICS)):
         columns.setdefault(
             name, [score(row.figures.get(name, Figure.empty()).value, metric.share) for row in rows]
         )

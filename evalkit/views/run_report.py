@@ -64,7 +64,7 @@ def detail_blocks(summary: Summary) -> Iterator[Block]:
     yield from slice_blocks(
         f"Slices of {primary} (exploratory)", summary.slices, {name: name for name in summary.arms}, share
     )
-    yield from other_slice_blocks(summary)
+    yield from other_slice_blocks("Slices of", summary.other_slices, summary.metrics)
     yield from _closing_blocks(summary)
 
 

@@ -10,7 +10,7 @@ from evalkit.text.figures import count, money, score
 from evalkit.text.strings import shortened
 from evalkit.views.blocks import Block, Heading, Lines, Table, link_to_report
 from evalkit.views.factors import factor_labels, factor_name, factor_texts
-from evalkit.views.metrics import metric_blocks, slice_blocks
+from evalkit.views.metrics import metric_blocks, other_slice_blocks, slice_blocks
 from evalkit.views.run_report import break_even_lines
 from evalkit.views.usage import GENERATION_HEADER, assumed_sentence, generation_cells
 from evalkit.views.verdicts import comparison_table, link_to_disagreements, verdict_lines, with_interval
@@ -102,6 +102,7 @@ def _board_blocks(board: Leaderboard, number: int) -> Iterator[Block]:
     yield from metric_blocks(f"{board.benchmark}: other metrics", others, figures)
     title = f"{board.benchmark}: slices of {board.metric} (exploratory)"
     yield from slice_blocks(title, board.slices, names, board.share, number)
+    yield from other_slice_blocks(f"{board.benchmark}: slices of", board.other_slices, board.metrics)
 
 
 def _ranking_table(board: Leaderboard) -> Table:

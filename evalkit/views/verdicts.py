@@ -117,7 +117,8 @@ def pooled_reversal(comparison: Comparison, share: bool) -> str | None:
 def _power_sentence(comparison: Comparison, share: bool) -> str:
     gap = comparison.detectable_gap
     assert gap is not None
-    reach = f"a gap of about {gap_size(gap, share)}" if gap < 1 or not share else "no gap of any size"
+    is_possible = gap < comparison.widest_gap or not share
+    reach = f"a gap of about {gap_size(gap, share)}" if is_possible else "no gap of any size"
     needed = f"; a 5-point gap would need about {comparison.cases_for_5_points:,} cases" if share else ""
     return f"This run could have detected {reach}{limit(comparison)}{needed}."
 

@@ -94,6 +94,18 @@ def test_every_kind_of_system_is_told_the_time_once(run, router, bot, monkeypatc
     assert [text.count(TIME) for text in told] == [1] * 10
 
 
+def test_a_service_can_be_sent_the_questions_pages(run, bot):
+    options = [*crag([row(0), row(1)]), "system=bot", "run.concurrency=1"]
+    bot(lambda request: {"answer": "blue"})
+    assert "set system.send_documents=true" in run(*options).out
+    assert "nothing takes them" in run(*options, "system.send_documents=true", status=2).err
+    server = bot(lambda request: {"answer": "blue"}, body={"id": "{{ id }}", "pages": "{{ documents }}"})
+    run(*options, "system.send_documents=true")
+    assert {own.json["id"]: [page["text"] for page in own.json["pages"]] for own in server.requests} == {
+        f"q{n}": [f"The question's own page is number{n}."] for n in range(2)
+    }
+
+
 def test_both_layouts_and_odd_values(run):
     older = row(1, "nan", alternative_answers="['navy', 'azure']")
     del older["alt_ans"], older["popularity"]

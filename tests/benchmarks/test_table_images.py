@@ -123,6 +123,7 @@ def test_a_bad_image_is_named_before_anything_is_spent(run, router, cell, messag
 
 def test_a_model_or_a_service_that_cannot_see_them(run, router, bot):
     options = table([RED])
+    assert "Did you mean 'image'" in run(*options, "benchmark.columns.images=imag", status=2).err
     assert "image" in run(*options, "model.name=small/text-only", status=2).err and not router.chats
     bot(lambda request: {"answer": "A"})
     blind = run(*options, "scenario=single", "system=bot")

@@ -162,6 +162,19 @@ def test_the_gate_and_the_ranking(run, cli):
         {"1/rag": -0.2, "0/rag": -0.7}
     )
     assert list(rows) == ["1/rag", "0/rag"]
+    missing = swept.report["leaderboards"][0]["other_slices"]["missing"]["split"]["test"]
+    assert (missing["0/rag"]["value"], missing["1/rag"]["value"]) == pytest.approx((1, 0.8))
+
+
+def test_the_first_screen_has_the_rates(run):
+    ran = run(*blue(4), *replying([RIGHT, WRONG, WRONG, MISSING]), brief=True)
+    assert re.search(r"accuracy +hallucination.*\nrag +-25.0% .* 25.0% +50.0%", ran.out)
+
+
+def test_a_diagnosis_gives_an_undecided_reply_no_fault(run, router):
+    router.reply = lambda body: "It is blue."
+    ran = run(*blue(2), "scenario=diagnose")
+    assert list(ran.arm("rag")["diagnosis"]["causes"]) == ["undecided, and may be right"]
 
 
 def test_a_tuning_does_not_take_a_failure_for_an_abstention(run):

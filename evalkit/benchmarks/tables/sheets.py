@@ -50,7 +50,7 @@ class SheetReader:
         self._leading, self._role = next(iter(columns)), role
         self._section, self._encoding, self._sheet = section, encoding, sheet
         self._measurements, self._index = measurements, index
-        self._takes_images = images is not None
+        self._images = images
         self._image_keys = {key for column in images or () for key in starts_of(column)}
         self._own_keys = set(starts_of(self._leading))
         self._leading_keys = self._own_keys.union(*map(starts_of, alternatives))
@@ -186,11 +186,20 @@ class SheetReader:
                 text = "[]" if table is None else table[kept].write_json()
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise ValueError(error) from None
+        for column in self._images or ():
+            if starts_of(column).keys().isdisjoint(map(header_key, schema)):
+                raise ConfigError(
+                    f"{path} has no column '{column}', which benchmark.columns.images names. {suggest(column, schema)}"
+                )
         for name in (name for name in schema if name not in (*kept, *images)):
             problem = f"{readable_name(path.name)}: column '{name}' holds bytes"
             if header_key(name) in self._keys:
                 raise ConfigError(f"{problem}, and text is needed. Save it as a string column.")
-            advice = " If they are images, name it in benchmark.columns.images." if self._takes_images else ""
+            advice = (
+                " If they are images, name it in benchmark.columns.images."
+                if self._images is not None
+                else ""
+            )
             self.notes.append(f"{problem}, so it was not read.{advice}")
         rows = parse(text, str(path))
         if images and table is not None:

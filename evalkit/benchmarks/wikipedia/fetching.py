@@ -57,7 +57,9 @@ class Fetcher:
         return files
 
     def _fetch_all(self, files: dict[Title, Path]) -> None:
-        least = minutes_and_seconds(len(files) / self.requests_per_second)
+        if not files:  # another job has just fetched them
+            return
+        least = minutes_and_seconds(max(1, len(files) / self.requests_per_second))
         progress.say(f"Fetching {len(files):,} articles from Wikipedia, once. That takes at least {least}.")
         about = "; ".join(filter(None, ["fetches the FRAMES benchmark's articles once", self.contact]))
         agent = f"evalkit/{version('evalkit')} ({about}) httpx/{httpx.__version__}"
