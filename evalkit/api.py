@@ -78,7 +78,7 @@ def run(
         result = evalkit.run(system=engine.query, cases=[{"question": "Who?", "answer": "Ada"}])
         result.report["arms"]["rag"]["metrics"]["accuracy"]["value"]
     """
-    from evalkit.config.invocation import SWEEP_FLAGS
+    from evalkit.config.arguments import SWEEP_FLAGS
     from evalkit.workflows.from_python import given_with
     from evalkit.workflows.run import run as run_workflow
 

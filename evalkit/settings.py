@@ -141,10 +141,11 @@ def build(base: type[S], section: Any, where: str, bases: Sequence[Path] = ()) -
         ) from None
 
 
-def _models_in(annotation: Any) -> list[type[BaseModel]]:
+def models_in(annotation: Any) -> list[type[BaseModel]]:
+    """The settings classes in a field's type."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return [annotation]
-    return [model for argument in get_args(annotation) for model in _models_in(argument)]
+    return [model for argument in get_args(annotation) for model in models_in(argument)]
 
 
 def _explain(cls: type[BaseModel], where: str, error: ErrorDetails) -> str:
@@ -153,7 +154,7 @@ def _explain(cls: type[BaseModel], where: str, error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         for part in location[:-1]:
             if part in cls.model_fields:
-                cls = next(iter(_models_in(cls.model_fields[part].annotation)), cls)
+                cls = next(iter(models_in(cls.model_fields[part].annotation)), cls)
         return f"Unknown key {key}. {suggest(location[-1], (f.alias or name for name, f in cls.model_fields.items()))}"
     if error["type"] == "missing" or error["input"] in (None, "???"):
         return f"{key} is required. Add {key}=... to the command, or set it in the YAML file."

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import click
 
 from evalkit.cli.commands import DEFAULT_COMMAND, evalkit
+from evalkit.cli.hydra_flags import CONFIG_FLAG_NAMES
 from evalkit.errors import BAD_INPUT, DONE, INCOMPLETE, ConfigError, EvalkitError, file_problem, suggest
 from evalkit.plugins import blaming_plugins
 from evalkit.progress import say
@@ -58,10 +59,12 @@ def _command_first(arguments: list[str]) -> list[str]:
         return arguments
     if not arguments or arguments[0] == "help":
         arguments = [*arguments[1:], "--help"]
-    word = next((item for item in arguments if item not in _BEFORE_A_COMMAND), "")
+    position = 0
+    while position < len(arguments) and arguments[position] in (*_BEFORE_A_COMMAND, *CONFIG_FLAG_NAMES):
+        position += 2 if arguments[position] in CONFIG_FLAG_NAMES else 1
+    word = arguments[position] if position < len(arguments) else ""
     if word in evalkit.commands:
-        arguments.remove(word)
-        return [word, *arguments]
+        return [arguments.pop(position), *arguments]
     if word.isalpha():
         verbs = evalkit.commands.keys() - {DEFAULT_COMMAND}
         raise ConfigError(f"There is no command '{word}'. {suggest(word, verbs)}")

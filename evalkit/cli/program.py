@@ -6,10 +6,13 @@ from typing import Any
 
 import click
 
+from evalkit.cli.hydra_flags import HydraOption, with_bare_values
+
 DEFAULT_COMMAND = "OVERRIDES"  # the one that runs when no command is named
 _EPILOG = """\b
 An override picks an option (scenario=single) or sets a key (system.top_k=5).
 With overrides and with `run`, -m sweeps them, and --cfg prints the resolved experiment without running it.
+Hydra's other flags work too, such as --cfg job, --info and -cd; --hydra-help lists them.
 A report is printed in brief; --full prints all of it. `evalkit COMMAND --help` explains one command.
 Exit status: 0 done; 1 a gate failed; 2 bad config or input; 3 incomplete, and resumable.
 """
@@ -18,7 +21,7 @@ Exit status: 0 done; 1 a gate failed; 2 bad config or input; 3 incomplete, and r
 class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Accept the start of a long flag in place of the flag, if no other flag starts so."""
-        flags = [flag for parameter in self.get_params(ctx) for flag in parameter.opts]
+        flags = [flag for p in self.get_params(ctx) if not isinstance(p, HydraOption) for flag in p.opts]
 
         def spelled_out(argument: str) -> str:
             start, equals, value = argument.partition("=")
@@ -26,7 +29,7 @@ class _Command(click.Command):
             is_abbreviation = start.startswith("--") and start != "--" and len(matches) == 1
             return matches[0] + equals + value if is_abbreviation else argument
 
-        return super().parse_args(ctx, list(map(spelled_out, args)))
+        return super().parse_args(ctx, with_bare_values(list(map(spelled_out, args))))
 
     def get_usage(self, ctx: click.Context) -> str:
         return super().get_usage(ctx).replace(f"evalkit {DEFAULT_COMMAND} ", "evalkit ")
@@ -70,11 +73,9 @@ def path_argument(name: str, metavar: str, **options: Any) -> Callable[[Any], An
     return click.argument(name, metavar=metavar, type=Path, **options)
 
 
-overrides_argument = click.argument("overrides", nargs=-1)
 sweep_flag = click.option(
     "-m", "--multirun", "sweep", is_flag=True, help="Sweep every key that lists values: a,b,c."
 )
 # A folder cannot be swept. The flag is taken so that the error can say what to do instead.
 refused_sweep_flag = click.option("-m", "--multirun", "sweep", is_flag=True, hidden=True)
-cfg_flag = click.option("--cfg", is_flag=True, help="Print the resolved experiment, and do not run it.")
 full_flag = click.option("--full", is_flag=True, help="Print all of the report, and not only its summary.")

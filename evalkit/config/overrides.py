@@ -1,7 +1,7 @@
 """Overrides as people type them, rewritten as Hydra wants them."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike, fspath
 from typing import Any
 
@@ -13,9 +13,11 @@ from yaml import YAMLError
 from evalkit.benchmarks import Benchmark
 from evalkit.engine.settings import Gate, RunSettings
 from evalkit.errors import ConfigError, suggest
+from evalkit.plugins import describe_value
 from evalkit.settings import validate
 from evalkit.store.files import readable_name
 
+GROUPS = ("benchmark", "scenario", "ingest", "model", "system", "reranker", "judge", "suite", "experiment")
 # Sections that are filled from another section's group.
 PACKAGES = {
     "native_model": "model",
@@ -24,6 +26,7 @@ PACKAGES = {
     "baseline_system": "system",
 }
 _OVERRIDE = re.compile(r"(~|\+{0,2})([^=\s]+)(?:=(.*))?", re.DOTALL)
+_SWEEP_FUNCTION = re.compile(r"(?:choice|range|interval|glob|sort|shuffle|tag|int|float)\(.*\)")
 
 
 def group_key(section: str) -> str:
@@ -43,7 +46,25 @@ def section_of(override: str) -> str:
 
 def sections_set_by(overrides: Iterable[str]) -> set[str]:
     """The top-level sections in which the overrides set something."""
-    return {section_of(override).partition(".")[0] for override in overrides if not override.startswith("~")}
+    return {section_of(item).partition(".")[0] for item in overrides if not item.startswith(("~", "-"))}
+
+
+def is_for_hydra(override: str) -> bool:
+    """True if it sets something of Hydra's own, such as the launcher, and nothing of the experiment."""
+    return key_of(override).startswith(("hydra.", "hydra/"))
+
+
+def deleted_keys(overrides: Iterable[str]) -> list[str]:
+    """The keys that `~key` deletes, whatever their value. A sweeper writes that as `~key=null`."""
+    deletions = (item for item in overrides if item.startswith("~") and not is_for_hydra(item))
+    return [key_of(item) for item in deletions if item.partition("=")[2] in ("", "null")]
+
+
+def with_force_add(override: str) -> str:
+    """Put `++` before a dotted key with no prefix, since most keys have a default and are in no file."""
+    key = override.partition("=")[0]
+    needs_prefix = "." in key and "@" not in key and key[0] not in "+~" and not is_for_hydra(override)
+    return f"++{override}" if needs_prefix else override
 
 
 def quoted(text: str) -> str:
@@ -80,29 +101,34 @@ def literal(value: Any, where: str) -> str:
     if isinstance(value, Mapping) and all(re.fullmatch(r"[\w.-]+", str(key), re.ASCII) for key in value):
         return f"{{{','.join(f'{key}:{literal(item, where)}' for key, item in value.items())}}}"
     raise ConfigError(
-        f"{where}: a setting is a number, text, a flag, or a list or dict of those, unlike {repr(value)[:60]}. "
-        "Pass a name instead, and look the object up in your function."
+        f"{where}: a setting is a number, text, a flag, or a list or dict of those, unlike "
+        f"{describe_value(value)}. Pass a name instead, and look the object up in your function."
     )
 
 
-def _parses(value: str) -> bool:
+def _syntax_error(value: str) -> HydraException | None:
     try:
         OverridesParser.create().parse_override(f"key={value}")
-    except HydraException:
-        return False
-    return True
+    except HydraException as error:
+        return error
+    return None
 
 
 def _value(value: str, sweep: bool) -> str:
     """Quote what Hydra's grammar cannot take bare, such as accents, braces or a Windows path."""
-    if _parses(value) and (sweep or "," not in value or " " not in value or value[0] in "[{'\""):
+    error, is_function = _syntax_error(value), _SWEEP_FUNCTION.fullmatch(value)
+    is_sentence = "," in value and " " in value and value[0] not in "[{'\"" and not is_function
+    if not error and (sweep or not is_sentence):
         return value
+    if sweep and is_function:
+        reason = str(error).split("\nSee https")[0].replace("\n", " ")
+        raise ConfigError(f"Cannot read the sweep {value}: {reason}. To use it as text, put it in quotes.")
     if value.startswith("[") and value.endswith("]"):
         return f"[{','.join(_value(item.strip(), False) for item in value[1:-1].split(','))}]"
     return ",".join(map(quoted, value.split(",") if sweep and "{{" not in value else [value]))
 
 
-def normalise(override: str, groups: Collection[str], sweep: bool) -> str:
+def normalise(override: str, is_group: Callable[[str], bool], sweep: bool) -> str:
     """Rewrite one override for Hydra, so that `+` is optional. An unknown key is left to validation."""
     match = _OVERRIDE.fullmatch(override)
     if not match or override.startswith("-") or (match[3] is None and match[1] != "~"):
@@ -113,27 +139,35 @@ def normalise(override: str, groups: Collection[str], sweep: bool) -> str:
         )
     prefix, key, value = match.groups()
     if prefix == "~":
-        return override
+        return f"~{group_key(key)}" if value is None else f"~{group_key(key)}={value}"
     value = _value(value, sweep)
-    if key.startswith(("hydra.", "hydra/")):
+    if is_for_hydra(override):
         return f"{prefix}{key}={value}"
-    if "." in key:
-        if not key.isascii():
-            parent, _, name = key.rpartition(".")
-            raise ConfigError(
-                f"The command line takes only ASCII keys. Set '{name}' under {parent} in a YAML file."
-            )
-        if "@" in key:  # a metric's name, which Hydra would take for a package
-            parent, _, name = key.rpartition(".")
-            return f"++{parent}={{{name}:{value}}}"
+    group = key.partition("@")[0]
+    if "." in group:
+        return _dotted(key, value)
+    if value.startswith("{"):  # keys of a section, and no option of its group
         return f"++{key}={value}"
-    if "@" in key and key not in map(group_key, PACKAGES):
+    if key in (*GROUPS, *PACKAGES, *map(group_key, PACKAGES)):
+        return f"{group_key(key)}={value}"
+    if group in GROUPS:
         return f"+{key}={value}"
-    if "@" not in key and key not in (*groups, *PACKAGES):
-        keys = [f"run.{name}" for name in RunSettings.model_fields]
-        keys += [f"benchmark.{name}" for name in Benchmark.model_fields]
-        raise ConfigError(f"There is no config group '{key}'. {suggest(key, [*groups, *PACKAGES, *keys])}")
-    return f"{group_key(key)}={value}"
+    if is_group(group):  # the project's own, which its defaults lists may or may not have
+        return f"{prefix}{key}={value}"
+    keys = [f"run.{name}" for name in RunSettings.model_fields]
+    keys += [f"benchmark.{name}" for name in Benchmark.model_fields]
+    raise ConfigError(f"There is no config group '{group}'. {suggest(group, [*GROUPS, *PACKAGES, *keys])}")
+
+
+def _dotted(key: str, value: str) -> str:
+    parent, _, name = key.rpartition(".")
+    if not key.isascii():
+        raise ConfigError(
+            f"The command line takes only ASCII keys. Set '{name}' under {parent} in a YAML file."
+        )
+    if "@" in key:  # a metric's name, which Hydra would take for a package
+        return f"++{parent}={{{name}:{value}}}"
+    return f"++{key}={value}"
 
 
 def gate_with(saved: Mapping[str, Any], overrides: Sequence[str]) -> Gate:

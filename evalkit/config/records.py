@@ -80,24 +80,42 @@ def write_record(path: Path, record: dict[str, Any]) -> None:
     write_file(path, record_text(record))
 
 
-def read_record(path: Path) -> dict[str, Any]:
-    """Read a record's sections, without resolving them."""
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML file, as OmegaConf reads it, with nothing resolved."""
+    try:
+        content = OmegaConf.to_container(OmegaConf.load(path))
+    except (YAMLError, OmegaConfBaseException, ValueError, OSError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise ConfigError(f"{path} is a list. A config is a mapping, such as `benchmark: ...`.")
+    return cast(dict[str, Any], content)
+
+
+def read_record_file(path: Path) -> dict[str, Any]:
+    """The content of a run's record, or of a sweep's."""
     if not path.is_file():
         raise ConfigError(
             f"{path} is not a file. An experiment record is the experiment.yaml of a run folder."
         )
     check_limits(path)
-    try:
-        record = OmegaConf.to_container(OmegaConf.load(path))
-    except (YAMLError, OmegaConfBaseException, ValueError, OSError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid YAML: {error}") from None
-    if not isinstance(record, dict) or "defaults" in record or not isinstance(record.get("benchmark"), dict):
+    content = read_yaml(path)
+    check_format(content.pop("format", FORMAT), path)
+    return content
+
+
+def as_record(content: dict[str, Any], path: Path) -> dict[str, Any]:
+    """One experiment's sections, as this release means them. Raises `ConfigError` if they are no record."""
+    if "defaults" in content or not isinstance(content.get("benchmark"), dict):
         raise ConfigError(
             f"{path} is not an experiment record, as a run's experiment.yaml is. "
             "A file with `defaults:` goes in conf/experiment/, and runs by +experiment=NAME."
         )
-    check_format(record.pop("format", FORMAT), path)
-    return _upgraded(cast(dict[str, Any], record), path)
+    return _upgraded(content, path)
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Read a run's record, without resolving its sections."""
+    return as_record(read_record_file(path), path)
 
 
 def read_experiment(path: Path, bases: Sequence[Path]) -> Experiment:

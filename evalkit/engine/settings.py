@@ -93,6 +93,13 @@ class Scenario(Settings):
                 )
         return self
 
+    @property
+    def arm_under_test(self) -> str:
+        """The last arm with a system. Of arms that hand their passages on in a line, the last."""
+        candidates = [name for name, arm in self.arms.items() if arm.system] or list(self.arms)
+        last = list(self.arms)[-1]
+        return last if self.arms[last].parent in candidates else candidates[-1]
+
     def cut_to(self, names: Collection[str]) -> "Scenario":
         """The scenario with only these arms, and those whose passages they are given. It compares none."""
         needed = set(names)

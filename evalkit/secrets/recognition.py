@@ -97,3 +97,23 @@ def likely_secrets(section: Any, where: str) -> Iterator[tuple[str, str]]:
             yield where, key
     for name in section.keys() - set(_REQUEST_PARTS):
         yield from likely_secrets(section[name], f"{where}.{name}")
+
+
+def written_secrets(value: Any, key: str = "", in_request: bool = False) -> Iterator[str]:
+    """Each value in a config that may be a secret. The config need not be valid, so its keys can be any."""
+    if isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else ((key, item) for item in value):
+            yield from written_secrets(item, str(name), in_request or name in _REQUEST_PARTS)
+        return
+    text = str(value)
+    if value is None or isinstance(value, bool) or text in ("", "???") or key.endswith("_env"):
+        return
+    if "://" in text:
+        yield from re.findall(r"://([^/@\s]+)@", text)
+        for name, item in parse_qsl(text.partition("?")[2]):
+            yield from written_secrets(item, name, True)
+    is_named = (is_secret_name(key) or may_hold_secret(key, text)) and (in_request or key != "key")
+    if is_named or text.lower().startswith("bearer "):
+        # A template or an interpolation only names a secret.
+        literal = re.sub(r"\$\{.*\}", " ", _TEMPLATE.sub(" ", text))
+        yield from (word for word in literal.split() if word.lower() not in ("bearer", "basic", "token"))

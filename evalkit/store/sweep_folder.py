@@ -1,6 +1,8 @@
 """A sweep's folder: `sweep.json`, which lists the run folders of its jobs."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from evalkit.errors import DamagedFile
 from evalkit.store.files import read_json, write_json
@@ -14,15 +16,24 @@ def is_sweep(directory: Path) -> bool:
     return (directory / _MANIFEST).exists()
 
 
-def write_manifest(directory: Path, jobs: list[str]) -> None:
-    """Record the jobs' folders, as paths relative to the sweep's."""
-    write_json(directory / _MANIFEST, {"format": FORMAT, "jobs": jobs})
+def write_manifest(directory: Path, jobs: list[str], cautions: Sequence[str] = ()) -> None:
+    """Record the jobs' folders, as paths relative to the sweep's, and what its report must say of their choice."""
+    write_json(directory / _MANIFEST, {"format": FORMAT, "jobs": jobs, "cautions": list(cautions)})
+
+
+def sweep_cautions(directory: Path) -> list[str]:
+    """Those in a sweep's manifest. Any other folder has none."""
+    return _read_manifest(directory).get("cautions", []) if is_sweep(directory) else []
 
 
 def job_folders(directory: Path) -> list[Path]:
     """The run folders of a sweep. For any other folder, that folder alone."""
     if not is_sweep(directory):
         return [directory]
+    return [directory / name for name in _read_manifest(directory)["jobs"]]
+
+
+def _read_manifest(directory: Path) -> dict[str, Any]:
     try:
         manifest = read_json(directory / _MANIFEST)
     except DamagedFile:
@@ -31,7 +42,7 @@ def job_folders(directory: Path) -> list[Path]:
             f"hydra.sweep.dir={directory}, which keeps its replies."
         ) from None
     check_format(manifest["format"], directory / _MANIFEST)
-    return [directory / name for name in manifest["jobs"]]
+    return manifest
 
 
 def sweep_of(folder: Path) -> Path | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalkit.analysis.summarise import summarise
-from evalkit.config.records import read_record
+from evalkit.config.sweep_records import read_replay
 from evalkit.errors import ConfigError
 from evalkit.settings import as_list, flatten
 from evalkit.store.files import write_file
@@ -60,8 +60,9 @@ def _refuse_an_input(out: Path, folder: RunFolder) -> None:
     if not folder.experiment.exists():
         return
     bases = [*folder.projects(), Path.cwd()]
+    records = read_replay(folder.experiment).records
     folders = {*out.absolute().parents, *out.resolve().parents}
-    for key, value in flatten(read_record(folder.experiment)):
+    for key, value in (pair for record in records for pair in flatten(record)):
         named = [os.path.normpath(base / str(item)) for base in bases for item in as_list(value)]
         protected = [out, *folders] if key == "benchmark.documents" else [out]
         if any(_is_same_file(path, name) for path in protected for name in named):

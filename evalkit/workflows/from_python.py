@@ -14,7 +14,7 @@ import msgspec
 from evalkit.config.invocation import read_env_file
 from evalkit.config.overrides import key_of, literal, section_of
 from evalkit.errors import ConfigError
-from evalkit.plugins import GIVEN, blaming_plugins, giving
+from evalkit.plugins import GIVEN, blaming_plugins, describe_value, giving
 from evalkit.store.data import Store
 from evalkit.store.files import digest, write_file
 from evalkit.systems.frameworks import entry_point, model_entry_point
@@ -85,7 +85,7 @@ class Given:
     def _named(self, code: Any, what: str) -> str:
         if not callable(code):
             raise ConfigError(
-                f"{what} must be a function or a method, such as engine.query, and is {repr(code)[:60]}."
+                f"{what} must be a function or a method, such as engine.query, and is {describe_value(code)}."
             )
         name = GIVEN + _name_of(code)
         while self.objects.setdefault(name, code) is not code:

@@ -74,6 +74,8 @@ def run_job(
         [] if summary.complete else [reason for arm in summary.arms.values() for reason in arm.failures]
     )
     printed = printed_run(summary, directory)
+    tested = summary.arms.get(experiment.scenario.arm_under_test)
+    figure = tested.metrics.get(summary.primary_metric) if tested and not tested.pending else None
     return RunResult(
         directory,
         summary.exit_status,
@@ -84,6 +86,7 @@ def run_job(
         or bool(doubtful_failures(run.entries)),
         outlook=outlook,
         is_out_of_money=is_out_of_money,
+        objective=figure.cautious_value if figure and figure.value is not None else None,
     )
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from evalkit.calls import RetryPolicy, Session
 from evalkit.calls.pool import run_async
-from evalkit.config.compose import GROUPS, Composer
-from evalkit.config.overrides import PACKAGES
+from evalkit.config.command import read_command
+from evalkit.config.compose import Composer
+from evalkit.config.overrides import GROUPS, PACKAGES
 from evalkit.errors import ConfigError, suggest
 from evalkit.models import Model
 from evalkit.models.catalogue import Catalogue, ModelInfo
@@ -35,8 +36,8 @@ def _first_comment(path: Path) -> str:
 
 def list_models(overrides: Sequence[str], text: str = "") -> tuple[str, list[ModelInfo]]:
     """The address of the provider that the overrides choose, and its models that have `text` in their names."""
-    composer = Composer(Path.cwd())
-    normalised = composer.overrides(overrides, sweep=False)
+    command = read_command(overrides)
+    composer, normalised = command.composer, command.overrides
     config = composer.resolve(composer.compose(normalised, sweep=False), normalised).config
     model = build(Model, {"name": "any", **config["model"]}, "model")
     if not isinstance(model, ChatModel):

@@ -8,6 +8,7 @@ from evalkit.engine.experiment import Experiment
 from evalkit.errors import ConfigError, DamagedFile
 from evalkit.progress import say
 from evalkit.store.run_folder import Run, RunFolder
+from evalkit.store.sweep_folder import is_sweep
 from evalkit.store.tune_folder import BEST, is_tuning
 from evalkit.workflows.job import run_job
 
@@ -39,7 +40,9 @@ def open_run(directory: Path) -> Run:
     try:
         return folder.read()
     except DamagedFile:
-        if not folder.experiment.exists() or (experiment := reopen_experiment(folder, ())).is_judged:
+        if is_sweep(directory) or not folder.experiment.exists():
+            raise
+        if (experiment := reopen_experiment(folder, ())).is_judged:
             raise
     say(f"The scores or cases in {directory} are cut off or damaged, so its saved replies are scored again.")
     run_job(experiment, directory, "rescore")

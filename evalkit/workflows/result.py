@@ -23,6 +23,8 @@ class RunResult:
     outlook: Outlook | None = None  # for a job that its sweep has paused
     is_out_of_money: bool = False
     brief: str = ""  # the report in a screenful, if it is longer
+    objective: float | None = None  # the primary metric of the arm under test, for a sweeper
+    closing: str = ""  # what is printed after the report
 
     def text(self, full: bool) -> str:
         return self.report if full else self.brief or self.report
@@ -30,7 +32,7 @@ class RunResult:
     def show(self, full: bool = False, remedy: str | None = None) -> None:
         """Print the report and, if the run is incomplete, what to do about it. By default that is a resume."""
         if self.report:
-            print(self.text(full), flush=True)
+            print(*filter(None, [self.text(full), self.closing]), sep="\n", flush=True)
         if self.status != INCOMPLETE:
             return
         if not self.resumable:

@@ -57,6 +57,7 @@ def _continue(directory: Path, overrides: Sequence[str], mode: Mode) -> RunResul
             return [task(experiment, folder) for folder, experiment in experiments.items()]
 
         with RunFolder(directory).exclusive():
-            return finish_sweep(directory, run_evenly(launch, SweepTask(Sweep(directory), mode), experiments))
+            results = run_evenly(launch, SweepTask(Sweep(directory), mode), experiments)
+            return finish_sweep(directory, results, experiments)
     owner = sweep_of(directory)  # one job of a sweep is still under the sweep's budget
     return run_job(experiments[directory], directory, mode, Sweep(owner) if owner else None)

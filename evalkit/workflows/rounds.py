@@ -37,7 +37,7 @@ def run_evenly(launch: Launch, task: SweepTask, experiments: Mapping[Path, Exper
                 paused[-1].update(result.outlook)
         if not paused or any(result.problem == INTERRUPTED for result in results):
             return results
-        spent = spending_of(list(experiments))
+        spent = spending_of(experiments)
         share = next_share(paused, cap - spent.billed_usd - spent.assumed_usd)
         can_go_on = share > sweep.share and any(forecast.bound(share) or share == 1 for forecast in paused)
         if not can_go_on or any(result.is_out_of_money for result in results):

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import structs
+
 from evalkit.analysis.leaderboard import summarise_runs
 from evalkit.analysis.row_names import check_baseline
 from evalkit.analysis.shards import merge_shards
@@ -12,7 +14,7 @@ from evalkit.errors import ConfigError
 from evalkit.settings import relative_path
 from evalkit.store.attempts import AttemptLog, Spending
 from evalkit.store.run_folder import Run, RunFolder
-from evalkit.store.sweep_folder import is_sweep, job_folders
+from evalkit.store.sweep_folder import is_sweep, job_folders, sweep_cautions, sweep_of
 from evalkit.store.tune_folder import held_out_job, is_tuning, read_tune_state
 from evalkit.workflows.opening import open_run
 
@@ -39,7 +41,10 @@ class SeveralRuns:
             check_baseline(baseline, {name: run.state.arms for name, run in self.runs.items()})
         elif len(own := {run.state.baseline for run in self.runs.values()}) == 1:
             baseline = own.pop()
-        return summarise_runs(self.runs, problems, directory, baseline, self.unscored.values())
+        summary = summarise_runs(self.runs, problems, directory, baseline, self.unscored.values())
+        sweeps = dict.fromkeys(filter(None, (sweep_of(run.path) for run in self.runs.values())))
+        cautions = dict.fromkeys(caution for sweep in sweeps for caution in sweep_cautions(sweep))
+        return structs.replace(summary, cautions=[*cautions, *summary.cautions])
 
 
 def open_runs(folders: list[Path], problems: dict[Path, str]) -> SeveralRuns:

@@ -9,7 +9,8 @@ import pytest
 
 import evalkit
 from evalkit.cli.commands import evalkit as program
-from evalkit.config.compose import GROUPS, Composer
+from evalkit.config.compose import Composer
+from evalkit.config.overrides import GROUPS
 from evalkit.workflows.listing import _first_comment
 from tests.support.product import questions, write
 

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import click
 
+from evalkit.cli.hydra_flags import Look, look_flags, overrides_argument
 from evalkit.cli.program import (
     DEFAULT_COMMAND,
-    cfg_flag,
     evalkit,
     full_flag,
-    overrides_argument,
     path_argument,
     refused_sweep_flag,
     sweep_flag,
@@ -24,13 +23,18 @@ def _arguments(overrides: tuple[str, ...], sweep: bool) -> list[str]:
     return ["-m", *overrides] if sweep else list(overrides)
 
 
-def _run_or_print(arguments: list[str], record: Path | None, cfg: bool, full: bool) -> int:
+def _run_or_print(arguments: list[str], record: Path | None, look: Look, full: bool) -> int:
+    if look.shell_completion:
+        from evalkit.cli.completion import shell_completion
+
+        shell_completion(arguments)
+        return DONE
+    if (text := look.text(arguments, record)) is not None:
+        sys.stdout.write(text)
+        return DONE
     from evalkit.workflows import run as workflow
 
-    if cfg:
-        sys.stdout.write(workflow.resolved_config(arguments, record))
-        return DONE
-    result = workflow.run(arguments, record)
+    result = workflow.run([*arguments, *(["--run"] if look.only_run else [])], record)
     result.show(full)
     return result.status
 
@@ -48,11 +52,11 @@ def _print_plan(arguments: list[str]) -> int:
 @evalkit.command(DEFAULT_COMMAND)
 @overrides_argument
 @sweep_flag
-@cfg_flag
+@look_flags
 @full_flag
-def start(overrides: tuple[str, ...], sweep: bool, cfg: bool, full: bool) -> int:
+def start(overrides: tuple[str, ...], sweep: bool, look: Look, full: bool) -> int:
     """Run an experiment; with -m, a sweep."""
-    return _run_or_print(_arguments(overrides, sweep), None, cfg, full)
+    return _run_or_print(_arguments(overrides, sweep), None, look, full)
 
 
 _plan = click.option("--plan", "only_plan", is_flag=True, help="Estimate the cost, and spend nothing.")
@@ -165,18 +169,18 @@ def tune(overrides: tuple[str, ...], sweep: bool, only_plan: bool, full: bool) -
 @path_argument("record", "FILE.yaml")
 @overrides_argument
 @sweep_flag
-@cfg_flag
+@look_flags
 @full_flag
-def run(record: Path, overrides: tuple[str, ...], sweep: bool, cfg: bool, full: bool) -> int:
+def run(record: Path, overrides: tuple[str, ...], sweep: bool, look: Look, full: bool) -> int:
     """Replay an experiment record in a new folder.
 
-    FILE.yaml is a run's experiment.yaml, or the run's folder. Model replies that are already paid for are
+    FILE.yaml is the experiment.yaml of a run or of a sweep, or its folder. Model replies that are already paid for are
     reused. An override that picks a group's option replaces that whole section.
 
     \b
       evalkit run outputs/first/experiment.yaml run.label=again
     """
-    return _run_or_print(_arguments(overrides, sweep), record, cfg, full)
+    return _run_or_print(_arguments(overrides, sweep), record, look, full)
 
 
 @evalkit.command()

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from evalkit.cli.hydra_flags import overrides_argument
 from evalkit.cli.program import (
     evalkit,
-    overrides_argument,
     path_argument,
 )
 from evalkit.errors import DONE

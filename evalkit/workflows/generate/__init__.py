@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evalkit.calls.pool import run_async
-from evalkit.config.invocation import SWEEP_FLAGS, compose_jobs, read_env_file
+from evalkit.config.arguments import SWEEP_FLAGS
+from evalkit.config.invocation import compose_jobs, read_env_file
 from evalkit.config.overrides import path_value, section_of, sections_set_by
 from evalkit.config.records import write_record
 from evalkit.engine.experiment import Experiment

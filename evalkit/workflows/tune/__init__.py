@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evalkit import progress
-from evalkit.config.invocation import SWEEP_FLAGS, read_env_file
+from evalkit.config.arguments import SWEEP_FLAGS
+from evalkit.config.invocation import read_env_file
 from evalkit.config.space import compose_space
 from evalkit.engine.plan import Plan
 from evalkit.errors import ConfigError
@@ -24,7 +25,7 @@ def _set_up(arguments: Sequence[str]) -> Setup:
     read_env_file()
     words = [item for item in arguments if item not in SWEEP_FLAGS]
     has_record = bool(words) and "=" not in words[0] and not words[0].startswith(("~", "-"))
-    record, bases = record_and_bases(Path(words.pop(0))) if has_record else (None, [Path.cwd()])
+    record, bases = record_and_bases(Path(words.pop(0)) if has_record else None)
     return set_up(compose_space(words, record, bases))
 
 

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from evalkit.config.factors import Factor, typed_value
 from evalkit.config.invocation import experiment_of
 from evalkit.config.overrides import key_of
-from evalkit.config.space import Choice, Factor, Space, typed_value
+from evalkit.config.space import Choice, Space
 from evalkit.engine.conditions import unused_sections
 from evalkit.engine.experiment import MODEL_SECTIONS, SYSTEM_SECTIONS, Experiment
 from evalkit.engine.notes import Notes
@@ -40,13 +41,10 @@ def _not_tunable(key: str) -> ConfigError:
 
 
 def _tuned_arm(experiment: Experiment, wanted: str | None) -> str:
-    """By default the last arm with a system. Of arms that hand their passages on in a line, the last."""
     arms = experiment.scenario.arms
     if wanted and wanted not in arms:
         raise ConfigError(f"tune.arm: the scenario has no arm '{wanted}'. {suggest(wanted, arms)}")
-    candidates = [name for name, arm in arms.items() if arm.system] or list(arms)
-    last = list(arms)[-1]
-    return wanted or (last if arms[last].parent in candidates else candidates[-1])
+    return wanted or experiment.scenario.arm_under_test
 
 
 def _as_trial(space: Space, experiment: Experiment) -> Experiment:
@@ -90,6 +88,8 @@ def listed_settings(space: Space, notes: Notes) -> list[Setting]:
         notes.caution(
             f"{len(refused):,} settings are not valid, and are left out: {examples}. {refused[0][1]}"
         )
+    for caution in space.invocation.cautions:
+        notes.caution(caution)
     if space.is_sampled:
         size = "has an interval" if space.size is None else f"has {space.size:,} settings"
         notes.caution(
