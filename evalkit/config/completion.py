@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 from evalkit.config.command import Command, read_command
 from evalkit.config.compose import Composer
 from evalkit.config.overrides import GROUPS, PACKAGES
-from evalkit.config.validation import PLAIN_SECTIONS
+from evalkit.config.sections import PLAIN_SECTIONS
 from evalkit.errors import ConfigError, suggest
 from evalkit.plugins import import_object
 from evalkit.settings import flatten, models_in

@@ -26,6 +26,7 @@ PACKAGES = {
     "baseline_system": "system",
 }
 _OVERRIDE = re.compile(r"(~|\+{0,2})([^=\s]+)(?:=(.*))?", re.DOTALL)
+_PLAIN_VALUE = re.compile(r"[\w./:-]+", re.ASCII)
 _SWEEP_FUNCTION = re.compile(r"(?:choice|range|interval|glob|sort|shuffle|tag|int|float)\(.*\)")
 
 
@@ -116,6 +117,8 @@ def _syntax_error(value: str) -> HydraException | None:
 
 def _value(value: str, sweep: bool) -> str:
     """Quote what Hydra's grammar cannot take bare, such as accents, braces or a Windows path."""
+    if _PLAIN_VALUE.fullmatch(value):  # Hydra's parser is slow
+        return value
     error, is_function = _syntax_error(value), _SWEEP_FUNCTION.fullmatch(value)
     is_sentence = "," in value and " " in value and value[0] not in "[{'\"" and not is_function
     if not error and (sweep or not is_sentence):

@@ -13,9 +13,9 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from evalkit.config.compose import GROUPS, SHIPPED
+from evalkit.config.compose import SHIPPED
 from evalkit.config.descriptions import describe
-from evalkit.config.overrides import PACKAGES
+from evalkit.config.overrides import GROUPS, PACKAGES
 from evalkit.config.sections import KINDS, PLAIN_SECTIONS, shipped_classes
 from evalkit.config.validation import FINGERPRINTS
 from evalkit.config.yaml_limits import check_limits
@@ -170,6 +170,7 @@ def _experiment() -> Schema:
             "defaults": _DEFAULTS,
             "hydra": {"description": "Hydra's own settings, such as `run.dir`.", "type": "object"},
             "format": {"description": "The version of a record's format.", "type": "integer"},
+            "sweep": {"description": "In a sweep's record, what each job sets for itself.", "type": "object"},
             FINGERPRINTS: {
                 "description": "In a record, the fingerprints of its run's data.",
                 "type": "object",

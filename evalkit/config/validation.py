@@ -35,15 +35,6 @@ SECTIONS = (
     "run",
     "gate",
 )
-PLAIN_SECTIONS: dict[str, type[Settings]] = {  # those with no `_target_` to name their class
-    "suite": Suite,
-    "scenario": Scenario,
-    "ingest": Ingest,
-    "run": RunSettings,
-    "gate": Gate,
-    "generate": GenerateSettings,
-    "tune": TuneSettings,
-}
 FINGERPRINTS = "fingerprints"  # the key, in a record, of the fingerprints of its run's data
 
 S = TypeVar("S", bound=Settings)
