@@ -1,6 +1,7 @@
 """An experiment's scorers and metrics, from the sections that name them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,8 @@ from evalkit.engine.settings import Scenario
 from evalkit.errors import ConfigError, suggest
 from evalkit.plugins import import_object, wrong_result
 from evalkit.records import Metric
-from evalkit.scoring import Correctness, Scorer
+from evalkit.scoring import Scorer
 from evalkit.scoring.checks import Checks
-from evalkit.scoring.crag import CragRules, JudgedCragRules
 from evalkit.scoring.exact import ContainsAnswer, ExactMatch
 from evalkit.scoring.function import FunctionMetric
 from evalkit.scoring.pairwise import PREFERENCE, Pairwise
@@ -58,14 +58,11 @@ def _without_replaced(scorers: list[Scorer]) -> list[Scorer]:
 
 
 def _with_judged_rules(scorers: list[Scorer]) -> list[Scorer]:
-    """Under CRAG's rules, the judge of correctness is asked only about the replies that they leave undecided."""
-    if not any(isinstance(scorer, CragRules) for scorer in scorers) or Correctness not in map(type, scorers):
-        return scorers
-    return [
-        JudgedCragRules(**dict(scorer)) if isinstance(scorer, CragRules) else scorer
-        for scorer in scorers
-        if type(scorer) is not Correctness
-    ]
+    """Join rules to a judge, where they leave some replies to it, as CRAG's do to the judge of correctness."""
+    for rules, judge in permutations(scorers, 2):
+        if joined := rules.joined_with(judge):
+            return [joined if scorer is rules else scorer for scorer in scorers if scorer is not judge]
+    return scorers
 
 
 def configured_scorers(

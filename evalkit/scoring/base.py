@@ -109,6 +109,10 @@ class Scorer(Component):
         """Scores that come of holding the arms' replies against each other, by arm."""
         return {}
 
+    def joined_with(self, judge: "Scorer") -> "Scorer | None":
+        """One scorer in place of both, if this one's rules leave some replies for that judge to decide."""
+        return None
+
     def labelled_metrics(self) -> list[str]:
         """Those of its metrics that a model gives, and so a person's labels can check."""
         return list(self.metrics()) if self.uses_judge_model else []

@@ -151,6 +151,9 @@ class CragRules(_CragScorer):
 
     kinds: ClassVar[tuple[Kind, ...]] = (*_CragScorer.kinds, "undecided")
 
+    def joined_with(self, judge: Scorer) -> Scorer | None:
+        return JudgedCragRules(**dict(self)) if type(judge) is Correctness else None
+
     @cached_property
     def _counts(self) -> dict[str, Counter[Kind]]:
         """By arm, how many replies are of each kind."""
