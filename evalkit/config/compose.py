@@ -15,7 +15,7 @@ from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
+from yaml import YAMLError, safe_load
 
 from evalkit.config.arguments import Arguments
 from evalkit.config.defaults_lists import chooses_every_group
@@ -66,7 +66,7 @@ class Composer:
         self.named_record: Path | None = None  # the file that `-cn` names, if that is a record
         self.primary = _PRIMARY
         OmegaConf.register_new_resolver("run_name", folder_name, replace=True, use_cache=True)
-        shipped = read_yaml(SHIPPED / "config.yaml")
+        shipped = safe_load((SHIPPED / "config.yaml").read_bytes())
         if arguments.config_name:
             self._start_from(arguments.config_name.removesuffix(".yaml"), shipped)
         ConfigStore.instance().store(name=_PRIMARY, node=shipped)

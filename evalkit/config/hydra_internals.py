@@ -1,4 +1,4 @@
-"""Every use of Hydra's private modules. Check this file when Hydra's version changes.
+"""Every use of the private modules of Hydra and OmegaConf. Check this file when their versions change.
 
 Hydra's public API cannot compose a sweep's jobs before launching them, or run without `@hydra.main`.
 """
@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import ConfigRepository, IConfigRepository
@@ -22,9 +23,15 @@ from hydra.core.override_parser.types import Override
 from hydra.plugins.config_source import ConfigResult
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, ListConfig, OmegaConf
+from omegaconf._utils import get_omega_conf_dumper
 
 from evalkit.config.defaults_lists import PLUGIN_DEFAULTS, normalise_defaults
 from evalkit.config.overrides import deleted_keys, with_force_add
+
+
+def to_yaml(content: Any) -> str:
+    """What `OmegaConf.to_yaml` gives for plain values, without the slow step of making a config of them."""
+    return yaml.dump(content, Dumper=get_omega_conf_dumper(), allow_unicode=True, sort_keys=False)
 
 
 class _Repository(ConfigRepository):

@@ -13,6 +13,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from evalkit.config.command import Command
+from evalkit.config.hydra_internals import to_yaml
 from evalkit.config.invocation import Invocation
 from evalkit.config.overrides import is_for_hydra
 from evalkit.config.records import record_text
@@ -72,7 +73,7 @@ def _as_yaml(node: Any, package: str | None) -> str:
     if not isinstance(node, dict | list):
         return f"{'null' if node is None else node}\n"
     header = "" if package in (None, "_global_") else f"# @package {package}\n"
-    return header + OmegaConf.to_yaml(node)
+    return header + to_yaml(node)
 
 
 def records_text(invocation: Invocation, package: str | None) -> str:

@@ -12,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from evalkit.config.hydra_internals import to_yaml
 from evalkit.config.overrides import escape_interpolations
 from evalkit.config.validation import FINGERPRINTS, validate_experiment
 from evalkit.config.yaml_limits import check_limits
@@ -65,12 +66,12 @@ def _literal(value: Any) -> Any:
 
 @lru_cache(maxsize=256)
 def _section_text(pickled: bytes) -> str:
-    return OmegaConf.to_yaml(pickle.loads(pickled))
+    return to_yaml(pickle.loads(pickled))
 
 
 def record_text(record: dict[str, Any]) -> str:
     """A record as YAML."""
-    # OmegaConf is slow, a run writes its record twice, and a sweep's jobs share most of their sections.
+    # PyYAML is slow, a run writes its record twice, and a sweep's jobs share most of their sections.
     sections = {"format": FORMAT, **_literal(record)}
     return "".join(_section_text(pickle.dumps({name: section})) for name, section in sections.items())
 

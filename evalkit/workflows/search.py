@@ -56,18 +56,16 @@ class _Trials:
             else:
                 claim_folder(RunFolder(composed.directory), experiment)
                 self.experiments[composed.directory] = experiment
-        self.save()
+        self.write_manifest()
         results = [result for result in launch() if isinstance(result, RunResult)]
         self.results |= {result.directory: result for result in results}
         for result in results:
             if result.is_out_of_money or result.problem == INTERRUPTED:
                 raise Stopped(result.problem)
 
-    def save(self) -> None:
+    def write_manifest(self) -> None:
         names = [relative_path(folder, self.directory) for folder in self.experiments]
         write_manifest(self.directory, names, self.cautions)
-        if self.experiments:
-            write_sweep_record(self.directory, self.experiments)
 
     def best_setting(self) -> str:
         """The lines that name the job with the highest objective."""
@@ -106,8 +104,9 @@ def run_search(invocation: Invocation, directory: Path) -> RunResult:
             trials.cautions.append(
                 f"The search was cut short at {counted(len(trials.experiments), 'trial')}. {_AGAIN}"
             )
-            trials.save()
+            trials.write_manifest()
         if stopped == INTERRUPTED:
+            write_sweep_record(directory, trials.experiments)
             return RunResult(directory, INCOMPLETE, problem=INTERRUPTED)
         results = [
             trials.results.get(folder) or RunResult(folder, INCOMPLETE, problem=stopped)

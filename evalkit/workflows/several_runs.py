@@ -14,7 +14,7 @@ from evalkit.errors import ConfigError
 from evalkit.settings import relative_path
 from evalkit.store.attempts import AttemptLog, Spending
 from evalkit.store.run_folder import Run, RunFolder
-from evalkit.store.sweep_folder import is_sweep, job_folders, sweep_cautions, sweep_of
+from evalkit.store.sweep_folder import is_sweep, job_folders, sweep_cautions
 from evalkit.store.tune_folder import held_out_job, is_tuning, read_tune_state
 from evalkit.workflows.opening import open_run
 
@@ -42,8 +42,8 @@ class SeveralRuns:
         elif len(own := {run.state.baseline for run in self.runs.values()}) == 1:
             baseline = own.pop()
         summary = summarise_runs(self.runs, problems, directory, baseline, self.unscored.values())
-        sweeps = dict.fromkeys(filter(None, (sweep_of(run.path) for run in self.runs.values())))
-        cautions = dict.fromkeys(caution for sweep in sweeps for caution in sweep_cautions(sweep))
+        above = dict.fromkeys(folder for run in self.runs.values() for folder in run.path.resolve().parents)
+        cautions = dict.fromkeys(caution for folder in above for caution in sweep_cautions(folder))
         return structs.replace(summary, cautions=[*cautions, *summary.cautions])
 
 
