@@ -39,6 +39,7 @@ _ADDRESSES = [found.url_variable for found in vars(services).values() if isinsta
 
 def pytest_addoption(parser):
     parser.addoption("--whole", action="store_true", help="run the slowest tests on all of their cases")
+    parser.addoption("--update-docs", action="store_true", help="write commands' new output into the manual")
 
 
 @pytest.fixture

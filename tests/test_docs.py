@@ -1,6 +1,9 @@
-"""Every `evalkit` command that the README and docs show is composed or run."""
+"""The README's and the manual's commands are run, in this process, and must print what the pages show.
 
-import json
+Each page starts in an empty folder with a copy of examples/. A line that ends in `# exit N` must end with that
+status, and any other with 0. `pytest tests/test_docs.py --update-docs` writes the new output into the pages.
+"""
+
 import os
 import re
 import shlex
@@ -13,82 +16,187 @@ from pathlib import Path
 import pytest
 
 from evalkit.cli.commands import evalkit as program
-from tests.support.product import ROOT, needs, write, write_lines
+from tests.support.manual import anchors, blocks, shows, stand_in
+from tests.support.product import ROOT, wait_until, write, write_lines
 from tests.support.recordings import single
+from tests.support.router import text_of
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-VERBS = list(program.commands)
-TUTORIAL = ROOT / "docs/tutorial.md"
-
-
-def commands(page):
-    text = page.read_text(encoding="utf-8").replace("\\\n", " ")
-    blocks = "".join(re.findall(r"```(?:sh|yaml)\n(.*?)```", text, re.DOTALL))
-    in_tables = re.findall(r"^\|.*\| `(evalkit [^`]+)` \|$", text, re.MULTILINE)
-    lines = re.findall(r"^ *(?:- run: )?(evalkit .*)", blocks, re.MULTILINE) + in_tables
-    return [shlex.split(line, comments=True)[1:] for line in lines]
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if page != TUTORIAL and commands(page)], ids=lambda page: page.name
+README, INDEX = ROOT / "README.md", ROOT / "docs/README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCE = sorted((ROOT / "docs/reference").glob("*.md"))
+# Their commands need downloads, clusters or minutes, or they are not about using evalkit.
+WITHOUT_AN_OPENING_OUTPUT = ("README", "architecture", "benchmarks", "performance", "surfsense-evals")
+# Other tests run what these pages show, so here their experiments are only composed.
+TESTED_ELSEWHERE = ("hydra", "sweeps")
+EXAMPLE_PORT = "8765"
+NEEDS_MORE_THAN_LOOPBACK = re.compile(
+    r"benchmark=(?!demo|table|contracts|clauses)|experiment=(cheap-rag-vs-opus|model-sweep)|suite=|surfsense"
+    r"|reranker=|scenario=rerank|hybrid|launcher=|sweeper=|model=(ollama|openai-compatible)"
 )
-def test_commands(run, cli, router, page):
-    from tests.test_extending import write_examples
 
-    verdict = {"context_answers": True, "declines": False, "unsupported": [], "addresses_question": True}
-    router.reply = lambda body: f"{json.dumps(verdict)}\nVERDICT: CORRECT"
-    log = {
-        "question": "Why?",
-        "answer": "So.",
-        "contexts": [],
-        "request": {"text": "Why?"},
-        "reply": {"text": "So."},
-    }
-    write_lines("logs.jsonl", [log | {"hits": [{"body": "So it is."}]}])
+
+class Reader:
+    """Does what a page tells its reader to do."""
+
+    def __init__(self, cli, capsys, monkeypatch, composes_only):
+        self.cli, self.capsys, self.monkeypatch, self.composes_only = cli, capsys, monkeypatch, composes_only
+        self.services = []
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+
+    def on_a_free_port(self, text):
+        return text.replace(EXAMPLE_PORT, str(self.port))
+
+    def follow(self, block):
+        """Carry out a block, and return what its last command printed."""
+        if block.file:
+            self.show_file(Path(block.file), self.on_a_free_port(block.code))
+        elif block.language == "python" and block.output is not None:
+            self.capsys.readouterr()
+            exec(block.code, {"__name__": "example"})
+            return self.capsys.readouterr().out
+        elif block.language == "sh":
+            printed = [
+                self.shell(self.on_a_free_port(line), block.output is not None) for line in block.lines
+            ]
+            return next((text for text in reversed(printed) if text is not None), None)
+        return None
+
+    def show_file(self, path, text):
+        """A file of the examples must be shown as it is. Any other is for the reader to write."""
+        if path.exists():
+            assert path.read_text(encoding="utf-8") == text, f"The page and the example differ in {path}."
+        else:
+            write(path, text)
+
+    def shell(self, line, is_shown=False):
+        status = re.search(r"# exit (\d)$", line)
+        match shlex.split(line, comments=True) if re.match("cd |python |kill |evalkit ", line) else []:
+            case ["cd", folder]:
+                os.chdir(folder)
+                self.monkeypatch.syspath_prepend(Path.cwd())
+            case ["python", *script, "&"]:
+                self.services.append(subprocess.Popen([sys.executable, *script]))
+                wait_until(self.is_serving)
+            case ["kill", "$!"]:
+                self.stop_services()
+            case ["evalkit", *words, ">", file]:
+                write(file, self.cli(*words, status=0, brief=True).out)
+            case ["evalkit", *words]:
+                return self.evalkit(words, int(status[1]) if status else 0, is_shown)
+        return None
+
+    def evalkit(self, words, status, is_shown):
+        verb = words[0] if words[0] in program.commands else None
+        is_left_unrun = NEEDS_MORE_THAN_LOOPBACK.search(" ".join(words)) or (
+            self.composes_only and not is_shown
+        )
+        if is_left_unrun and verb in (None, "plan", "warm", "status", "teardown"):
+            has_no_run = any(word.startswith("-") and word not in ("-m", "--all") for word in words)
+            if not has_no_run:
+                self.cli(*(word for word in words if word not in (verb, "--all")), "--cfg", status=0)
+                return None
+        ran = self.cli(*words, status=status, brief=True)
+        return ran.err[ran.err.rfind("Error:") :] if status == 2 else ran.out
+
+    def is_serving(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stop_services(self):
+        while self.services:
+            service = self.services.pop()
+            service.terminate()
+            service.wait()
+
+
+@pytest.fixture
+def reader(page, request, project, cli, capsys, monkeypatch, router, provider):
+    text = page.read_text(encoding="utf-8")
+    reader = Reader(cli, capsys, monkeypatch, composes_only=page.stem in TESTED_ELSEWHERE)
+    shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("outputs", "__pycache__"))
+    for path in (path for path in Path("examples").rglob("*") if path.suffix in (".py", ".yaml")):
+        path.write_text(reader.on_a_free_port(path.read_text(encoding="utf-8")), encoding="utf-8")
+        monkeypatch.delitem(sys.modules, path.stem if path.suffix == ".py" else "", raising=False)
+    monkeypatch.setenv("COLUMNS", "80")
+    router.reply = lambda body: stand_in(text_of(body))
+    for option in set(re.findall(r"=direct/(\w+)", text)):
+        provider(option).reply = lambda asked: stand_in(asked.text)
+    if "benchmark=demo" in text:
+        request.getfixturevalue("demo")
+        monkeypatch.setenv("EVAL_DATA_DIR", str(project / "outputs/store"))
+    yield reader
+    reader.stop_services()
+    for path in project.rglob("*.py"):  # so that no later test finds a module of this page's
+        sys.modules.pop(path.stem, None)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+def test_a_pages_commands(page, reader, request):
+    if page == README:
+        shutil.copytree("examples/bike-shop/documents", "documents")
+    stale = []
+    for block in blocks(page):
+        printed = reader.follow(block)
+        if block.output is not None and block.language in ("sh", "python"):
+            assert printed is not None, f"This shows an output, and was not run:\n{block.code}"
+            stale += [] if shows(block.output, printed) else [(block, printed)]
+    if stale and request.config.getoption("update_docs"):
+        text = page.read_text(encoding="utf-8")
+        for block, printed in reversed(stale):
+            start, end = block.output_span
+            text = text[:start] + printed.strip("\n") + "\n" + text[end:]
+        page.write_text(text, encoding="utf-8")
+    else:
+        for block, printed in stale:
+            pytest.fail(
+                f"{block.code}now prints:\n{printed}\nIf that is right, run pytest with --update-docs."
+            )
+
+
+@pytest.mark.parametrize("page", [ROOT / "docs/surfsense-evals.md"], ids=["surfsense-evals"])
+def test_the_commands_in_tables(page, reader, run):
     for name in ("first", "second"):
         run(*single(["A", "B"]), folder=f"outputs/{name}")
     write_lines("raw.jsonl", [{"qid": "q", "arm": "a", "raw_text": "x", "graded": {"correct": True}}])
-    write_examples()
-    if ["init"] not in commands(page):
-        cli("init", status=0)
-    else:  # the page may use documents before it writes the starter's
-        write("documents/kiln.md", "The kiln is fired to 1200 degrees for stoneware.")
-    for words in commands(page):
-        if words[0] in ("plan", "warm", "status", "teardown") or words[0] not in VERBS:
-            cli(*(word for word in words if word not in (*VERBS, "--all")), "--cfg", status=0)
-        else:
-            cli(*words, status=0)
+    lines = re.findall(r"^\|.*\| `(evalkit [^`]+)` \|$", page.read_text(encoding="utf-8"), re.MULTILINE)
+    assert len(lines) > 20
+    for line in lines:
+        reader.shell(line)
+
+
+def test_each_page_opens_with_a_command_and_its_output():
+    pages = [page for page in PAGES if page.stem not in (*WITHOUT_AN_OPENING_OUTPUT, *TESTED_ELSEWHERE)]
+    assert [page.name for page in pages if not blocks(page)[0].output] == []
+
+
+def test_a_changed_figure_is_noticed():
+    shown = "rag  83.3%  54  22 ms\n…\nRun folder: outputs/20261229-224310-ef70\n"
+    printed = "rag  83.3%  54  1.5 s\nA note.\nRun folder: outputs/20270101-000000-0a1b\n"
+    assert shows(shown, printed)
+    assert not shows(shown, printed.replace("83.3", "83.4")) and not shows(shown, f"{printed}More.")
 
 
 def test_links_lead_somewhere():
-    links = [
-        (page, link)
-        for page in PAGES
-        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    ]
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
-    assert {page.name for page in PAGES[1:]} <= {Path(link).name for page, link in links if page == PAGES[0]}
+    broken = []
+    for page in [*PAGES, *REFERENCE]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []
 
 
-def test_the_tutorial(project, monkeypatch):
-    """Its shell blocks, in order. A line that ends in `# exit N` must end with that status."""
-    needs(shutil.which("bash"), "bash is not on PATH")
-    shutil.copytree(ROOT / "examples", project / "examples")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
-    for path in (path for path in (project / "examples").rglob("*") if path.suffix in (".py", ".yaml")):
-        path.write_text(path.read_text(encoding="utf-8").replace("8765", port), encoding="utf-8")
-    script = "".join(re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.DOTALL))
-    script = re.sub(
-        r"^(.*?) +# exit (\d)$", r"status=0; \1 || status=$?; test $status = \2", script, flags=re.MULTILINE
-    )
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    for name in ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"):
-        monkeypatch.setenv(name, "test")
-    subprocess.run(["git", "init", "-q"], check=True)
-    subprocess.run(["bash", "-ec", f"trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n{script}"], check=True)
-    assert "no significant drop | FAIL" in (project / "examples/tea-shop/outputs/broken/gate.md").read_text(
-        encoding="utf-8"
-    )
-    assert subprocess.check_output(["git", "ls-files"], text=True) == "examples/tea-shop/baseline.json\n"
+def test_the_index_has_every_page():
+    linked = {INDEX.parent / link for link in re.findall(r"\]\(([^)#]+)", INDEX.read_text(encoding="utf-8"))}
+    assert {*PAGES, *REFERENCE} - {README, INDEX} - linked == set()
+
+
+def test_pages_that_the_code_names_exist():
+    named = {
+        name
+        for path in [*(ROOT / "evalkit").rglob("*.py"), ROOT / ".env.example"]
+        for name in re.findall(r"docs/[\w/-]+\.md", path.read_text(encoding="utf-8"))
+    }
+    assert named and [name for name in named if not (ROOT / name).exists()] == []

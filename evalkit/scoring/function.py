@@ -40,7 +40,7 @@ class _Tally:
 
 
 class FunctionMetric(Scorer):
-    """Calls a function with what its parameters name. docs/python.md lists the names, and what it may return."""
+    """Calls a function with what its parameters name. docs/metrics.md lists the names, and what it may return."""
 
     name: str
     """The metric's name in reports; by default, its key under `scorers`."""

@@ -65,9 +65,9 @@ def generate(cli):
     return call
 
 
-def test_the_readmes_two_commands_work_with_no_key_on_a_mixed_folder(cli):
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    first, second = re.search(r"```sh\n(evalkit generate .*)\n(evalkit .*)\n```", readme).groups()
+def test_the_manuals_first_two_commands_work_with_no_key_on_a_mixed_folder(cli):
+    page = (ROOT / "docs/documents.md").read_text(encoding="utf-8")
+    first, second = re.findall(r"^evalkit .*", page, re.MULTILINE)[:2]
     Path("documents").mkdir()
     for path in [*shared("office").iterdir(), DEMO / "ferry-report.pdf"]:
         shutil.copyfile(path, Path("documents", path.name))

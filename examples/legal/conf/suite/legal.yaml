@@ -1,0 +1,3 @@
+# Contracts and case law.
+name: legal
+benchmarks: [contracts]
