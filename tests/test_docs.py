@@ -26,20 +26,21 @@ PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = sorted((ROOT / "docs/reference").glob("*.md"))
 # Their commands need downloads, clusters or minutes, or they are not about using evalkit.
 WITHOUT_AN_OPENING_OUTPUT = ("README", "architecture", "benchmarks", "performance", "surfsense-evals")
-# Other tests run what these pages show, so here their experiments are only composed.
+# Other tests run what these pages show, so here only the commands with an output are run.
 TESTED_ELSEWHERE = ("hydra", "sweeps")
 EXAMPLE_PORT = "8765"
+# These need a download, a local model or another server, so they are only composed and validated.
 NEEDS_MORE_THAN_LOOPBACK = re.compile(
     r"benchmark=(?!demo|table|contracts|clauses)|experiment=(cheap-rag-vs-opus|model-sweep)|suite=|surfsense"
-    r"|reranker=|scenario=rerank|hybrid|launcher=|sweeper=|model=(ollama|openai-compatible)"
+    r"|reranker=|scenario=rerank|hybrid|launcher=|model=(ollama|openai-compatible)"
 )
 
 
 class Reader:
     """Does what a page tells its reader to do."""
 
-    def __init__(self, cli, capsys, monkeypatch, composes_only):
-        self.cli, self.capsys, self.monkeypatch, self.composes_only = cli, capsys, monkeypatch, composes_only
+    def __init__(self, cli, capsys, monkeypatch):
+        self.cli, self.capsys, self.monkeypatch = cli, capsys, monkeypatch
         self.services = []
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
@@ -57,9 +58,7 @@ class Reader:
             exec(block.code, {"__name__": "example"})
             return self.capsys.readouterr().out
         elif block.language == "sh":
-            printed = [
-                self.shell(self.on_a_free_port(line), block.output is not None) for line in block.lines
-            ]
+            printed = [self.shell(self.on_a_free_port(line)) for line in block.lines]
             return next((text for text in reversed(printed) if text is not None), None)
         return None
 
@@ -70,7 +69,7 @@ class Reader:
         else:
             write(path, text)
 
-    def shell(self, line, is_shown=False):
+    def shell(self, line):
         status = re.search(r"# exit (\d)$", line)
         match shlex.split(line, comments=True) if re.match("cd |python |kill |evalkit ", line) else []:
             case ["cd", folder]:
@@ -84,19 +83,13 @@ class Reader:
             case ["evalkit", *words, ">", file]:
                 write(file, self.cli(*words, status=0, brief=True).out)
             case ["evalkit", *words]:
-                return self.evalkit(words, int(status[1]) if status else 0, is_shown)
+                return self.evalkit(words, int(status[1]) if status else 0)
         return None
 
-    def evalkit(self, words, status, is_shown):
-        verb = words[0] if words[0] in program.commands else None
-        is_left_unrun = NEEDS_MORE_THAN_LOOPBACK.search(" ".join(words)) or (
-            self.composes_only and not is_shown
-        )
-        if is_left_unrun and verb in (None, "plan", "warm", "status", "teardown"):
-            has_no_run = any(word.startswith("-") and word not in ("-m", "--all") for word in words)
-            if not has_no_run:
-                self.cli(*(word for word in words if word not in (verb, "--all")), "--cfg", status=0)
-                return None
+    def evalkit(self, words, status):
+        if NEEDS_MORE_THAN_LOOPBACK.search(" ".join(words)) and "--cfg" not in words:
+            self.cli(*(word for word in words if word not in (*program.commands, "--all")), "--cfg", status=0)
+            return None
         ran = self.cli(*words, status=status, brief=True)
         return ran.err[ran.err.rfind("Error:") :] if status == 2 else ran.out
 
@@ -114,7 +107,7 @@ class Reader:
 @pytest.fixture
 def reader(page, request, project, cli, capsys, monkeypatch, router, provider):
     text = page.read_text(encoding="utf-8")
-    reader = Reader(cli, capsys, monkeypatch, composes_only=page.stem in TESTED_ELSEWHERE)
+    reader = Reader(cli, capsys, monkeypatch)
     shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("outputs", "__pycache__"))
     for path in (path for path in Path("examples").rglob("*") if path.suffix in (".py", ".yaml")):
         path.write_text(reader.on_a_free_port(path.read_text(encoding="utf-8")), encoding="utf-8")
@@ -138,6 +131,8 @@ def test_a_pages_commands(page, reader, request):
         shutil.copytree("examples/bike-shop/documents", "documents")
     stale = []
     for block in blocks(page):
+        if page.stem in TESTED_ELSEWHERE and block.output is None:
+            continue
         printed = reader.follow(block)
         if block.output is not None and block.language in ("sh", "python"):
             assert printed is not None, f"This shows an output, and was not run:\n{block.code}"
@@ -167,7 +162,7 @@ def test_the_commands_in_tables(page, reader, run):
 
 
 def test_each_page_opens_with_a_command_and_its_output():
-    pages = [page for page in PAGES if page.stem not in (*WITHOUT_AN_OPENING_OUTPUT, *TESTED_ELSEWHERE)]
+    pages = [page for page in PAGES if page.stem not in WITHOUT_AN_OPENING_OUTPUT]
     assert [page.name for page in pages if not blocks(page)[0].output] == []
 
 
