@@ -3,6 +3,7 @@
 import os
 import time
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import takewhile
 
@@ -40,7 +41,7 @@ class Scheduler:
 
         In a round of a sweep it pauses at the round's share, if later units cost money, and returns what is left.
         """
-        budget, units = self._job.session.budget, self._units()
+        budget, units = self._job.session.budget, list(self._units())
         start, end = 0, len(units)
         if sweep and sweep.share_before is not None:  # what failed in an earlier round waits for a resume
             start = units_within(sweep.share_before, len(units))
@@ -77,11 +78,11 @@ class Scheduler:
         settled = [unit for unit in self._units() if all(job.answers.is_settled(a, *unit) for a in job.arms)]
         await self._work_through(settled, ask=False, quiet=True)
 
-    def _units(self) -> list[Unit]:
+    def _units(self) -> Iterator[Unit]:
         repeats = range(self._job.state.repeats)
-        return [(conversation, repeat) for conversation in self._job.conversations for repeat in repeats]
+        return ((conversation, repeat) for conversation in self._job.conversations for repeat in repeats)
 
-    async def _work_through(self, units: list[Unit], ask: bool, quiet: bool) -> None:
+    async def _work_through(self, units: Iterable[Unit], ask: bool, quiet: bool) -> None:
         """Work on those of the units that have no scores yet."""
         units = [unit for unit in units if not self._board.has(unit[0][0], unit[1])]
         monitor, shown_at = self._monitor, 0.0

@@ -5,8 +5,6 @@ import math
 import re
 import warnings
 
-from rapidfuzz.distance import Levenshtein
-
 from evalkit.benchmarks import MMLongBench
 from evalkit.records import NOT_ANSWERABLE, Case, Metric, Reply, Score
 from evalkit.scoring.answers import is_accepted, read_reply
@@ -59,6 +57,8 @@ def _number(text: str) -> float | None:
 
 
 def _similarity(gold: str, prediction: str) -> float:
+    from rapidfuzz.distance import Levenshtein
+
     similarity = Levenshtein.normalized_similarity(gold, prediction)
     return similarity if similarity > 0.5 else 0.0
 

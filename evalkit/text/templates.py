@@ -15,7 +15,9 @@ ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, tr
 
 @cache
 def _compiled(source: str) -> jinja2.Template:
-    return ENVIRONMENT.from_string(source)
+    template = ENVIRONMENT.from_string(source)
+    template.globals = dict(template.globals)  # each rendering copies them, which is slow from a ChainMap
+    return template
 
 
 def render(source: str, values: dict[str, Any], where: str) -> str:

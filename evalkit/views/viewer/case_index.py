@@ -64,7 +64,7 @@ def _column_index(column: Column, count: int) -> dict[str, Any]:
     }
     by_case = (
         rows.with_columns(**usage)
-        .group_by(POSITION)
+        .group_by(POSITION, maintain_order=True)
         .agg(
             score=pl.col(state.primary).mean().round(6),
             strict=pl.col(STRICT).mean().round(6),
@@ -77,7 +77,11 @@ def _column_index(column: Column, count: int) -> dict[str, Any]:
             **marks,
         )
     )
-    table = pl.DataFrame({POSITION: range(count)}).join(by_case, POSITION, how="left", maintain_order="left")
+    table = by_case
+    if len(by_case) < count:
+        table = pl.DataFrame({POSITION: range(count)}).join(
+            by_case, POSITION, how="left", maintain_order="left"
+        )
     arrays = ("score", "strict", "flags", "latency", "cost", "causes")
     return {name: table[name].to_list() for name in arrays if table[name].count()} | {
         "marks": {

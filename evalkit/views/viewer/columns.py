@@ -47,6 +47,8 @@ class CaseSet:
 
 def _laid_out(rows: pl.DataFrame, own_ids: Mapping[str, str] | None, cases: list[Case]) -> pl.DataFrame:
     ids = pl.Series([case.id if own_ids is None else own_ids.get(case.id) for case in cases], dtype=pl.String)
+    if ids.equals(rows["case"]):  # a run's own cases, each asked once
+        return rows.with_columns(pl.int_range(len(ids), eager=True).alias(POSITION))
     positions = pl.int_range(len(cases), eager=True).filter(ids.is_not_null())
     placed = pl.col("case").replace_strict(ids.drop_nulls(), positions, default=None)
     rows = rows.with_columns(placed.alias(POSITION)).drop_nulls(POSITION)
