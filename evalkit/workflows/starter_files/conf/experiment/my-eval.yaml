@@ -10,7 +10,7 @@ defaults:
 benchmark:
   name: my-eval
   path: golden.csv # or .xlsx, .tsv, .json, .jsonl, .parquet
-  documents: documents # PDF, Markdown and text, for the embedded system; drop it for your own service
+  documents: documents # PDF, Office, HTML and text files, for the embedded system; drop it for your own service
   # Which of your columns plays which role. `id`, `question` and `answer` are found by those names.
   columns:
     documents: source
