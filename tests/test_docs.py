@@ -104,9 +104,15 @@ class Reader:
             service.wait()
 
 
+@pytest.fixture(scope="module")
+def extracted_text(tmp_path_factory):
+    """Kept from page to page, since each reading of the example's documents starts worker processes."""
+    return tmp_path_factory.mktemp("extracted")
+
+
 @pytest.fixture
-def reader(page, request, project, cli, capsys, monkeypatch, router, provider):
-    text = page.read_text(encoding="utf-8")
+def reader(page, request, project, cli, capsys, monkeypatch, router, provider, extracted_text):
+    commands = "".join(block.code for block in blocks(page) if block.language == "sh")
     reader = Reader(cli, capsys, monkeypatch)
     shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("outputs", "__pycache__"))
     for path in (path for path in Path("examples").rglob("*") if path.suffix in (".py", ".yaml")):
@@ -114,12 +120,15 @@ def reader(page, request, project, cli, capsys, monkeypatch, router, provider):
         monkeypatch.delitem(sys.modules, path.stem if path.suffix == ".py" else "", raising=False)
     monkeypatch.setenv("COLUMNS", "80")
     router.reply = lambda body: stand_in(text_of(body))
-    for option in set(re.findall(r"=direct/(\w+)", text)):
+    for option in set(re.findall(r"=direct/(\w+)", commands)):
         provider(option).reply = lambda asked: stand_in(asked.text)
-    if "benchmark=demo" in text:
+    if "benchmark=demo" in commands:
         request.getfixturevalue("demo")
-        monkeypatch.setenv("EVAL_DATA_DIR", str(project / "outputs/store"))
+    store = project / "outputs/store"
+    monkeypatch.setenv("EVAL_DATA_DIR", str(store))
+    shutil.copytree(extracted_text, store / "extracted", dirs_exist_ok=True)
     yield reader
+    shutil.copytree(store / "extracted", extracted_text, dirs_exist_ok=True)
     reader.stop_services()
     for path in project.rglob("*.py"):  # so that no later test finds a module of this page's
         sys.modules.pop(path.stem, None)
