@@ -80,7 +80,8 @@ def _gap_sentence(summary: TuneSummary) -> str:
     if found.withheld:
         return f"{text} {found.withheld}"
     if not found.winner and (gap := found.detectable_gap):
-        reach = f"a gap under about {gap_size(gap, share)}" if gap < 1 or not share else "a gap of any size"
+        is_possible = gap < found.widest_gap or not share
+        reach = f"a gap under about {gap_size(gap, share)}" if is_possible else "a gap of any size"
         text += f" With these cases, {reach} could go unseen."
     return text
 

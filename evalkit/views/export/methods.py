@@ -55,6 +55,11 @@ def _scoring(summary: Summary, arms: Mapping[str, ArmSummary], grading: Grading 
     )
     judge = f", as judged by {grading.judge}" if grading and grading.judge else ""
     yield f"The primary metric was {metric}{mean}{judge}."
+    declared = summary.metrics[metric]
+    if declared.lowest:
+        yield f"A right answer scored 1, and a wrong one {declared.lowest:g}."
+    if declared.undecided_in:
+        yield "No judge was used, and replies that the rules could not decide scored 0."
     for name, arm in arms.items():
         if audit := arm.audit:
             outcomes = ", ".join(f"{outcome} ({share.rows:,})" for outcome, share in audit.outcomes.items())
@@ -68,7 +73,7 @@ def _scoring(summary: Summary, arms: Mapping[str, ArmSummary], grading: Grading 
             "Failed replies ({}) are left out of the scores, and counted as wrong in a second figure.",
         ),
         ("truncated", "Replies that were cut off short of full marks ({}) keep what they scored."),
-        ("unparsed", "Replies with no readable answer ({}) score 0."),
+        ("unparsed", f"Replies with no readable answer ({{}}) {'cannot be right' if declared.lowest else 'score 0'}."),
     ):
         if counts := [f"{name} {getattr(arm, what):,}" for name, arm in arms.items() if getattr(arm, what)]:
             yield consequence.format(", ".join(counts))
