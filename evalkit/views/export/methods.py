@@ -73,7 +73,10 @@ def _scoring(summary: Summary, arms: Mapping[str, ArmSummary], grading: Grading 
             "Failed replies ({}) are left out of the scores, and counted as wrong in a second figure.",
         ),
         ("truncated", "Replies that were cut off short of full marks ({}) keep what they scored."),
-        ("unparsed", f"Replies with no readable answer ({{}}) {'cannot be right' if declared.lowest else 'score 0'}."),
+        (
+            "unparsed",
+            f"Replies with no readable answer ({{}}) {'cannot be right' if declared.lowest else 'score 0'}.",
+        ),
     ):
         if counts := [f"{name} {getattr(arm, what):,}" for name, arm in arms.items() if getattr(arm, what)]:
             yield consequence.format(", ".join(counts))
