@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evalkit.analysis.fairness import truncation_advice, truncation_remedy
-from evalkit.analysis.samples import cluster_codes
+from evalkit.analysis.samples import MOST_SLICE_VALUES, cluster_codes, slice_members
 from evalkit.analysis.summary import ArmSummary
 from evalkit.calls.rejections import doubtful_failures
 from evalkit.errors import some
@@ -118,9 +118,19 @@ def _too_few_clusters(cases: list[Case]) -> Iterator[str]:
         yield f"There are only {clusters} clusters, so cases {consequence}"
 
 
+def _slices_left_out(cases: list[Case]) -> Iterator[str]:
+    for field, labels in slice_members(cases).items():
+        if len(labels) > MOST_SLICE_VALUES:
+            yield (
+                f"The slice {field} has {len(labels):,} values, and a report shows those with at most "
+                f"{MOST_SLICE_VALUES}. `evalkit export` has it for each case."
+            )
+
+
 def warnings(run: Run, arms: dict[str, ArmSummary]) -> list[str]:
     """Notes on how the run went, which a reader should know but which leave its figures standing."""
     found = [*_unequal_generation(run), *_unequal_rates(run, arms), *_too_few_clusters(run.cases)]
+    found += _slices_left_out(run.cases)
     if released := total(run.spending).released_usd:
         found.append(
             f"{money(released)} that was assumed spent is no longer counted, by run.release_assumed."

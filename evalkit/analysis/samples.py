@@ -21,6 +21,8 @@ from evalkit.store.run_folder import Run
 from evalkit.store.scores import weight_column
 from evalkit.text.figures import counted
 
+MOST_SLICE_VALUES = 40  # a field with more is not broken down in reports
+
 
 class Bounded(Struct, kw_only=True):
     """A value with its 95% interval. All three are None where nothing was measured."""

@@ -16,7 +16,7 @@ from evalkit.analysis.limits import absolute_rules
 from evalkit.analysis.notes import cautions, warnings
 from evalkit.analysis.preferences import Preferences, preferences, rivals_of
 from evalkit.analysis.retrieval import retrieval_figures
-from evalkit.analysis.samples import Sample, Samples, slice_members
+from evalkit.analysis.samples import MOST_SLICE_VALUES, Sample, Samples, slice_members
 from evalkit.analysis.stopping import allow_for_stopping
 from evalkit.analysis.summary import ArmSummary, Provenance, ReportedMetric, Slices, Summary
 from evalkit.analysis.tradeoffs import break_evens, pareto_front
@@ -28,8 +28,6 @@ from evalkit.store.attempts import total
 from evalkit.store.journal import latest_answers
 from evalkit.store.run_folder import Run
 from evalkit.store.state import FORMAT, Check
-
-_MOST_SLICE_VALUES = 40
 
 
 def summarise(run: Run) -> Summary:
@@ -182,5 +180,5 @@ def _slices(run: Run, by_arm: dict[str, Sample]) -> Slices:
             for label in sorted(labels)
         }
         for field, labels in slice_members(run.cases).items()
-        if 1 < len(labels) <= _MOST_SLICE_VALUES
+        if 1 < len(labels) <= MOST_SLICE_VALUES
     }

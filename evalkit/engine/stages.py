@@ -209,6 +209,9 @@ class _Stages:
         warn_of_lost_secrets(job)
         if self._earlier:
             carry_over(job, self._earlier, self._folder)
+            if self._asks and self._earlier.shards and self._earlier.fingerprints == job.state.fingerprints:
+                # A later release has more keys, and would give it a fingerprint that its siblings lack.
+                job.state.shards = self._earlier.shards
         else:
             warn_of_changed_data(job)
         warn_of_unused_sections(job)

@@ -180,3 +180,11 @@ def test_slices_of_several_labels(run, router):
     assert "Sums | Dates | Sums" in figures(by_slice, "skills")
     assert run(*options, "benchmark.slice_separator='|'", "benchmark.where.skills=dates").arm()["cases"] == 2
     assert "Did you mean 'skills'" in run(*options, "benchmark.slice_separator={skill:';'}", status=2).err
+
+
+def test_a_slice_with_too_many_values_is_named(run):
+    write_lines("many.jsonl", ({"question": f"Why {n}?", "answer": "A", "ticket": n} for n in range(41)))
+    table = ["+benchmark=table", "benchmark.path=many.jsonl", "benchmark.columns.slices=ticket"]
+    report = run(*table, "scenario=closed-book", "model=extractive").report
+    assert report["slices"] == {}
+    assert any("slice ticket has 41 values" in text for text in report["warnings"])

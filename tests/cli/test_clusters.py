@@ -78,6 +78,16 @@ def test_four_shards_merge_to_the_unsharded_scores(run, cli, router):
     cli("compare", whole.folder, "partial", status=1)
 
 
+def test_a_shard_that_an_earlier_release_started_still_merges_after_a_resume(run, cli):
+    sharded = run("-m", *questions(4), "model=extractive", "run.shard=0,1", "run.shards=2")
+    for path in sharded.folder.glob("*/state.json"):
+        state = json.loads(path.read_bytes())
+        state["shards"]["run"] = "a fingerprint of fewer keys"
+        path.write_text(json.dumps(state), encoding="utf-8")
+    cli("resume", sharded.folder / "1", status=0)
+    assert "Shards missing" not in cli("report", sharded.folder, status=0).out
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_preempted_job_is_requeued_and_resumes(mock):
     """As Slurm does it: SIGTERM, then the signal on which submitit requeues."""

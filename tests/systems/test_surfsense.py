@@ -157,6 +157,7 @@ def test_duplicates_and_failed_documents_are_accounted_for(run, fake):
     ran = run(*DEMO_ON_IT, "benchmark.path=copy")
     assert (ran.arm()["answered"], ran.arm()["failed"]) == (26, 8)
     assert "could not ingest 1 documents (ferry-report.pdf" in ran.out and "such as same-text.pdf" in ran.out
+    assert any("searches the whole space" in text for text in ran.report["warnings"])
 
 
 def test_ingest_has_a_deadline_and_resumes_without_uploading_again(run, cli, fake):

@@ -266,8 +266,14 @@ class SurfSense(Live):
             problems.append(problem)
         setup.state.facts |= {"documents": len(holdings.ids), "failed_documents": holdings.failed}
         if names := holdings.duplicates:
+            is_unscoped = self.mentions and setup.scoped
             setup.warn(
                 f"SurfSense holds the text of {len(names)} documents, such as {names[0]}, under another's name."
+                + (
+                    " A question about one of those mentions no document, and searches the whole space."
+                    if is_unscoped
+                    else ""
+                )
             )
         if holdings.failed:
             examples = "; ".join(f"{name}: {reason}" for name, reason in list(holdings.failed.items())[:5])
