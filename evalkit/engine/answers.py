@@ -1,5 +1,6 @@
 """The answers that a job has so far."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from evalkit.benchmarks.dataset import Conversation
@@ -16,16 +17,18 @@ class Answers:
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._latest = latest_answers(journal.entries)
+        self._latest: dict[tuple[str, int], dict[str | None, Entry]] = defaultdict(dict)  # by arm and repeat
+        for entry in latest_answers(journal.entries).values():
+            self._latest[entry.arm, entry.repeat][entry.case] = entry
 
     def __iter__(self) -> Iterator[Entry]:
-        return iter(self._latest.values())
+        return (entry for by_case in self._latest.values() for entry in by_case.values())
 
     def __len__(self) -> int:
-        return len(self._latest)
+        return sum(map(len, self._latest.values()))
 
     def get(self, arm: str, case: str, repeat: int) -> Entry | None:
-        return self._latest.get((arm, case, repeat))
+        return self._latest[arm, repeat].get(case)
 
     def of_parent(self, arm: RunningArm, case: Case, repeat: int) -> Entry | None:
         """The answer of the arm whose passages this one is given."""
@@ -36,11 +39,11 @@ class Answers:
         reply, failure = (outcome, None) if isinstance(outcome, Reply) else (None, outcome)
         in_session = session if case.question.conversation else None
         entry = Entry("answer", arm, case.id, repeat, session=in_session, reply=reply, failure=failure)
-        self._latest[arm, case.id, repeat] = self._journal.append(entry)
+        self._latest[arm, repeat][case.id] = self._journal.append(entry)
 
     def forget(self, arm: str, case: str, repeat: int) -> None:
         """Have the case asked again. Its entry stays in the journal, where the next one will supersede it."""
-        self._latest.pop((arm, case, repeat), None)
+        self._latest[arm, repeat].pop(case, None)
 
     def is_settled(self, arm: RunningArm, conversation: Conversation, repeat: int) -> bool:
         """True if nothing is left to ask: each turn was answered or failed for good, all in one session."""

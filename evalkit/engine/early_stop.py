@@ -5,7 +5,7 @@ from collections import Counter
 from evalkit.engine.job import Job
 from evalkit.errors import ConfigError
 from evalkit.records import Case
-from evalkit.store.scores import Outcome, Outcomes
+from evalkit.store.scores import PENDING, Outcome, Outcomes
 
 
 class EarlyStopMonitor:
@@ -37,13 +37,10 @@ class EarlyStopMonitor:
 
     def advance(self) -> None:
         """Take in the clusters that are now fully scored, and update `is_settled`."""
-        repeats = range(self._job.state.repeats)
         while not self.is_settled and self._used < len(self._clusters):
             cluster = self._clusters[self._used]
-            if not all(
-                len(self._outcomes.get((c.id, r), ())) == len(self._job.arms)
-                for c in cluster
-                for r in repeats
+            if any(
+                own.get(case.id, PENDING) is PENDING for case in cluster for own in self._outcomes.values()
             ):
                 return
             self._rule.add([(self._weights[case.id], self._scores(case)) for case in cluster])
@@ -64,7 +61,7 @@ class EarlyStopMonitor:
         state, found = self._job.state, {}
         for arm in state.arms:
             scores = [
-                self._outcomes[case.id, repeat][arm].scores.get(state.primary)
+                self._outcomes[arm, repeat][case.id].scores.get(state.primary)
                 for repeat in range(state.repeats)
             ]
             if applicable := [score.value for score in scores if score]:
@@ -79,6 +76,7 @@ class EarlyStopMonitor:
         state.early_stop = self._rule.results()
         state.early_stop.settled = self.is_settled
         state.early_stop.cases = sum(map(len, self._clusters[: self._used]))
-        skipped = dict.fromkeys(state.arms, Outcome("skipped"))
+        skipped = Outcome("skipped")
         for case in (case for cluster in self._clusters[self._used :] for case in cluster if self.is_settled):
-            self._outcomes.update({(case.id, repeat): skipped for repeat in range(state.repeats)})
+            for own in self._outcomes.values():
+                own[case.id] = skipped

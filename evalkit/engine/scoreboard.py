@@ -13,7 +13,7 @@ from evalkit.records import Case, Failure, Reply, Score
 from evalkit.scoring import Scorer
 from evalkit.scoring.base import Scores, is_cut_off
 from evalkit.store.masked import masked_reply, unmasked
-from evalkit.store.scores import Outcome, Outcomes
+from evalkit.store.scores import PENDING, Outcome, Outcomes
 from evalkit.text import figures
 
 _MOST_MEANS_SHOWN = 3
@@ -30,16 +30,16 @@ class Scoreboard:
         self._comparing_scorers = [
             s for s in job.scorers if type(s).assess_together is not Scorer.assess_together
         ]
-        self.outcomes: Outcomes = {}
+        self.outcomes: Outcomes = {(arm.name, n): {} for arm in job.arms for n in range(job.state.repeats)}
         self._sums: dict[str, float] = {arm.name: 0.0 for arm in job.arms}
         self._counts: Counter[str] = Counter()
         self._failed = 0
 
     def has(self, case: Case, repeat: int) -> bool:
-        return (case.id, repeat) in self.outcomes
+        return any(case.id in self.outcomes[arm.name, repeat] for arm in self._job.arms)
 
     async def score(self, case: Case, repeat: int, reservation: Reservation | None) -> None:
-        """Score every arm's answer to one repeat of a case. An arm that has none yet gets no outcome."""
+        """Score every arm's answer to one repeat of a case. An arm that has none yet is pending."""
         job = self._job
         by_arm, replies, aligned, failures = {}, {}, {}, {}
         for arm in job.arms:
@@ -65,7 +65,8 @@ class Scoreboard:
         by_arm = {arm.name: by_arm[arm.name] for arm in job.arms if arm.name in by_arm}
         for scorer in job.scorers:
             await scorer.review(case, aligned if scorer.compares_sources else replies, by_arm)
-        self.outcomes[case.id, repeat] = by_arm
+        for arm in job.arms:
+            self.outcomes[arm.name, repeat][case.id] = by_arm.get(arm.name, PENDING)
         for name, outcome in by_arm.items():
             score = outcome.scores.get(job.state.primary)
             self._failed += outcome.status == "failed"

@@ -17,7 +17,9 @@ def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
     for arm in job.arms:
         state = arm.state
         state.page_offset = arm.retriever.system.page_offset or 0
-        own = [by_arm[arm.name] for by_arm in outcomes.values() if arm.name in by_arm]
+        own = [
+            outcome for repeat in range(job.state.repeats) for outcome in outcomes[arm.name, repeat].values()
+        ]
         for locator, mismatch in _mismatches(job, arm):
             metrics = [
                 name
@@ -78,13 +80,14 @@ def _withhold_without_pages(job: Job, arm: RunningArm, outcomes: Outcomes) -> No
         return
     metrics = _metrics_using(job, "passage pages")
     cases = []
-    for (case, repeat), by_arm in outcomes.items() if metrics else ():
-        entry, outcome = job.answers.get(arm.name, case, repeat), by_arm.get(arm.name)
-        passages = entry.reply.passages if entry and entry.reply else None
-        lacks_pages = passages and all(passage.page is None for passage in passages)
-        if lacks_pages and outcome and not outcome.scores.keys().isdisjoint(metrics):
-            _remove(metrics, [outcome])
-            cases.append(case)
+    for repeat in range(job.state.repeats) if metrics else ():
+        for case, outcome in outcomes[arm.name, repeat].items():
+            entry = job.answers.get(arm.name, case, repeat)
+            passages = entry.reply.passages if entry and entry.reply else None
+            lacks_pages = passages and all(passage.page is None for passage in passages)
+            if lacks_pages and not outcome.scores.keys().isdisjoint(metrics):
+                _remove(metrics, [outcome])
+                cases.append(case)
     if cases:
         arm.state.cautions.append(
             f"{arm.name} has no {some(metrics, 8)} on {len(cases):,} replies, whose passages have no page numbers: "

@@ -20,7 +20,8 @@ class Outcome(Struct, gc=False):
     cause: str | None = None  # why the answer is wrong
 
 
-Outcomes = dict[tuple[str, int], dict[str, Outcome]]  # by case and repeat, then by arm
+# By arm and repeat, then by case: a dict or a tuple for each case would take far more memory.
+Outcomes = dict[tuple[str, int], dict[str, Outcome]]
 RESERVED_COLUMNS = ("case", "arm", "repeat", "status", "failure", "answer", "cause")
 PENDING = Outcome("pending")
 
@@ -45,14 +46,16 @@ def score_table(state: State, cases: list[Case], outcomes: Outcomes) -> "pl.Data
     import polars as pl
 
     turns = [(arm, repeat) for arm in state.arms for repeat in range(state.repeats)]
-    rows = [outcomes.get((case.id, repeat), {}).get(arm, PENDING) for case in cases for arm, repeat in turns]
+    by_turn = [outcomes.get(turn, {}) for turn in turns]
+    rows = [by_case.get(case.id, PENDING) for case in cases for by_case in by_turn]
     scored = {metric for row in rows for metric in row.scores}
     # Columns with no value share these, and so take no memory.
     no_numbers, no_texts = (pl.Series(dtype=kind).clear(len(rows)) for kind in (pl.Float64, pl.String))
     columns: dict[str, pl.Series] = {}
 
     def add(name: str, values: list[Any], dtype: Any = pl.String) -> None:
-        columns[name] = pl.Series(name, values, dtype)
+        is_empty = dtype == pl.String and values.count(None) == len(values)
+        columns[name] = no_texts if is_empty else pl.Series(name, values, dtype)
 
     add("case", [case.id for case in cases for _ in turns])
     add("arm", [arm for _ in cases for arm, _ in turns])

@@ -73,7 +73,7 @@ def import_run(source: Path, directory: Path) -> Run:
     arms = {entry.arm: ArmState("answered and graded by surfsense_evals", False) for _, entry, _ in rows}
     outcomes: Outcomes = {}
     for case, entry, outcome in rows:
-        if outcomes.setdefault((case.id, 0), {}).setdefault(entry.arm, outcome) is not outcome:
+        if outcomes.setdefault((entry.arm, 0), {}).setdefault(case.id, outcome) is not outcome:
             raise ConfigError(f"{source} has two rows for {case.id} in arm {entry.arm}. Keep one.")
     state = State(
         started=time_now(),

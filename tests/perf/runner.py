@@ -94,9 +94,9 @@ def real_replies(program, folder):
         str(row["model_answer"]) for file in files for row in read_lines(file) if row.get("model_answer")
     ]
     with closing(Mock("--replies", write(folder / "replies.json", json.dumps(texts)))) as mock:
-        free, capped, floor = beside_the_floor(program, mock, questions(folder, 3000), 64, rounds=3)
-    show_ratio("3,000 real replies: CPU", free.cpu_s, floor.cpu_s, None)
-    show_ratio("3,000 real replies, budget: CPU", capped.cpu_s, floor.cpu_s, None)
+        free, capped, floor = beside_the_floor(program, mock, questions(folder, 2000), 64, rounds=3)
+    show_ratio("2,000 real replies: CPU", free.cpu_s, floor.cpu_s, None)
+    show_ratio("2,000 real replies, budget: CPU", capped.cpu_s, floor.cpu_s, None)
 
 
 def native_pdf(program, folder):

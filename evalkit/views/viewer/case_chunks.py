@@ -120,10 +120,8 @@ def chunks(cases: CaseSet, pages: GoldPages) -> Iterator[Chunk]:
         replies: list[list[list[str | None]]] = [[[] for _ in cases.columns] for _ in own]
         cells: list[list[list[dict[str, Any]]]] = [[[] for _ in cases.columns] for _ in own]
         for number, column in enumerate(cases.columns):
-            first, last = (
-                column.rows[POSITION].search_sorted(at, "left") for at in (start, start + CHUNK_SIZE)
-            )
-            for position, text, cell in _cells(column, column.rows[first:last], listed, passages):
+            rows = column.rows_of_cases(start, CHUNK_SIZE)
+            for position, text, cell in _cells(column, rows, listed, passages):
                 replies[position - start][number].append(text)
                 cells[position - start][number].append(cell)
         texts = [

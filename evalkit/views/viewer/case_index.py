@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from evalkit.analysis.judging import judge_and_rule
@@ -12,6 +13,8 @@ from evalkit.views.viewer.columns import POSITION, STRICT, CaseSet, Column
 
 FLAGS = ("wrong", "right", "failed", "unparsed", "truncated", "pending", "skipped", "disputed")
 """What can be true of a case in a column. Each has the bit of its position."""
+
+_CASES_AT_ONCE = 5000  # grouping takes several times the memory of its result
 
 
 def full_marks(metric: Metric) -> float | None:
@@ -46,15 +49,13 @@ def _flags(column: Column) -> pl.Expr:
     return pl.sum_horizontal(bits)
 
 
-def _column_index(column: Column, count: int) -> dict[str, Any]:
-    rows, state = column.rows, column.state
+def _by_case(column: Column, rows: pl.DataFrame, checked: list[str]) -> pl.DataFrame:
+    """These rows with each case's repeats taken together, and a mark for each of the `checked` metrics."""
     replies = [column.reply(*key) for key in rows.select("case", "repeat").iter_rows()]
     usage = {
         "latency:": pl.Series([reply.latency_s if reply else None for reply in replies], dtype=pl.Float64),
         "cost:": pl.Series([reply.usage.cost_usd if reply else None for reply in replies], dtype=pl.Float64),
     }
-    checked = [name for name, metric in state.metrics.items() if name != state.primary and not metric.outcome]
-    checked = [name for name in checked if rows.select(passes(column, name).is_not_null().any()).item()]
     marks = {
         f"mark:{name}": pl.when((~passes(column, name)).any())
         .then(pl.lit("f"))
@@ -62,11 +63,11 @@ def _column_index(column: Column, count: int) -> dict[str, Any]:
         .then(pl.lit("p"))
         for name in checked
     }
-    by_case = (
+    return (
         rows.with_columns(**usage)
         .group_by(POSITION, maintain_order=True)
         .agg(
-            score=pl.col(state.primary).mean().round(6),
+            score=pl.col(column.state.primary).mean().round(6),
             strict=pl.col(STRICT).mean().round(6),
             flags=_flags(column),
             latency=pl.col("latency:").mean().round(4),
@@ -77,13 +78,27 @@ def _column_index(column: Column, count: int) -> dict[str, Any]:
             **marks,
         )
     )
+
+
+def _as_json(values: pl.Series) -> msgspec.Raw:
+    """Encoded at once, so that only one array at a time is held as Python's objects."""
+    return msgspec.Raw(msgspec.json.encode(values.to_list()))
+
+
+def _column_index(column: Column, count: int) -> dict[str, Any]:
+    rows, state = column.rows, column.state
+    checked = [name for name, metric in state.metrics.items() if name != state.primary and not metric.outcome]
+    checked = [name for name in checked if rows.select(passes(column, name).is_not_null().any()).item()]
+    slices = (column.rows_of_cases(start, _CASES_AT_ONCE) for start in range(0, count or 1, _CASES_AT_ONCE))
+    by_case = pl.concat(_by_case(column, own, checked) for own in slices)
     table = by_case
     if len(by_case) < count:
         table = pl.DataFrame({POSITION: range(count)}).join(
             by_case, POSITION, how="left", maintain_order="left"
         )
     arrays = ("score", "strict", "flags", "latency", "cost", "causes")
-    return {name: table[name].to_list() for name in arrays if table[name].count()} | {
+    encoded: dict[str, Any] = {name: _as_json(table[name]) for name in arrays if table[name].count()}
+    return encoded | {
         "marks": {
             name: "".join(table[f"mark:{name}"].fill_null("-"))
             for name in checked

@@ -29,6 +29,11 @@ class Column:
     answers: Mapping[tuple[str, str | None, int], Entry] = field(default_factory=dict)
     cases: Mapping[str, Case] = field(default_factory=dict)  # by id, if they are not the page's own
 
+    def rows_of_cases(self, start: int, count: int) -> pl.DataFrame:
+        """The rows of `count` of the page's cases, from the one at position `start`."""
+        first, last = (self.rows[POSITION].search_sorted(at, "left") for at in (start, start + count))
+        return self.rows[first:last]
+
     def reply(self, own_id: str, repeat: int) -> Reply | None:
         entry = self.answers.get((self.arm_name, own_id, repeat))
         return entry.reply if entry else None
