@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import re
 import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -138,6 +139,7 @@ def import_object(dotted: str, where: str, bases: Sequence[Path] = ()) -> Any:
         found, names = _module_and_rest(dotted)
     except (Exception, SystemExit) as error:  # importing runs the user's code
         advice = "Mend it" if _place(error) or isinstance(error, SyntaxError) else "Write it as module.name"
+        advice += ', without ".py"' if re.search(r"\.py\b", dotted) else ""
         raise ConfigError(f"{where}: cannot import {dotted} ({describe_error(error)}). {advice}.") from None
     if not names:
         raise ConfigError(f"{where}: {dotted} is a module. Write it as module.name.")

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from evalkit.analysis.baseline import Baseline, baseline_of
 from evalkit.analysis.comparisons import Comparison, Pair, compare
-from evalkit.analysis.limits import Rule, absolute_rules, gated_arms
+from evalkit.analysis.limits import Rule, absolute_rules, gated_arms, rules_of_run
 from evalkit.analysis.samples import Sample, Samples
 from evalkit.analysis.summarise import summarise
 from evalkit.analysis.summary import Summary
@@ -174,7 +174,7 @@ def evaluate_gate(baseline: Baseline, run: Run, gate: Gate) -> GateResult:
     result = GateResult([_completeness_rule(run, summary)], notes=list(summary.cautions), share=metric.share)
     primary = {arm: samples.of(arm, state.primary) for arm in state.arms}
     # The run's checks include the limits that it was made with. Those of `gate` take their place.
-    limits = {rule.name for rule in absolute_rules(Gate(**state.gate), run, summary.arms, primary)}
+    limits = {rule.name for rule in rules_of_run(run, summary)}
     result.rules += [
         Rule(name, c.passed, c.detail) for name, c in summary.checks.items() if name not in limits
     ]

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evalkit.analysis.samples import Figure, Sample
-from evalkit.analysis.summary import ArmSummary
+from evalkit.analysis.samples import Figure, Sample, Samples
+from evalkit.analysis.summary import ArmSummary, Summary
 from evalkit.engine.settings import Gate
+from evalkit.records import Metric
 from evalkit.store.run_folder import Run
 from evalkit.text.figures import UNKNOWN, money
+
+CANNOT_BE_OVER = "It cannot be over 1"
 
 
 class Rule(NamedTuple):
@@ -34,20 +37,35 @@ def absolute_rules(
 ) -> Iterator[Rule]:
     """Hold each gated arm to the floors, ceilings, must-pass cases, and limits on cost and latency."""
     for name in gated_arms(gate, run):
-        for rule in _arm_rules(gate, arms[name], primary[name]):
+        for rule in _arm_rules(gate, arms[name], primary[name], run.state.metrics):
             yield rule._replace(name=f"{name}: {rule.name}")
 
 
-def _arm_rules(gate: Gate, arm: ArmSummary, primary: Sample) -> Iterator[Rule]:
+def rules_of_run(run: Run, summary: Summary) -> list[Rule]:
+    """How a run fared on its own `gate` section."""
+    gate = Gate(**run.state.gate)
+    if gate == Gate():
+        return []
+    samples = Samples(run)
+    return list(
+        absolute_rules(
+            gate, run, summary.arms, {arm: samples.of(arm, run.state.primary) for arm in summary.arms}
+        )
+    )
+
+
+def _arm_rules(gate: Gate, arm: ArmSummary, primary: Sample, metrics: dict[str, Metric]) -> Iterator[Rule]:
     for metric, floor in gate.floors.items():
         figure = arm.metrics.get(metric, Figure.empty())
         value = figure.cautious_value
         over = f"over {figure.n_with_failures:,} of {arm.cases:,} cases"
         detail = f"{metric} is {_number(value)} with failures as wrong, {over}; the floor is {floor:g}."
+        detail += _not_a_percentage(floor, metrics.get(metric))
         yield Rule(f"floor on {metric}", value is not None and value >= floor - 1e-9, detail)
     for metric, ceiling in gate.ceilings.items():
         value = arm.metrics.get(metric, Figure.empty()).value
         detail = f"{metric} is {_number(value)}; the ceiling is {ceiling:g}."
+        detail += _not_a_percentage(ceiling, metrics.get(metric))
         yield Rule(f"ceiling on {metric}", value is not None and value <= ceiling + 1e-9, detail)
     if gate.must_pass:
         scores = dict(zip(primary.ids, primary.strict_values, strict=True))
@@ -66,6 +84,12 @@ def _arm_rules(gate: Gate, arm: ArmSummary, primary: Sample) -> Iterator[Rule]:
         latency = arm.latency_s.p95 if arm.latency_s else None
         detail = f"The 95th percentile is {_number(latency)} s; the limit is {limit:g} s."
         yield Rule("latency", latency is not None and latency <= limit, detail)
+
+
+def _not_a_percentage(limit: float, metric: Metric | None) -> str:
+    if metric and metric.share and limit > 1:
+        return f" {CANNOT_BE_OVER}: for {limit:g}%, write {limit / 100:g}."
+    return ""
 
 
 def _number(value: float | None) -> str:

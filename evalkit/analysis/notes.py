@@ -62,7 +62,7 @@ def _doubts_of_arm(name: str, arm: ArmSummary, primary: str, may_lack_it: bool) 
     if not arm.metrics[primary].n_with_failures and arm.answered and not may_lack_it:
         yield (
             f"{name}: {primary} applies to none of its replies. Choose another benchmark.metric; checks, a function "
-            "of yours and judge=faithfulness need no gold answers."
+            "of yours and judge=faithfulness need no gold answers. To read the replies, open results.xlsx."
         )
 
 

@@ -41,7 +41,7 @@ def list_documents(source: Path, suffixes: Collection[str], golden_sets: Collect
         if path.resolve() in tables or path.with_name(path.name + HISTORY_SUFFIX).exists():
             listing.leave_out(name, "it is a golden set, whose answers no system may see")
         elif wanted and path.suffix.lower() not in wanted:
-            listing.leave_out(name, "it has none of benchmark.suffixes")
+            listing.leave_out(name, "it has none of benchmark.suffixes; an empty list reads every format")
     if not listing.files:
         others = f" It has {some(listing.omitted)}." if listing.omitted else ""
         kinds = ", ".join(found.name for found in formats.FORMATS)

@@ -63,7 +63,8 @@ def _package_of(config: dict[str, Any], package: str | None) -> Any:
         if not isinstance(node, dict) or name not in node:
             names = node if isinstance(node, dict) else ()
             raise ConfigError(
-                f"The package '{package}' is not in the config. {suggest(name, map(str, names))}"
+                f"The package '{package}' is not in the config. {suggest(name, map(str, names))} "
+                "A key that no file sets is shown only by a bare --cfg."
             )
         node = node[name]
     return node

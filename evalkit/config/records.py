@@ -100,7 +100,7 @@ def read_record_file(path: Path) -> dict[str, Any]:
         )
     check_limits(path)
     content = read_yaml(path)
-    check_format(content.pop("format", FORMAT), path)
+    check_format(content.get("format", FORMAT), path)
     return content
 
 
@@ -111,7 +111,8 @@ def as_record(content: dict[str, Any], path: Path) -> dict[str, Any]:
             f"{path} is not an experiment record, as a run's experiment.yaml is. "
             "A file with `defaults:` goes in conf/experiment/, and runs by +experiment=NAME."
         )
-    return _upgraded(content, path)
+    # With no format, no release wrote it, so what it leaves out has today's default.
+    return _upgraded(content, path) if content.pop("format", None) else content
 
 
 def read_record(path: Path) -> dict[str, Any]:

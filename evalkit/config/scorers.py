@@ -145,7 +145,9 @@ def primary_metric(
     if name not in metrics:
         raise ConfigError(f"benchmark.{key}: no scorer gives '{name}'. {suggest(name, metrics)}")
     if metrics[name].ratio or not metrics[name].higher_is_better:
+        limits = "floors" if metrics[name].higher_is_better else "ceilings"
         raise ConfigError(
-            f"benchmark.{key}: verdicts need a score per case, higher being better; '{name}' is not one."
+            f"benchmark.{key}: verdicts need a score per case, higher being better; '{name}' is not one. "
+            f"Choose another; to hold this one to a limit, set gate.{limits}.{name}."
         )
     return name

@@ -70,6 +70,7 @@ def read_replay(path: Path, keeps_folders: bool = False) -> Replay:
     content = read_record_file(path)
     if _SWEEP not in content:
         return Replay([as_record(content, path)])
+    written = {"format": content.pop("format", None)}
     try:
         sweep = msgspec.convert(content.pop(_SWEEP), _Sweep)
         records = [_joined(content, own) for own in sweep.jobs.values()]
@@ -77,7 +78,7 @@ def read_replay(path: Path, keeps_folders: bool = False) -> Replay:
         raise ConfigError(f"{path} is not a sweep's record as evalkit writes one: {error}.") from None
     if not records:
         raise ConfigError(f"{path} lists no job under sweep.jobs.")
-    records = [as_record(record, path) for record in records]
+    records = [as_record(record | written, path) for record in records]
     for name, record in zip(map(str, sweep.jobs), records, strict=True) if keeps_folders else ():
         folder = PurePosixPath(name.replace("\\", "/"))
         if folder.is_absolute() or ".." in folder.parts or not folder.parts:

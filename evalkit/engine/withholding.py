@@ -10,6 +10,7 @@ from evalkit.scoring.diagnosis import CANNOT_TELL, NOT_RETRIEVED
 from evalkit.scoring.mismatches import Mismatch, Retrieved, document_mismatch, page_mismatch
 from evalkit.store.masked import unmasked
 from evalkit.store.scores import Outcome, Outcomes
+from evalkit.text.figures import counted
 
 
 def withhold_unearned(job: Job, outcomes: Outcomes) -> None:
@@ -109,7 +110,7 @@ def _withhold_past_depth(job: Job, arm: RunningArm, outcomes: list[Outcome]) -> 
     replies = (entry.reply for entry in job.answers if entry.arm == arm.name and entry.reply)
     if not deeper or max((len(reply.passages or ()) for reply in replies), default=0) != limit:
         return
-    cause = f"It returns only {limit} results"
+    cause = f"It returns only {counted(limit, 'result')}"
     if reranking or source.depth == limit:
         cause += f"; raise {source.role.section}.top_k to see further"
     gate = job.experiment.gate

@@ -33,11 +33,17 @@ class Coverage:
     """Gives out tasks: from an excerpt that was used least, in the document that has fewest questions.
 
     `asked` has an entry for each try so far, by the excerpt's key, and is added to. A try that has yet to give
-    a question has an empty one.
+    a question has an empty one. With `keeps_tables_apart`, a table gives tasks only of the kind `table`.
     """
 
     def __init__(
-        self, library: Library, asked: dict[str, list[str]], kept: Iterable[str], seed: int, most_visits: int
+        self,
+        library: Library,
+        asked: dict[str, list[str]],
+        kept: Iterable[str],
+        seed: int,
+        most_visits: int,
+        keeps_tables_apart: bool,
     ) -> None:
         self._library, self._asked, self._most_visits = library, asked, most_visits
         self._load = Counter({name: count * _TRIES_WORTH_A_QUESTION for name, count in Counter(kept).items()})
@@ -46,6 +52,10 @@ class Coverage:
         self._tables = {
             name: [pair for pair in own if pair[1].is_table_or_figure] for name, own in self._any.items()
         }
+        if keeps_tables_apart:
+            self._any = {
+                name: [pair for pair in own if not pair[1].header] for name, own in self._any.items()
+            }
         self._next: dict[str, dict[bool, tuple[int, Excerpt] | None]] = {}
 
     def _least_used(self, name: str, wants_table: bool) -> tuple[int, Excerpt] | None:

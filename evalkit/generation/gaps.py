@@ -11,12 +11,11 @@ from evalkit.scoring.answers import holds
 from evalkit.text.markup import plain
 from evalkit.text.matching import normalise
 from evalkit.text.sentences import sentences
+from evalkit.text.table_rows import GAP, row_questions
 from evalkit.text.words import STOP_WORDS, UNSPACED_RUN, terms
 
-GAP = "____"
-_FEWEST_TERMS, _LONGEST_SENTENCE, _LONGEST_CELL, _MOST_CELLS_SHOWN = 3, 400, 60, 3
+_FEWEST_TERMS, _LONGEST_SENTENCE = 3, 400
 _LINE_MARK = re.compile(r"^(?:[-*•]|\d+[.)]) ")
-_CELL_EDGE = re.compile(r"(?<!\\)\|")
 # The kinds of gap, best first: a number, a name inside the sentence, and a long word.
 _NUMBER = re.compile(r"(?<![A-Za-z\d.,:/$-])\$?\d+(?:[.,:]\d+)*%?(?![A-Za-z\d/-]|[.,:]\d)")
 _NAME = regex.compile(r"(?<=[\p{Ll},] )\p{Lu}\p{L}+(?: \p{Lu}\p{L}+)*+(?![\w'’-])")
@@ -45,22 +44,11 @@ def _from_sentence(quote: str) -> tuple[int, Draft] | None:
     return None
 
 
-def _cells(row: str) -> list[str]:
-    return [plain(cell).replace("\\|", "|") for cell in _CELL_EDGE.split(row)[1:-1]]
-
-
 def _from_rows(excerpt: Excerpt) -> Iterator[Draft]:
-    """A row's first cells under their headers, and a gap for its last. No other row may fit them."""
-    header, *rows = [line for line in sentences(excerpt.text) if line.startswith("|")] or [""]
+    """The questions on its table that only one row answers."""
     drafts: dict[str, list[Draft]] = {}
-    for row in rows:
-        filled = [(name, cell) for name, cell in zip(_cells(header), _cells(row), strict=False) if cell]
-        short = [(name, cell) for name, cell in filled if len(cell) <= _LONGEST_CELL]
-        if len(short) > 1 and short[-1][0]:
-            *shown, (name, answer) = short
-            given = [f"{title}: {cell}" if title else cell for title, cell in shown[:_MOST_CELLS_SHOWN]]
-            question = "; ".join([*given, f"{name}: {GAP}"])
-            drafts.setdefault(question, []).append(Draft(question, answer, (row,)))
+    for question, answer, row in row_questions(excerpt.text):
+        drafts.setdefault(question, []).append(Draft(question, answer, (row,)))
     return (fitting[0] for fitting in drafts.values() if len(fitting) == 1)
 
 

@@ -36,7 +36,9 @@ class Generator:
         self._tries_each = max(settings.tries, _FREE_TRIES) if is_free else settings.tries
         sources = (written.source for written in history.rows.values())
         visits = _MOST_VISITS if author.writer.generates else _MOST_FREE_VISITS
-        self._coverage = Coverage(author.library, history.asked, sources, seed, visits)
+        # The rules ask of a table only what stands in a cell, which is no `fact`.
+        keeps_tables_apart = not author.writer.generates and "table" in self._mix
+        self._coverage = Coverage(author.library, history.asked, sources, seed, visits, keeps_tables_apart)
         self._seen = Seen()
         for draft in sheet.drafts():
             self._seen.add(draft)

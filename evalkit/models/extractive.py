@@ -16,6 +16,7 @@ from evalkit.models.cache_keys import request_identity
 from evalkit.models.request import ModelRequest, Source
 from evalkit.records import NOT_ANSWERABLE, Failure, Reply, Usage
 from evalkit.store.files import digest
+from evalkit.text.table_rows import GAP, row_questions
 from evalkit.text.words import UNSPACED_RUN, terms
 
 _SENTENCE_END = re.compile(r"\n\s*\n|(?<=[.!?])\s+|(?<=[。！？])")
@@ -45,6 +46,11 @@ def _new_span(sentence: str, asked: set[str], wants_number: bool) -> str | None:
             runs[-1].append(token)
     spans = [sentence[run[0].start() : run[-1].end()] for run in runs if run]
     return None if wants_number else max(spans, key=lambda s: (not s.islower(), len(s)), default=None)
+
+
+def _cited(sentence: str, item: object, answer: str) -> str:
+    citation = f" [{item.label.partition(':')[0]}]" if isinstance(item, Source) else ""
+    return f"{sentence}{citation}\nAnswer: {answer}"
 
 
 class Extractive(Model):
@@ -83,6 +89,10 @@ class Extractive(Model):
         query = request.query
         if not query:  # nothing is asked, so the best that it can do is the opening
             return " ".join(sentence for item in request.context for sentence, _ in _sentences(item.text)[:5])
+        for item in request.context if query.endswith(GAP) else ():
+            for question, answer, row in row_questions(item.text):
+                if question == query:
+                    return _cited(row, item, answer)
         asked = set(terms(query))
         candidates = [(item, s, own & asked) for item in request.context for s, own in _sentences(item.text)]
         frequency = Counter(term for _, _, shared in candidates for term in shared)
@@ -100,6 +110,5 @@ class Extractive(Model):
             if overlap < needed:
                 break
             if span := _new_span(sentence, asked, bool(_WANTS_NUMBER.search(query))):
-                citation = f" [{item.label.partition(':')[0]}]" if isinstance(item, Source) else ""
-                return f"{sentence}{citation}\nAnswer: {span}"
+                return _cited(sentence, item, span)
         return f"Answer: {NOT_ANSWERABLE}"

@@ -16,6 +16,7 @@ from evalkit.scoring.answers import visible_text
 from evalkit.scoring.base import Scorer, Scores
 from evalkit.store.state import Check
 from evalkit.text.cells import header_key
+from evalkit.text.figures import counted
 
 _REPLY = ("reply", "output", "response", "prediction")
 _GOLD = ("expected", "gold", "reference")
@@ -181,6 +182,8 @@ class FunctionMetric(Scorer):
         if errors := self._tally.errors:
             cases = sorted(errors)
             self.setup.warn(
-                Caution(f"{errors[cases[0]]}, so {len(cases):,} cases have no score on it: {some(cases)}.")
+                Caution(
+                    f"{errors[cases[0]]}, so it has no score on {counted(len(cases), 'case')}: {some(cases)}."
+                )
             )
         return {}

@@ -175,7 +175,10 @@ class Function(ResponseMapping, Live):
         ):
             found["passages"] = path
             self._found_passages_at.add(path)
-            self.setup.warn(f"{self._name}'s passages were read with {self.role.section}.passages='{path}'.")
+            if path != "passages":  # the usual place needs no remark
+                self.setup.warn(
+                    f"{self._name}'s passages were read with {self.role.section}.passages='{path}'."
+                )
         elif not self.passages and is_ranking:
             raise ConfigError(
                 f"To score a ranking, set {self.role.section}.passages: their path in what {self._name} returns, "

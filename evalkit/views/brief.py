@@ -14,7 +14,8 @@ _MOST_LINES = 27  # which leaves three of 30 for the way to finish an incomplete
 _MOST_VERDICT_LINES = 10
 _FEWEST_TABLE_LINES = 5
 _NARROWEST = 30
-_NAME_WIDTH = 22  # a row's name is cut to this before a column is dropped
+_NAME_WIDTH = 22  # a row's name is cut to this before a main column is dropped
+_MAIN_COLUMNS, _WHOLE_NAME_WIDTH = 4, 40  # the columns after these give way to a name of up to this length
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,9 @@ def _within(texts: list[str], bullet: str, noun: str, room: int, width: int) -> 
 def _table(table: Table, room: int, width: int, keeps_last_rows: bool) -> list[str]:
     header, *body = (list(map(one_line, row)) for row in (table.header, *table.rows))
     names, *others = column_widths([header, *body])
-    while len(others) > 1 and line_width([min(names, _NAME_WIDTH), *others]) > width:
-        others.pop()
+    for kept, name_width in ((_MAIN_COLUMNS, _WHOLE_NAME_WIDTH), (1, _NAME_WIDTH)):
+        while len(others) > kept and line_width([min(names, name_width), *others]) > width:
+            others.pop()
     columns = header[len(others) + 1 :]
     left_out = [f"the column{'s' if columns[1:] else ''} {', '.join(columns)}"] if columns else []
     note = wrapped(f"({table.note})", width) if table.note else []

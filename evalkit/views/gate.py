@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from evalkit.analysis.gate import Flip, GateResult
+from evalkit.analysis.limits import CANNOT_BE_OVER, Rule
+from evalkit.errors import some
 from evalkit.progress import printable
 from evalkit.text.figures import counted, points
+from evalkit.text.strings import shortened
 from evalkit.views.blocks import Block, Heading, Lines, Table, link_to_cases
 from evalkit.views.verdicts import comparison_table
 
@@ -32,9 +35,12 @@ def flip_counts(result: GateResult) -> str:
     return f"Cases that flipped: {worse} worse, {len(result.flips) - worse} better"
 
 
-def flip_table(flips: list[Flip]) -> Table:
+def flip_table(flips: list[Flip], question_chars: int = 80) -> Table:
     shown = flips[:_MOST_FLIPS_SHOWN]
-    rows = [[f.arm, f.case, _case_score(f.before), _case_score(f.now), f.question[:80]] for f in shown]
+    rows = [
+        [f.arm, f.case, _case_score(f.before), _case_score(f.now), shortened(f.question, question_chars)]
+        for f in shown
+    ]
     note = f"The first {len(rows)}, worst first; the JUnit file lists all." if len(rows) < len(flips) else ""
     links = [link_to_cases(case=flip.case) for flip in shown]
     return Table(["arm", "case", "before", "now", "question"], rows, note, 2, links)
@@ -53,6 +59,23 @@ def gate_verdict(result: GateResult, baseline: str) -> list[str]:
         for found in result.comparisons
     )
     return [f"Gate passed against {baseline}, on all {counted(len(result.rules), 'rule')}.", *changes]
+
+
+def limits_verdict(rules: list[Rule], needs_baseline: list[str]) -> str:
+    """The line that ends a run which has a gate. `needs_baseline` has the keys that only `compare` applies."""
+    sentences = []
+    if failed := [rule for rule in rules if not rule.passed]:
+        sentences.append(
+            f"Gate FAILED on {len(failed)} of {counted(len(rules), 'rule')}: {some(r.name for r in failed)}."
+        )
+    elif rules:
+        sentences.append(f"Gate passed on {counted(len(rules), 'rule')}.")
+        sentences += [rule.detail for rule in rules if len(rules) == 1 or CANNOT_BE_OVER in rule.detail][:1]
+    if needs_baseline:
+        sentences.append(
+            f"Not applied, for want of a baseline: {some(needs_baseline)}. Use `evalkit compare`."
+        )
+    return " ".join(sentences)
 
 
 def junit(result: GateResult) -> bytes:

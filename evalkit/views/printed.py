@@ -20,6 +20,8 @@ from evalkit.views.sweep_report import sweep_blocks, sweep_title
 from evalkit.views.terminal import terminal
 from evalkit.views.tuning import tune_blocks, tune_overview, tune_title
 
+_QUESTION_CHARS = 44  # what 80 columns leave beside a case's scores
+
 
 class Printed(NamedTuple):
     full: str
@@ -60,7 +62,7 @@ def printed_tuning(summary: TuneSummary, directory: Path, best: Path | None) -> 
 
 def printed_gate(result: GateResult, baseline: str, directory: Path | None) -> Printed:
     """`directory` is the run's, if its page could be written."""
-    table = flip_table(result.flips) if result.flips else None
+    table = flip_table(result.flips, _QUESTION_CHARS) if result.flips else None
     verdict = gate_verdict(result, baseline)
     places = [_page(directory)] if directory else []
     return _both(

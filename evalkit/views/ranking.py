@@ -35,8 +35,9 @@ def _note(ranking: Ranking, has_failures: bool) -> str:
     note = f"95% intervals, allowing for {clusters:,} clusters." if clusters else "95% intervals."
     if mean_of := next((figure.mean_of for figure in figures if figure.mean_of), None):
         note += f" Each score is a mean of {mean_of}."
-    if has_failures and len(figures) > 1:
-        note += " The order counts failures as wrong."
+    if has_failures:
+        note += " Beside the number that failed is the score with those as wrong"
+        note += ", which sets the order." if len(figures) > 1 else "."
     return f"{note} {SHARED_ROWS}" if ranking.has_shared_rows else note
 
 

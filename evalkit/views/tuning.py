@@ -157,7 +157,7 @@ def _measure_columns(rows: Sequence[Scored | None]) -> dict[str, list[str]]:
     measures = [row.measures if row else Measures() for row in rows]
     columns = {
         "$/question": [money(own.cost_per_question_usd) for own in measures],
-        "most context": [count(own.context_chars) for own in measures],
+        "context chars": [count(own.context_chars) for own in measures],
         "latency p95": [
             UNKNOWN if own.latency_p95_s is None else duration(own.latency_p95_s) for own in measures
         ],

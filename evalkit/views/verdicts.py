@@ -6,7 +6,7 @@ from evalkit.analysis.comparisons import Comparison, PairedGap
 from evalkit.analysis.samples import Bounded, Figure
 from evalkit.analysis.stopping import SEQUENTIAL_TEST
 from evalkit.analysis.summary import ArmSummary, Summary
-from evalkit.text.figures import p_value, points, score
+from evalkit.text.figures import counted, p_value, points, score
 from evalkit.views.blocks import Table, link_to_cases
 
 
@@ -65,7 +65,7 @@ def score_sentence(name: str, summary: Summary) -> str:
     if not figure.n:
         return f"{name} has no score."
     shown = with_interval(figure, summary.primary_is_share)
-    return f"{name}: {metric} {shown}{as_a_mean(figure)} over {figure.n:,} cases{limit(arm)}."
+    return f"{name}: {metric} {shown}{as_a_mean(figure)} over {counted(figure.n, 'case')}{limit(arm)}."
 
 
 def as_a_mean(result: Figure | PairedGap) -> str:
@@ -79,7 +79,7 @@ def verdict_parts(comparison: Comparison, share: bool) -> tuple[str, str]:
     if not comparison.n:
         return f"No verdict between {a} and {b}:", "no case has a score from both."
     leader, other = (a, b) if comparison.lead > 0 else (b, a)
-    size, cases = gap_size(comparison.lead, share) + as_a_mean(comparison), f"{comparison.n:,} cases"
+    size, cases = gap_size(comparison.lead, share) + as_a_mean(comparison), counted(comparison.n, "case")
     if comparison.winner:
         p = p_value(max(gap.p_adjusted or 0 for gap in comparison.gaps))
         win = f"{leader} beats {other} on {comparison.metric} by {size}, over {cases}{limit(comparison)}."

@@ -3,10 +3,10 @@
 import shutil
 import signal
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from evalkit.calls.rejections import doubtful_failures
 from evalkit.config.records import FIRST_SUFFIXES, read_experiment, write_record
 from evalkit.config.validation import FINGERPRINTS
 from evalkit.engine.conditions import record_fingerprints
@@ -22,7 +22,7 @@ from evalkit.store.files import read_json
 from evalkit.store.run_folder import RunFolder
 from evalkit.store.state import State
 from evalkit.workflows.prepare import require_ready, show_plan
-from evalkit.workflows.result import RunResult
+from evalkit.workflows.result import RunResult, command_line
 
 Mode = Literal["run", "resume", "rescore"]
 
@@ -53,7 +53,7 @@ def run_job(
             # Reports need heavy packages. Loaded now, they reuse the memory that the asking has freed.
             from evalkit.analysis.summarise import summarise
             from evalkit.views.files import write_run_reports
-            from evalkit.views.printed import printed_run
+            from evalkit.workflows.job_result import result_of
 
             fingerprints = {FINGERPRINTS: record_fingerprints(run.state)}
             write_record(folder.experiment, experiment.record() | fingerprints)
@@ -66,27 +66,16 @@ def run_job(
             return RunResult(directory, INCOMPLETE, problem=str(stop))
         except OSError as error:
             return RunResult(directory, INCOMPLETE, problem=file_problem(error))
-        except ConfigError:
-            if is_new and not folder.has_replies:
-                shutil.rmtree(directory, ignore_errors=True)
+        except ConfigError as error:
+            if not is_new:
+                raise
+            if folder.has_replies:
+                again = command_line("resume", str(directory))
+                raise ConfigError(f"{error}\nTo go on from the saved replies: {again}") from None
+            shutil.rmtree(directory, ignore_errors=True)
             raise
-    failures = (
-        [] if summary.complete else [reason for arm in summary.arms.values() for reason in arm.failures]
-    )
-    printed = printed_run(summary, directory)
-    tested = summary.arms.get(experiment.scenario.arm_under_test)
-    figure = tested.metrics.get(summary.primary_metric) if tested and not tested.pending else None
-    return RunResult(
-        directory,
-        summary.exit_status,
-        report=printed.full,
-        brief=printed.brief,
-        problem=run.state.stopped or next(iter(failures), None),
-        resumable=any(arm.pending or arm.retryable for arm in summary.arms.values())
-        or bool(doubtful_failures(run.entries)),
-        outlook=outlook,
-        is_out_of_money=is_out_of_money,
-        objective=figure.cautious_value if figure and figure.value is not None else None,
+    return replace(
+        result_of(experiment, directory, run, summary), outlook=outlook, is_out_of_money=is_out_of_money
     )
 
 

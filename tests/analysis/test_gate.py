@@ -213,3 +213,16 @@ def test_false_alarms_and_power_over_many_seeds():
     assert rates["unchanged"] <= 0.05
     assert rates["lost 15 points"] >= 0.95
     assert rates["errors on a tenth"] == 1
+
+
+@pytest.mark.parametrize(
+    ("limit", "status", "ending"),
+    [
+        ("gate.floors.accuracy=0.5", 0, "Gate passed on 1 rule. accuracy is 0.5"),
+        ("gate.floors.accuracy=50", 1, "Gate FAILED on 1 of 1 rule: rag: floor on accuracy."),
+        ("gate.ceilings.refusal_rate=5", 0, "for 5%, write 0.05."),
+        ("gate.tolerance=0.05", 0, "Not applied, for want of a baseline: gate.tolerance."),
+    ],
+)
+def test_a_run_ends_with_its_gates_verdict(run, limit, status, ending):
+    assert ending in run(*single(["A", "B"]), limit, status=status, brief=True).out.splitlines()[-1]

@@ -199,7 +199,10 @@ def test_config_name_takes_a_copy_of_the_shipped_config_and_a_search_path(shown,
 
 
 def test_config_name_replays_a_saved_config(run, cli):
-    arguments = [*questions(2), "model=extractive"]
+    write(
+        "documents/a.html", "<p>The answer to Question 1 is B.</p>"
+    )  # a format that the first release lacked
+    arguments = [*questions(2), "model=extractive", "benchmark.documents=documents", "scenario=single"]
     first = run(*arguments)
     write("conf/saved.yaml", cli(*arguments, "--cfg", "job").out)
     for flags in (["-cd", first.folder, "-cn", "experiment"], ["-cn", "saved"]):

@@ -381,3 +381,19 @@ def test_quotas_add_up_and_never_fall():
     mix = {"fact": 0.55, "table": 0.15, "two_passages": 0.2, "unanswerable": 0.1}
     assert quotas(20, mix) == {"fact": 11, "table": 3, "two_passages": 4, "unanswerable": 2}
     assert all(Counter(quotas(n + 1, mix)) >= Counter(quotas(n, mix)) for n in range(60))
+
+
+def test_the_stand_in_labels_and_answers_its_questions_on_tables(run, cli):
+    stock = "| Part | Shelf | Count |\n|---|---|---|\n" + "".join(
+        f"| bolt M{n} | S{n} | {n}1 |\n" for n in range(8)
+    )
+    prices = "| Size | Price |\n|---|---|\n| small | $12 |\n| large | $19 |\n"
+    write("docs/stock.md", f"The store opens at 7 on weekdays.\n\n{stock}\n{prices}")
+    cli("generate", "docs", "golden.jsonl", "--n", 8, "model=extractive", status=0)
+    rows = read_lines("golden.jsonl")
+    assert [row["kind"] for row in rows] == [
+        "table" if "|" in str(row["evidence"]) else "fact" for row in rows
+    ]
+    assert {row["kind"] for row in rows} == {"fact", "table"}
+    table = ["+benchmark=table", "benchmark.path=golden.jsonl", "benchmark.documents=docs"]
+    assert run(*table, "model=extractive").value() == 1
