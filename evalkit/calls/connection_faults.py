@@ -1,5 +1,6 @@
 """Naming the cause of a request that got no response: a certificate, a proxy, or the connection itself."""
 
+import re
 import ssl
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -9,6 +10,8 @@ import httpx
 
 from evalkit.calls.retry import Action, CallError
 from evalkit.errors import ConfigError
+
+_TLS_SETTING = re.compile(r" ssl:(?:<.*?>|\w+)")  # aiohttp's message has it, and it tells a user nothing
 
 
 def tls_context() -> ssl.SSLContext:
@@ -60,7 +63,7 @@ def connection_fault(error: Exception, url: str) -> CallError:
     if refusal := next((c for c in causes if isinstance(c, ClientHttpProxyError)), None):
         action: Action = "stop" if refusal.status < 500 else "retry"
         return CallError(proxy_refusal(url, refusal.status), action, unreachable=True)
-    reason = f"{type(error).__name__}: {error}"
+    reason = _TLS_SETTING.sub("", f"{type(error).__name__}: {error}")
     never_connected = isinstance(
         error,
         ClientConnectorError
