@@ -51,7 +51,11 @@ def latency_of(replies: Iterable[Reply]) -> Latency | None:
 
 def _spread(durations: Iterable[float | None]) -> Latency | None:
     seconds = [duration for duration in durations if duration is not None]
-    return Latency(*np.percentile(seconds, (0, 50, 95, 100)).tolist()) if seconds else None
+    if not seconds:
+        return None
+    # As `np.percentile`, which would import NumPy's masked arrays.
+    positions = np.array([0, 0.5, 0.95, 1]) * (len(seconds) - 1)
+    return Latency(*np.interp(positions, np.arange(len(seconds)), np.sort(seconds)).tolist())
 
 
 def arm_usage(
