@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import shutil
@@ -40,6 +41,18 @@ _ADDRESSES = [found.url_variable for found in vars(services).values() if isinsta
 def pytest_addoption(parser):
     parser.addoption("--whole", action="store_true", help="run the slowest tests on all of their cases")
     parser.addoption("--update-docs", action="store_true", help="write commands' new output into the manual")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("whole"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("only_whole")])
+        items[:] = [item for item in items if not item.get_closest_marker("only_whole")]
+
+
+def pytest_collection_finish():
+    # The tests import very many objects, which every full collection would otherwise search again.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture

@@ -77,5 +77,6 @@ def test_declared_dependencies_are_the_imported_ones():
         "mlflow-skinny",  # the mlflow extra
         "pydantic-core",
         "pymupdf-layout",
-        "sentence-transformers",
+        "sentence-transformers",  # the local extra, as is the next
+        "tokenizers",
     }

@@ -184,13 +184,11 @@ def simulated(random, chance, errors=0.0):
     cases = [Case(Question(f"q{n}", "?"), Gold(), cluster=str(n // 10)) for n in range(len(chance))]
     state = State(primary="accuracy", metrics={"accuracy": Metric()}, arms={"rag": ArmState()})
     failure = Outcome("failed", {"accuracy": Score(None)}, "error")
-    outcomes = {
-        (case.id, 0): {
-            "rag": failure if random.random() < errors else Outcome("ok", {"accuracy": Score(float(right))})
-        }
+    by_case = {
+        case.id: failure if random.random() < errors else Outcome("ok", {"accuracy": Score(float(right))})
         for case, right in zip(cases, random.random(len(chance)) < chance, strict=True)
     }
-    return Run(Path(), state, cases, [], score_table(state, cases, outcomes))
+    return Run(Path(), state, cases, [], score_table(state, cases, {("rag", 0): by_case}))
 
 
 def test_false_alarms_and_power_over_many_seeds():

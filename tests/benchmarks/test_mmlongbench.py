@@ -6,11 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.product import DEMO, shared, write
+from tests.support.product import DEMO, read_lines, shared, write
 from tests.support.router import kinds, parts, text_of
 from tests.support.servers import Answer
 
 together = pytest.mark.xdist_group("mmlongbench")  # one process, so that the PDFs are read by OCR once
+
+
+def unanswerable(cases):
+    return sum(case["gold"]["answers"] == ["Not answerable"] for case in cases)
 
 
 @pytest.fixture
@@ -26,6 +30,12 @@ def real(common, project):
         "benchmark.missing_documents=skip",
         "run.page_pictures=5",
     ]
+
+
+@pytest.fixture
+def some_real(real, whole):
+    """Reading the pictures of all 14 PDFs takes minutes."""
+    return real if whole else [*real, "benchmark.max_documents=3"]
 
 
 @together
@@ -69,21 +79,22 @@ def test_the_wrong_pdf_is_left_out_and_the_slices_are_the_authors(run):
 
 
 @together
-def test_the_oracle_is_asked_only_where_there_is_evidence(run, real, router):
+def test_the_oracle_is_asked_only_where_there_is_evidence(run, some_real, router):
     router.reply = lambda body: "Answer: Not answerable"
     ran = run(
-        *real,
+        *some_real,
         "scenario=diagnose",
         "ingest=text",
         "~scenario.arms.long_context",
         "scenario.compare=[[oracle,rag]]",
     )
-    oracle = ran.arm("oracle")
-    assert (oracle["failed"], oracle["answered"] + oracle["skipped"]) == (0, 129)
-    assert oracle["answered"] < 95 and ran.value(arm="oracle") < 0.05 < ran.value(arm="rag")
+    oracle, cases = ran.arm("oracle"), read_lines(ran.folder / "cases.jsonl")
+    assert (oracle["failed"], oracle["answered"] + oracle["skipped"]) == (0, len(cases))
+    assert 0 < oracle["answered"] < len(cases)
+    assert ran.value(arm="oracle") < 0.05 < ran.value(arm="rag")
     assert ran.report["comparisons"][0]["failures_as_wrong"]["n"] == oracle["answered"]
     without_passages = [text_of(body) for body in router.chats if "[S1: " not in text_of(body)]
-    assert sum("Answer from what you know" in text for text in without_passages) == 129
+    assert sum("Answer from what you know" in text for text in without_passages) == len(cases)
     assert all(
         "Answer from what you know" in text or "found no passages" in text for text in without_passages
     )
@@ -98,20 +109,22 @@ def test_the_oracle_is_asked_only_where_there_is_evidence(run, real, router):
         ("cost-arbitrage", "anthropic/claude-opus-4.7", {"file", "text"}, "openai/gpt-5.4-mini"),
     ],
 )
-def test_what_each_arm_sends(run, real, router, scenario, native_model, native_parts, rag_model):
+def test_what_each_arm_sends(run, some_real, whole, router, scenario, native_model, native_parts, rag_model):
     router.reply = lambda body: (
         "DESCRIBED-PICTURE" if "image_url" in kinds(body) else "Answer: Not answerable"
     )
-    ran = run(*real, f"scenario={scenario}", "vision_model=openai/gpt-5")
-    chats = router.chats
+    ran = run(*some_real, f"scenario={scenario}", "vision_model=openai/gpt-5")
+    chats, cases = router.chats, read_lines(ran.folder / "cases.jsonl")
     pictures = [body for body in chats if "image_url" in kinds(body)]
     rag = [body for body in chats if "[S1: " in text_of(body) or "found no passages" in text_of(body)]
     native = [
         body for body in chats if "image_url" not in kinds(body) and not any(body is other for other in rag)
     ]
-    assert (len(native), len(rag)) == (129, 129)
+    assert (len(native), len(rag)) == (len(cases), len(cases))
     assert {body["model"] for body in pictures} == {"openai/gpt-5"}
-    assert len({parts(body)[0]["image_url"]["url"] for body in pictures}) == len(pictures) > 50
+    assert (
+        len({parts(body)[0]["image_url"]["url"] for body in pictures}) == len(pictures) > (50 if whole else 5)
+    )
     assert all("Do not transcribe" in text_of(body) for body in pictures)
     assert all(body["model"] == rag_model and kinds(body) == {"text"} for body in rag)
     assert any("DESCRIBED-PICTURE" in text_of(body) for body in rag)
@@ -123,7 +136,7 @@ def test_what_each_arm_sends(run, real, router, scenario, native_model, native_p
             source = shared("mmlongbench/data/documents", file["filename"])
             assert base64.b64decode(file["file_data"].partition(",")[2]) == source.read_bytes()
             assert {"id": "file-parser", "pdf": {"engine": "native"}} in body["plugins"]
-    assert ran.value(arm="native") == pytest.approx(36 / 129)
+    assert ran.value(arm="native") == pytest.approx(unanswerable(cases) / len(cases))
     assert "read by OCR and openai/gpt-5" in ran.out
 
 

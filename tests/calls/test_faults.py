@@ -6,7 +6,7 @@ import pytest
 from evalkit.calls import CallError, RetryPolicy
 from evalkit.calls.endpoint import Endpoint, Tries
 from evalkit.calls.retry import retry_after
-from tests.support.product import questions
+from tests.support.product import only_whole, questions
 from tests.support.router import KEY, completion, text_of
 from tests.support.servers import Answer
 
@@ -15,8 +15,11 @@ KINDS = ["429", "500", "reset", "error-body", "empty"]
 
 @pytest.mark.parametrize(
     "flags",
-    [("--fail-rate", 0.2, "--fail-kind", kind) for kind in [*KINDS, ",".join(KINDS)]]
-    + [("--max-concurrent", 16, "--latency-ms", 20)],
+    [
+        *only_whole(*(("--fail-rate", 0.2, "--fail-kind", kind) for kind in KINDS)),
+        ("--fail-rate", 0.2, "--fail-kind", ",".join(KINDS)),
+        ("--max-concurrent", 16, "--latency-ms", 20),
+    ],
     ids=[*KINDS, "mixed", "over-limit"],
 )
 def test_faults_lose_no_answer(cli, mock, flags):

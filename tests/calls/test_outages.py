@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support.product import asking, questions, wait_until, write
+from tests.support.product import asking, only_whole, questions, wait_until, write
 from tests.support.recordings import recorded_response
 from tests.support.router import completion, number_of
 from tests.support.servers import DROP, Answer, Server
@@ -51,7 +51,7 @@ def test_a_server_that_is_gone_for_ten_seconds_is_waited_for(cli, mock):
 @pytest.mark.parametrize(
     "fault", [Answer("Down.", 503), Answer("Bad gateway", 502), DROP], ids=["503", "502", "drop"]
 )
-@pytest.mark.parametrize("concurrency", [1, 16])
+@pytest.mark.parametrize("concurrency", [*only_whole(1), 16])
 def test_an_outage_is_probed_by_one_call_at_a_time_and_loses_no_case(run, router, fault, concurrency):
     router.reply = outage = Outage(fault, 3)
     ran = run(*questions(100), f"run.concurrency={concurrency}")

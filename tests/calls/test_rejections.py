@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.product import asking, questions, read_lines, write_lines
+from tests.support.product import asking, only_whole, questions, read_lines, write_lines
 from tests.support.recordings import recorded_response
 from tests.support.router import completion, number_of
 from tests.support.servers import Answer
@@ -68,7 +68,7 @@ OF_THE_CASE = {
 
 
 @pytest.mark.parametrize("name", OF_THE_RUN)
-@pytest.mark.parametrize("answered_first", [0, 10])
+@pytest.mark.parametrize("answered_first", [*only_whole(0), 10])
 def test_a_rejection_of_the_run_stops_it_and_a_resume_asks_every_case(run, cli, router, name, answered_first):
     rejection = OF_THE_RUN[name]()
     router.reply = lambda body: "A" if len(router.chats) <= answered_first else rejection

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import evalkit
-from tests.support.product import COMMAND, Ran, asking, questions
+from tests.support.product import COMMAND, Ran, asking, only_whole, questions
 from tests.support.recordings import single
 from tests.support.router import completion
 from tests.support.servers import Answer
@@ -26,7 +26,7 @@ def answered(folder):
     return [set(table["case"]) for _, table in scores.group_by("job")]
 
 
-@pytest.mark.parametrize("cap_tokens", [4096, 700], ids=["loose-bounds", "tight-bounds"])
+@pytest.mark.parametrize("cap_tokens", [4096, *only_whole(700)], ids=["loose-bounds", "tight-bounds"])
 def test_jobs_stop_at_the_same_cases_and_resume_evenly(run, cli, billed, router, cap_tokens):
     ran = run("-m", *questions(100), MODELS, f"model.max_tokens={cap_tokens}", "run.budget_usd=0.5", status=3)
     first, second, third = answered(ran.folder)

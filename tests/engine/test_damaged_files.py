@@ -9,7 +9,7 @@ import pytest
 import evalkit
 from evalkit.store.files import write_file
 from tests.engine.test_stale import dense  # noqa: F401 - a fixture
-from tests.support.product import questions
+from tests.support.product import only_whole, questions
 
 
 def cut(path, keep):
@@ -72,7 +72,9 @@ def test_extracted_pages_that_were_cut_are_extracted_again(run, demo):
     assert run(*arguments).scores.equals(expected)
 
 
-@pytest.mark.parametrize("name", ["ledger.json", "report.json", "0/attempts.jsonl", "0/report.json"])
+@pytest.mark.parametrize(
+    "name", ["ledger.json", "0/attempts.jsonl", *only_whole("report.json", "0/report.json")]
+)
 def test_a_sweep_resumes_past_a_cut_file_and_keeps_its_cap(run, cli, router, name):
     ran = run(
         "-m", *questions(40), "model.temperature=0,1", "model.max_tokens=60", "run.budget_usd=0.03", status=3

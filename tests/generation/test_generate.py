@@ -388,7 +388,8 @@ def test_the_stand_in_labels_and_answers_its_questions_on_tables(run, cli):
         f"| bolt M{n} | S{n} | {n}1 |\n" for n in range(8)
     )
     prices = "| Size | Price |\n|---|---|\n| small | $12 |\n| large | $19 |\n"
-    write("docs/stock.md", f"The store opens at 7 on weekdays.\n\n{stock}\n{prices}")
+    write("docs/stock.md", f"{stock}\n{prices}")
+    write("docs/hours.md", "The hardware store opens its doors at 7 on weekdays.")
     cli("generate", "docs", "golden.jsonl", "--n", 8, "model=extractive", status=0)
     rows = read_lines("golden.jsonl")
     assert [row["kind"] for row in rows] == [

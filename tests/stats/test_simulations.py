@@ -6,6 +6,7 @@ from scipy.special import ndtr, ndtri
 
 from evalkit.stats.intervals import share_interval, spread
 from evalkit.stats.paired import difference
+from tests.support.product import only_whole
 
 RUNS = 4000
 
@@ -19,7 +20,7 @@ def arm(random, clusters, accuracy, correlation):
     return (random.random(len(clusters)) < chance[clusters]).astype(float)
 
 
-@pytest.mark.parametrize("correlation", [0, 0.2])
+@pytest.mark.parametrize("correlation", [*only_whole(0), 0.2])
 @pytest.mark.parametrize("accuracy", [0.5, 0.9])
 @pytest.mark.parametrize("count", [8, 30, 200])
 def test_coverage_false_winners_width_and_power(count, accuracy, correlation):

@@ -19,6 +19,11 @@ COMMAND = [sys.executable, "-m", "evalkit"]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 
+def only_whole(*values):
+    """Parameters of a slow test that are tried only under --whole."""
+    return [pytest.param(value, marks=pytest.mark.only_whole) for value in values]
+
+
 def needs(available, reason):
     """Skip for want of something, except in CI, where all of it must be there."""
     if not available:

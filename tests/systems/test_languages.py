@@ -8,7 +8,7 @@ import Stemmer
 from evalkit.systems import Embedded
 from evalkit.text.words import stemmer, terms
 from tests.benchmarks.test_retrieval import collection
-from tests.support.product import shared
+from tests.support.product import only_whole, shared
 
 # For en, de, ru and hi, bm25s with the language's stemmer. It has none for zh and th, which keep evalkit's own.
 XQUAD = {"en": 0.967, "de": 0.940, "ru": 0.952, "hi": 0.955, "zh": 0.966, "th": 0.942}
@@ -18,7 +18,7 @@ def xquad(language):
     return ["+benchmark=squad", f"benchmark.path={shared('xquad', f'xquad.{language}.json')}"]
 
 
-@pytest.mark.parametrize("language", XQUAD)
+@pytest.mark.parametrize("language", ["de", "zh", *only_whole("en", "ru", "hi", "th")])
 def test_xquad(run, language):
     assert run(*xquad(language), f"system.language={language}").value("ndcg@10") == pytest.approx(
         XQUAD[language], abs=0.01

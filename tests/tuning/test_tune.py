@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import evalkit
-from tests.support.product import COMMAND, questions, read_lines, write, write_lines
+from tests.support.product import COMMAND, only_whole, questions, read_lines, write, write_lines
 from tests.support.router import completion, number_of
 from tests.support.servers import Answer
 
@@ -290,7 +290,7 @@ def test_an_outage_stops_it_and_drops_nobody(run, cli, small):
     assert ran.report["tune"]["best"] == {"model.temperature": 0.9}
 
 
-@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+@pytest.mark.parametrize("launcher", ["joblib", *only_whole("submitit_local")])
 def test_launchers(small, launcher):
     space = [*SPACE, "model.temperature=0,0.9"]
     arguments = [
