@@ -79,7 +79,7 @@ def test_the_wrong_pdf_is_left_out_and_the_slices_are_the_authors(run):
 
 
 @together
-def test_the_oracle_is_asked_only_where_there_is_evidence(run, some_real, router):
+def test_the_oracle_is_asked_only_where_there_is_evidence(run, some_real, whole, router):
     router.reply = lambda body: "Answer: Not answerable"
     ran = run(
         *some_real,
@@ -91,7 +91,8 @@ def test_the_oracle_is_asked_only_where_there_is_evidence(run, some_real, router
     oracle, cases = ran.arm("oracle"), read_lines(ran.folder / "cases.jsonl")
     assert (oracle["failed"], oracle["answered"] + oracle["skipped"]) == (0, len(cases))
     assert 0 < oracle["answered"] < len(cases)
-    assert ran.value(arm="oracle") < 0.05 < ran.value(arm="rag")
+    # A few unanswerable questions do name evidence, and one of them weighs more in a sample.
+    assert ran.value(arm="oracle") < (0.05 if whole else 0.1) < ran.value(arm="rag")
     assert ran.report["comparisons"][0]["failures_as_wrong"]["n"] == oracle["answered"]
     without_passages = [text_of(body) for body in router.chats if "[S1: " not in text_of(body)]
     assert sum("Answer from what you know" in text for text in without_passages) == len(cases)
